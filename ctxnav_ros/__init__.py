@@ -1,0 +1,1 @@
+"""Context-aware GNSS localization for ground and air robots."""

@@ -1,0 +1,90 @@
+"""Every parameter, once. ROS parameters and the reference page derive from these classes."""
+
+from typing import Literal
+
+from pydantic import Field, PositiveFloat
+
+from ctxnav_ros.config_nodes import RosConfig
+from ctxnav_ros.config_section import Section
+
+Vector = tuple[float, float, float]
+
+
+class GnssConfig(Section):
+    """The receiver and its antenna."""
+
+    antenna_body_m: Vector | None = None
+    """The antenna's place on the body (forward, left, up). Unset: from static transforms."""
+    min_elevation_deg: float = Field(5.0, ge=0, lt=90)
+    """Satellites below this are never used."""
+    default_fix_sigma_m: PositiveFloat = 3.0
+    """Horizontal standard deviation of a fix that states none."""
+
+
+class ImuConfig(Section):
+    """The inertial sensor. The defaults suit a consumer MEMS part."""
+
+    position_body_m: Vector | None = None
+    """The IMU's place on the body (forward, left, up). Unset: from static transforms."""
+    mounting_rpy_deg: Vector | None = None
+    """Roll, pitch and yaw of the IMU on the body. Unset: from static transforms, or estimated."""
+    delay_s: float | None = None
+    """How late the IMU's stamps are against GNSS. Unset: estimated."""
+    accel_noise_mps2_rthz: PositiveFloat = 0.03
+    """Accelerometer noise density, vibration included."""
+    gyro_noise_radps_rthz: PositiveFloat = 0.001
+    """Gyroscope noise density, vibration included."""
+
+
+class OdometryConfig(Section):
+    """Wheel or any other odometry."""
+
+    delay_s: float | None = None
+    """How late the odometry's stamps are against GNSS. Unset: estimated."""
+    speed_sigma_mps: PositiveFloat = 0.05
+    """Standard deviation of the speed, averaged over one second."""
+    yaw_rate_noise_radps_rthz: PositiveFloat = 0.003
+    """Noise density of the yaw rate."""
+
+
+class MotionConfig(Section):
+    """The motion gate."""
+
+    still_speed_mps: PositiveFloat = 0.1
+    """A measured speed above this rules out a standstill."""
+    settle_s: PositiveFloat = 1.0
+    """How long the sensors must be quiet before a standstill is declared."""
+
+
+class ContextConfig(Section):
+    """The context classifier."""
+
+    enabled: bool = True
+    """False gives the baseline: no context, no line-of-sight probabilities, a symmetric kernel."""
+    dwell_s: PositiveFloat = 20.0
+    """How long one context is expected to last on the move."""
+    timeout_s: PositiveFloat = 3.0
+    """A context older than this is replaced by the default policy."""
+
+
+class LocalizerConfig(Section):
+    """The factor graph."""
+
+    window_s: float = Field(10.0, ge=2, le=120)
+    """Span of the smoother, within which GNSS factors can be reweighted."""
+    max_latency_s: float = Field(1.0, ge=0, le=5)
+    """A GNSS epoch that arrives up to this late is still fused at its own time."""
+
+
+class Config(Section):
+    """All parameters."""
+
+    platform: Literal["ground", "aerial", "pedestrian"] = "ground"
+    """What carries the sensors; selects the motion model and its constraints."""
+    gnss: GnssConfig = GnssConfig()
+    imu: ImuConfig = ImuConfig()
+    odometry: OdometryConfig = OdometryConfig()
+    motion: MotionConfig = MotionConfig()
+    context: ContextConfig = ContextConfig()
+    localizer: LocalizerConfig = LocalizerConfig()
+    ros: RosConfig = RosConfig()

@@ -1,0 +1,41 @@
+"""What each context decides, as one table."""
+
+from dataclasses import astuple
+
+import numpy as np
+
+from ctxnav_ros.measurements import Array
+from ctxnav_ros.results import ContextLabel, GnssPolicy, VisionAdvice
+
+_C, _V = ContextLabel, VisionAdvice
+
+# fmt: off
+TABLE = {
+    #                            weight  range  reflection  drop   low        fix
+    #                                    scale  m           below  elevation  scale
+    _C.OPEN_SKY:     (GnssPolicy(1.0,    1.0,   10.0,       0.0,   10.0,      1.0), _V.OFF),
+    _C.SUBURBAN:     (GnssPolicy(1.0,    1.0,   15.0,       0.0,   10.0,      1.2), _V.POINTS_OR_LINES),
+    _C.DENSE_URBAN:  (GnssPolicy(1.0,    1.0,   25.0,       0.02,  15.0,      1.8), _V.POINTS_OR_LINES),
+    _C.URBAN_CANYON: (GnssPolicy(1.0,    1.0,   30.0,       0.05,  15.0,      2.5), _V.POINTS_OR_LINES),
+    _C.LIGHT_INDOOR: (GnssPolicy(0.1,    2.0,   30.0,       0.2,   15.0,      5.0), _V.LINES_WITH_GLARE),
+    _C.DEEP_INDOOR:  (GnssPolicy(0.0,    3.0,   30.0,       0.5,   15.0,      8.0), _V.LINES),
+    _C.LIGHT_FOREST: (GnssPolicy(1.0,    1.3,   0.0,        0.0,   10.0,      1.5), _V.POINTS_AND_COLOUR),
+    _C.DENSE_FOREST: (GnssPolicy(1.0,    1.8,   0.0,        0.0,   10.0,      2.0), _V.POINTS_AND_COLOUR),
+    _C.WATER:        (GnssPolicy(1.0,    1.2,   5.0,        0.0,   25.0,      1.2), _V.OFF),
+    _C.UNKNOWN:      (GnssPolicy(1.0,    1.0,   15.0,       0.0,   10.0,      1.5), _V.POINTS_OR_LINES),
+}
+# fmt: on
+
+DEFAULT_POLICY = TABLE[ContextLabel.UNKNOWN][0]
+
+_POLICY_ROWS = np.array([astuple(TABLE[label][0]) for label in ContextLabel])
+
+
+def blend_policy(probabilities: Array) -> GnssPolicy:
+    """Return the table's rows averaged by context probability, so a wrong label costs little."""
+    return GnssPolicy(*(probabilities @ _POLICY_ROWS).tolist())
+
+
+def vision_advice(label: ContextLabel) -> VisionAdvice:
+    """Return the features worth tracking in this context."""
+    return TABLE[label][1]

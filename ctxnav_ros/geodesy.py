@@ -1,0 +1,65 @@
+"""WGS 84 positions, local east-north-up frames and directions in them."""
+
+import math
+
+import numpy as np
+import pymap3d
+
+from ctxnav_ros.measurements import Array
+
+LIGHT_SPEED_MPS = 299_792_458.0
+EARTH_RATE_RADPS = 7.2921151467e-5
+
+_WGS84 = pymap3d.Ellipsoid.from_name("wgs84")
+
+
+def to_ecef(lat_deg: float, lon_deg: float, height_m: float) -> Array:
+    """Return the ECEF position in metres."""
+    return np.array(pymap3d.geodetic2ecef(lat_deg, lon_deg, height_m, _WGS84), dtype=float)
+
+
+def to_geodetic(position_ecef_m: Array) -> tuple[float, float, float]:
+    """Return latitude and longitude in degrees, and height in metres."""
+    # Bowring's formula: pymap3d's array version costs fifty times as much for a single point.
+    x, y, z = position_ecef_m.tolist()
+    a, b, e2 = _WGS84.semimajor_axis, _WGS84.semiminor_axis, _WGS84.eccentricity**2
+    axis_m = math.hypot(x, y)
+    reduced = math.atan2(z * a, axis_m * b)
+    lat = math.atan2(
+        z + e2 * a * a / b * math.sin(reduced) ** 3, axis_m - e2 * a * math.cos(reduced) ** 3
+    )
+    sin_lat = math.sin(lat)
+    height_m = axis_m * math.cos(lat) + z * sin_lat - a * math.sqrt(1 - e2 * sin_lat**2)
+    return math.degrees(lat), math.degrees(math.atan2(y, x)), height_m
+
+
+def enu_from_ecef(lat_deg: float, lon_deg: float) -> Array:
+    """Return the rotation whose rows are the local east, north and up axes."""
+    lat, lon = math.radians(lat_deg), math.radians(lon_deg)
+    sin_lat, cos_lat, sin_lon, cos_lon = math.sin(lat), math.cos(lat), math.sin(lon), math.cos(lon)
+    return np.array(
+        [
+            [-sin_lon, cos_lon, 0.0],
+            [-sin_lat * cos_lon, -sin_lat * sin_lon, cos_lat],
+            [cos_lat * cos_lon, cos_lat * sin_lon, sin_lat],
+        ]
+    )
+
+
+def elevation_azimuth_deg(directions_enu: Array) -> tuple[Array, Array]:
+    """Return the elevation, and the azimuth clockwise from north, of each row."""
+    east, north, up = directions_enu.T
+    elevation = np.arctan2(up, np.hypot(east, north))
+    return np.degrees(elevation), np.degrees(np.arctan2(east, north)) % 360
+
+
+def direction_enu(elevation_deg: Array, azimuth_deg: Array) -> Array:
+    """Return one unit vector per elevation and azimuth."""
+    elevation, azimuth = np.radians(elevation_deg), np.radians(azimuth_deg)
+    level = np.cos(elevation)
+    return np.column_stack([level * np.sin(azimuth), level * np.cos(azimuth), np.sin(elevation)])
+
+
+def heading_deg(enu_from_body: Array) -> float:
+    """Return the bearing of the body's forward axis, clockwise from north."""
+    return math.degrees(math.atan2(enu_from_body[0, 0], enu_from_body[1, 0])) % 360

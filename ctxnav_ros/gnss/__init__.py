@@ -1,0 +1,1 @@
+"""GNSS physics, and the indicator that judges reception."""

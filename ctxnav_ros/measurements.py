@@ -1,0 +1,122 @@
+"""What sensors tell the stages. Adapters validate and convert, so the stages can trust these.
+
+Times are Unix seconds in UTC and heights are over the WGS 84 ellipsoid. The body frame is x
+forward, y left, z up. Values are finite, except where a field says what NaN means.
+"""
+
+import math
+from dataclasses import dataclass
+from enum import IntEnum
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[np.float64]
+Mask = NDArray[np.bool_]
+Indices = NDArray[np.intp]
+
+# Stamps this close belong to one GNSS epoch: a receiver's raw and solved times differ a little.
+SAME_EPOCH_S = 0.02
+
+
+class FixQuality(IntEnum):
+    """How the receiver says that it solved a fix."""
+
+    UNKNOWN = 0
+    DEAD_RECKONING = 1
+    STANDALONE = 2
+    DIFFERENTIAL = 3
+    RTK_FLOAT = 4
+    RTK_FIXED = 5
+
+
+@dataclass(frozen=True, slots=True)
+class Fix:
+    """The receiver's own solution for its antenna."""
+
+    lat_deg: float
+    lon_deg: float
+    height_m: float  # NaN: a fix without height
+    sigma_enu_m: Array | None = None  # positive; None: not stated
+    velocity_enu_mps: Array | None = None  # up is NaN where only speed and course are given
+    quality: FixQuality = FixQuality.UNKNOWN
+
+
+@dataclass(frozen=True, slots=True)
+class SatelliteView:
+    """One row per satellite, received or merely above the horizon. No rows: none is heard."""
+
+    sats: tuple[str, ...]  # RINEX names, such as G12
+    cn0_dbhz: Array  # of the primary band; 0: not received
+    elevation_deg: Array  # NaN: unknown
+    azimuth_deg: Array  # clockwise from north; NaN: unknown
+    residual_m: Array  # the receiver's own pseudorange residual; NaN: not stated
+
+
+@dataclass(frozen=True, slots=True)
+class Signals:
+    """One row per raw signal, with satellite clock, group delay and atmosphere removed.
+
+    Satellite states are at transmission, in the ECEF frame of the moment of reception. So a
+    pseudorange is the plain distance plus the receiver's clock, and likewise for its rate.
+    """
+
+    sats: tuple[str, ...]  # a satellite appears once per band
+    bands: Indices  # 1: L1, E1, B1, G1; 2: L2, E5b, B2I, G2; 5: L5, E5a, B2a
+    pseudorange_m: Array
+    range_rate_mps: Array  # positive when receding; NaN: absent
+    carrier_m: Array  # carrier phase, growing with range; NaN: absent or half cycle unresolved
+    slipped: Mask  # carrier_m does not continue the previous epoch's
+    cn0_dbhz: Array  # NaN: not stated
+    sat_position_ecef_m: Array  # (n, 3)
+    sat_velocity_ecef_mps: Array  # (n, 3)
+
+
+@dataclass(frozen=True, slots=True)
+class GnssEpoch:
+    """All that the receiver said about one instant. With no part at all, it said "no fix"."""
+
+    utc_s: float
+    fix: Fix | None = None
+    view: SatelliteView | None = None
+    signals: Signals | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class ImuSample:
+    """Specific force (+g upward at rest) and angular rate, in the sensor's own frame."""
+
+    utc_s: float
+    accel_mps2: Array
+    gyro_radps: Array
+
+
+@dataclass(frozen=True, slots=True)
+class Odometry:
+    """Velocity in the body frame, from wheels or any other odometry. NaN: not measured."""
+
+    utc_s: float
+    forward_mps: float
+    yaw_rate_radps: float = math.nan  # anticlockwise
+    left_mps: float = math.nan
+    up_mps: float = math.nan
+
+
+@dataclass(frozen=True, slots=True)
+class Mounting:
+    """Where the sensors sit on the body, as static transforms give it. None: not given."""
+
+    utc_s: float
+    antenna_body_m: Array | None = None
+    imu_body_m: Array | None = None
+    body_from_imu: Array | None = None  # rotation matrix
+
+
+@dataclass(frozen=True, slots=True)
+class Tick:
+    """Time has passed without a GNSS epoch."""
+
+    utc_s: float
+
+
+Measurement = GnssEpoch | ImuSample | Odometry | Mounting

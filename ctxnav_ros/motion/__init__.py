@@ -1,0 +1,1 @@
+"""The motion gate: still or moving."""
