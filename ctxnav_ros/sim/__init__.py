@@ -1,0 +1,1 @@
+"""A small, seeded simulator for the demo and the tests."""

@@ -1,0 +1,94 @@
+"""A simulated drive: its measurements as a stream, and the truth apart from them."""
+
+import heapq
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from operator import attrgetter
+
+import numpy as np
+
+from ctxnav_ros import geodesy
+from ctxnav_ros.measurements import Array, Measurement
+from ctxnav_ros.results import ContextLabel
+from ctxnav_ros.sim import route
+from ctxnav_ros.sim.body_sensors import imu_samples, wheel_samples
+from ctxnav_ros.sim.receiver import Receiver
+from ctxnav_ros.sim.scenario import Scenario
+from ctxnav_ros.sim.world import Site, Sky, canyon_walls
+
+
+@dataclass(frozen=True, slots=True)
+class Truth:
+    """The true state of the body's origin at one instant."""
+
+    utc_s: float
+    lat_deg: float
+    lon_deg: float
+    height_m: float
+    heading_deg: float
+    velocity_enu_mps: Array
+    context: ContextLabel
+
+    def error_m(self, lat_deg: float, lon_deg: float) -> float:
+        """Return the horizontal distance from here to an estimated position."""
+        here_m = geodesy.to_ecef(self.lat_deg, self.lon_deg, self.height_m)
+        return float(np.linalg.norm(geodesy.to_ecef(lat_deg, lon_deg, self.height_m) - here_m))
+
+
+class Drive:
+    """A robot that laps through open sky, a street canyon, trees and a tunnel."""
+
+    def __init__(self, scenario: Scenario) -> None:
+        self.scenario = scenario
+        self._site = Site(scenario.origin)
+        self._sky = Sky(scenario.systems, self._rng(0))
+        self._walls = canyon_walls(self._rng(1))
+
+    def measurements(self) -> Iterator[Measurement]:
+        """Yield every sensor's measurements in time order, the same on every call."""
+        scenario = self.scenario
+        receiver = Receiver(scenario, self._site, self._sky, self._walls, self._rng(2))
+        return heapq.merge(
+            imu_samples(scenario, self._site, self._rng(3)),
+            wheel_samples(scenario, self._rng(4)),
+            map(receiver.epoch, self._epochs_s()),
+            key=attrgetter("utc_s"),
+        )
+
+    def truth(self) -> Iterator[Truth]:
+        """Yield the truth at each GNSS epoch."""
+        return (self.truth_at(self.scenario.start_utc_s + at_s) for at_s in self._epochs_s())
+
+    def truth_at(self, utc_s: float) -> Truth:
+        """Return the truth at any instant."""
+        motion = route.motion_at(np.array([self._time_s(utc_s)]))
+        return Truth(
+            utc_s,
+            *self._site.geodetic(motion.position_enu_m[0]),
+            heading_deg=(90 - math.degrees(motion.yaw_rad[0])) % 360,
+            velocity_enu_mps=motion.velocity_enu_mps(np.zeros(3))[0],
+            context=route.context_at(motion.distance_m[0]),
+        )
+
+    def direct_sats(self, utc_s: float) -> set[str]:
+        """Return the satellites above the horizon that neither a wall nor the tunnel hides."""
+        time_s = self._time_s(utc_s)
+        motion = route.motion_at(np.array([time_s]))
+        if route.context_at(motion.distance_m[0]) is ContextLabel.DEEP_INDOOR:
+            return set()
+        antenna_m = motion.point_enu_m(np.array(self.scenario.antenna_body_m))[0]
+        _, directions = self._site.sight_lines(antenna_m, self._sky.states_ecef(time_s)[0])
+        direct = self._walls.trace(antenna_m, directions).direct & (directions[:, 2] > 0)
+        return set(self._sky.sats[direct].tolist())
+
+    def _epochs_s(self) -> Iterator[float]:
+        rate_hz = self.scenario.gnss_hz
+        return (index / rate_hz for index in range(math.ceil(self.scenario.duration_s * rate_hz)))
+
+    def _time_s(self, utc_s: float) -> float:
+        return utc_s - self.scenario.start_utc_s + self.scenario.start_s
+
+    def _rng(self, stream: int) -> np.random.Generator:
+        """Return one part's own generator, so that leaving out a sensor changes no other."""
+        return np.random.default_rng([self.scenario.seed, stream])

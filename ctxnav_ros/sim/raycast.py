@@ -1,0 +1,78 @@
+"""Blockage and single specular reflections among vertical walls."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ctxnav_ros.measurements import Array, Indices, Mask
+
+_SKIN_M = 1e-6  # keeps a ray from hitting the wall that it starts or ends on
+
+
+@dataclass(frozen=True, slots=True)
+class Paths:
+    """How each satellite's signal reaches the antenna."""
+
+    direct: Mask
+    wall: Indices  # the wall of the shortest clear reflection; -1: there is none
+    extra_m: Array  # how much longer that reflection is than the direct path; 0 without one
+    arrival: Array  # unit vector from the antenna to the reflection, or else to the satellite
+
+
+class Walls:
+    """Vertical walls that rise from far below. Each faces to the right of start-to-end."""
+
+    def __init__(self, start_m: Array, end_m: Array, top_m: Array) -> None:
+        along_m = np.pad(end_m - start_m, ((0, 0), (0, 1)))
+        self._length_m = np.linalg.norm(along_m, axis=1)
+        self._along = along_m / self._length_m[:, None]
+        self._normal = np.cross(self._along, [0.0, 0.0, 1.0])
+        self._normal_offset_m = np.einsum("ij,ij->i", self._normal[:, :2], start_m)
+        self._along_offset_m = np.einsum("ij,ij->i", self._along[:, :2], start_m)
+        self._top_m = top_m
+
+    def trace(self, antenna_m: Array, directions: Array) -> Paths:
+        """Return the paths from far satellites, given a unit vector towards each."""
+        direct = np.isinf(self._first_hit_m(antenna_m[None], directions))
+
+        # Off a wall, a satellite is seen in its own direction mirrored in that wall.
+        depth_m = self._normal @ antenna_m - self._normal_offset_m
+        facing = directions @ self._normal.T
+        with np.errstate(divide="ignore", invalid="ignore"):
+            reach_m = np.where(facing > 0, depth_m / facing, -1.0)
+        sat, wall = np.nonzero(self._on_wall(antenna_m[None], directions, reach_m))
+        reach_m, facing = reach_m[sat, wall], facing[sat, wall]
+        mirrored = directions[sat] - 2 * facing[:, None] * self._normal[wall]
+        clear = self._first_hit_m(antenna_m[None], mirrored) > reach_m - _SKIN_M
+        bounce_m = antenna_m + reach_m[:, None] * mirrored
+        clear &= np.isinf(self._first_hit_m(bounce_m, directions[sat]))
+
+        extra_m = 2 * depth_m[wall] * facing
+        by_length = np.flatnonzero(clear)[np.argsort(extra_m[clear])]
+        reflected, first = np.unique(sat[by_length], return_index=True)
+        best = by_length[first]
+        count = len(directions)
+        paths = Paths(direct, np.full(count, -1), np.zeros(count), directions.copy())
+        paths.wall[reflected] = wall[best]
+        paths.extra_m[reflected] = extra_m[best]
+        paths.arrival[reflected] = mirrored[best]
+        return paths
+
+    def _first_hit_m(self, origins_m: Array, directions: Array) -> Array:
+        """Return how far each ray runs before it meets a wall; infinite if it meets none."""
+        closing = directions @ self._normal.T
+        gap_m = self._normal_offset_m - origins_m @ self._normal.T
+        with np.errstate(divide="ignore", invalid="ignore"):
+            reach_m = np.where(closing != 0, gap_m / closing, -1.0)
+        hit = self._on_wall(origins_m, directions, reach_m)
+        first_m: Array = np.min(reach_m, axis=1, where=hit, initial=np.inf)
+        return first_m
+
+    def _on_wall(self, origins_m: Array, directions: Array, reach_m: Array) -> Mask:
+        """Tell, per ray and wall, whether the point `reach_m` ahead is within the wall's edges."""
+        along_m = origins_m @ self._along.T + reach_m * (directions @ self._along.T)
+        along_m -= self._along_offset_m
+        height_m = origins_m[:, 2:] + reach_m * directions[:, 2:]
+        within = (along_m >= 0) & (along_m <= self._length_m) & (height_m <= self._top_m)
+        hit: Mask = within & (reach_m > _SKIN_M)
+        return hit

@@ -1,0 +1,98 @@
+"""What surrounds the route: a place on Earth, the canyon's buildings and the satellites."""
+
+import math
+
+import numpy as np
+
+from ctxnav_ros import geodesy
+from ctxnav_ros.config import Vector
+from ctxnav_ros.measurements import Array
+from ctxnav_ros.results import ContextLabel
+from ctxnav_ros.sim import route
+from ctxnav_ros.sim.raycast import Walls
+
+_EARTH_GM_M3PS2 = 3.986004418e14
+_ORBITS = {  # radius in metres, inclination in degrees, planes, satellites per plane
+    "G": (26_560e3, 55.0, 6, 5),
+    "E": (29_600e3, 56.0, 3, 8),
+    "C": (27_906e3, 55.0, 3, 8),
+    "R": (25_508e3, 64.8, 3, 8),
+}
+_BUILDING_DEPTH_M = 22.0
+_CLEARANCE_M = 7.0
+
+
+class Site:
+    """The local ENU frame in which the route lies."""
+
+    def __init__(self, origin: Vector) -> None:
+        self.origin_ecef_m = geodesy.to_ecef(*origin)
+        self.enu_from_ecef = geodesy.enu_from_ecef(*origin[:2])
+        self.earth_rate_enu_radps = self.enu_from_ecef[:, 2] * geodesy.EARTH_RATE_RADPS
+        sin2 = math.sin(math.radians(origin[0])) ** 2
+        self.gravity_mps2 = 9.780327 * (1 + 0.0052792 * sin2) - 3.086e-6 * origin[2]
+
+    def geodetic(self, position_enu_m: Array) -> Vector:
+        """Return the latitude, longitude and height of a local position."""
+        return geodesy.to_geodetic(self.origin_ecef_m + position_enu_m @ self.enu_from_ecef)
+
+    def sight_lines(self, position_enu_m: Array, targets_ecef_m: Array) -> tuple[Array, Array]:
+        """Return the distance to each target and the ENU unit vector towards it."""
+        offsets_m = (targets_ecef_m - self.origin_ecef_m) @ self.enu_from_ecef.T - position_enu_m
+        ranges_m = np.linalg.norm(offsets_m, axis=1)
+        return ranges_m, offsets_m / ranges_m[:, None]
+
+
+class Sky:
+    """Satellites on circular orbits, spaced as the real systems are."""
+
+    def __init__(self, systems: str, rng: np.random.Generator) -> None:
+        sats, orbits = [], []
+        for system in systems:
+            radius_m, inclination_deg, planes, slots = _ORBITS[system]
+            node, phase = rng.uniform(size=2)
+            for index in range(planes * slots):
+                sats.append(f"{system}{index + 1:02}")
+                turns = node + index % planes / planes, phase + index / (planes * slots)
+                orbits.append((radius_m, inclination_deg / 360, *turns))
+        self.sats = np.array(sats)
+        self._radius_m = np.array(orbits)[:, :1]
+        self._inclination, self._node, self._phase = np.array(orbits).T[1:] * 2 * np.pi
+        self._rate_radps = np.sqrt(_EARTH_GM_M3PS2 / self._radius_m**3)
+
+    def states_ecef(self, time_s: float) -> tuple[Array, Array]:
+        """Return every satellite's position and velocity."""
+        node = self._node - geodesy.EARTH_RATE_RADPS * time_s
+        tilt = np.cos(self._inclination)
+        to_node = np.column_stack([np.cos(node), np.sin(node), np.zeros_like(node)])
+        to_apex = np.column_stack(
+            [-to_node[:, 1] * tilt, to_node[:, 0] * tilt, np.sin(self._inclination)]
+        )
+        angle = self._phase[:, None] + self._rate_radps * time_s
+        position_m = self._radius_m * (np.cos(angle) * to_node + np.sin(angle) * to_apex)
+        onward = np.cos(angle) * to_apex - np.sin(angle) * to_node
+        spin_mps = position_m[:, [1, 0, 2]] * [1.0, -1.0, 0.0] * geodesy.EARTH_RATE_RADPS
+        return position_m, self._radius_m * self._rate_radps * onward + spin_mps
+
+
+def canyon_walls(rng: np.random.Generator) -> Walls:
+    """Return the walls of tall blocks, with gaps between them, on both sides of the canyon."""
+    from_m, to_m = route.zone_m(ContextLabel.URBAN_CANYON)
+    street_m = route.path_at(np.arange(from_m, to_m))[0][:, :2]
+    outlines, tops_m = [], []
+    for side in (1.0, -1.0):
+        at_m = from_m
+        while at_m + (width_m := rng.uniform(22.0, 45.0)) < to_m:
+            centre_m, yaw_rad, _ = route.path_at(np.array([at_m + width_m / 2]))
+            cos, sin = math.cos(yaw_rad[0]), math.sin(yaw_rad[0])
+            axes = np.array([[cos, sin], [-sin, cos]])
+            half_m = np.array([width_m, _BUILDING_DEPTH_M]) / 2
+            middle_m = centre_m[0, :2] + side * (rng.uniform(9.0, 18.0) + half_m[1]) * axes[1]
+            outside_m = np.abs((street_m - middle_m) @ axes.T) - half_m
+            if outside_m.max(axis=1).min() > _CLEARANCE_M:
+                outlines.append(middle_m + half_m * [[-1, -1], [1, -1], [1, 1], [-1, 1]] @ axes)
+                tops_m.append(rng.uniform(20.0, 70.0))
+            at_m += width_m + rng.uniform(2.0, 10.0)
+    corners_m = np.array(outlines)
+    ends_m = np.roll(corners_m, -1, axis=1)
+    return Walls(corners_m.reshape(-1, 2), ends_m.reshape(-1, 2), np.repeat(tops_m, 4))
