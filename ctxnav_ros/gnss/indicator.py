@@ -1,0 +1,100 @@
+"""The GNSS indicator: how good is reception, and which satellites arrive directly?"""
+
+import math
+
+from ctxnav_ros.config import Config
+from ctxnav_ros.gnss.indicators import GnssIndicators
+from ctxnav_ros.gnss.quality.history import GAP_S
+from ctxnav_ros.gnss.quality.ranges import RangeChecker
+from ctxnav_ros.gnss.quality.reception import Fields, Reception, signal_keys
+from ctxnav_ros.gnss.quality.speed import FixFollower, Speed, horizontal_sigma_m
+from ctxnav_ros.measurements import SAME_EPOCH_S, Fix, GnssEpoch, SatelliteView, Signals
+
+_HOLD_S = 1.5  # how long a fix, or raw signals, speak for the epochs that lack them
+
+
+class GnssIndicator:
+    """Turns fixes, satellite views and raw signals, in any mix, into indicators.
+
+    The parts of one instant may arrive separately, in any order and at different rates. Each
+    result holds the newest of every part that is still fresh.
+    """
+
+    def __init__(self, config: Config) -> None:
+        speed_axes = 3 if config.platform == "aerial" else 2
+        self._fixes = FixFollower(speed_axes)
+        self._ranges = RangeChecker(speed_axes)
+        self._reception = Reception()
+        self._utc_s = self._fix_s = self._signals_s = self._view_s = -math.inf
+        self._fix: Fields = {}
+        self._satellites: Fields = {}
+        self._solved = False
+        self._fix_speed = self._doppler_speed = Speed()
+
+    def add_gnss(self, epoch: GnssEpoch) -> GnssIndicators | None:
+        """Return the indicators, or None if the epoch only repeats or precedes what is known."""
+        utc_s = epoch.utc_s
+        news = utc_s > self._utc_s + SAME_EPOCH_S
+        if news:
+            self._utc_s = utc_s
+            self._fix_speed = self._doppler_speed = Speed()
+        if epoch.fix is not None and utc_s > self._fix_s + SAME_EPOCH_S:
+            self._add_fix(utc_s, epoch.fix)
+            news = True
+        raw = epoch.signals is not None and bool(epoch.signals.sats)
+        if epoch.view is not None and utc_s > self._view_s + SAME_EPOCH_S:
+            self._add_view(utc_s, epoch.view, raw)
+            news = True
+        if epoch.signals is not None and utc_s > self._signals_s + SAME_EPOCH_S:
+            self._add_signals(utc_s, epoch.signals)
+            news = True
+        if not news:
+            return None
+        if epoch.fix is None and epoch.view is None and epoch.signals is None:
+            self._fix = {}
+        return self._assemble()
+
+    def _add_fix(self, utc_s: float, fix: Fix) -> None:
+        self._fix_s = utc_s
+        self._fix_speed, jump_m = self._fixes.add(utc_s, fix)
+        self._fix = {
+            "fix_quality": int(fix.quality),
+            "fix_sigma_m": horizontal_sigma_m(fix),
+            "fix_jump_m": jump_m,
+        }
+
+    def _add_view(self, utc_s: float, view: SatelliteView, raw: bool) -> None:
+        self._view_s = utc_s
+        self._reception.coverage.expect(utc_s, view)
+        if not raw and (utc_s - self._signals_s > _HOLD_S or not view.cn0_dbhz.any()):
+            self._satellites = self._reception.from_view(utc_s, view)
+            self._solved = False
+
+    def _add_signals(self, utc_s: float, signals: Signals) -> None:
+        if not signals.sats:
+            return
+        self._signals_s = utc_s
+        checks = self._ranges.add(utc_s, signal_keys(signals), signals)
+        self._satellites = self._reception.from_signals(utc_s, signals, checks)
+        self._solved, self._doppler_speed = checks.solved, checks.speed
+
+    def _assemble(self) -> GnssIndicators:
+        utc_s = self._utc_s
+        if utc_s - self._fix_s > _HOLD_S:
+            self._fix = {}
+        if utc_s - self._signals_s > _HOLD_S:
+            self._solved = False
+        # Many receivers list their satellites only with every fifth fix.
+        if utc_s - max(self._signals_s, self._view_s) > (GAP_S if self._fix else _HOLD_S):
+            self._satellites = {}
+        speed = self._doppler_speed
+        if math.isnan(speed.mps) or self._fix_speed.sigma_mps < speed.sigma_mps:
+            speed = self._fix_speed
+        return GnssIndicators(
+            utc_s,
+            has_fix=bool(self._fix) or self._solved,
+            speed_mps=speed.mps,
+            speed_sigma_mps=speed.sigma_mps,
+            **self._fix,
+            **self._satellites,
+        )

@@ -1,0 +1,1 @@
+"""The parts of the GNSS indicator, one per kind of evidence."""

@@ -1,0 +1,94 @@
+"""The receiver's speed, from Doppler or from its fixes, and how well the fixes follow it."""
+
+import math
+from collections import deque
+from typing import NamedTuple
+
+import numpy as np
+
+from ctxnav_ros.geodesy import enu_from_ecef, to_ecef
+from ctxnav_ros.gnss.quality.history import GAP_S
+from ctxnav_ros.measurements import Array, Fix, FixQuality
+
+_SPARE_SIGNALS = 1
+_REWEIGHTINGS = 2
+_FIX_VELOCITY_SIGMA_MPS = 0.05
+_FIX_WANDER_MPS = 0.1  # a fix's error changes far more slowly than its stated size suggests
+_BASELINE_S = 0.45
+
+
+class Speed(NamedTuple):
+    """A speed, and the standard deviation of each component of its velocity."""
+
+    mps: float = math.nan
+    sigma_mps: float = math.nan
+
+
+def doppler_speed(directions_enu: Array, rates_mps: Array, sigma_mps: Array, axes: int) -> Speed:
+    """Return the speed along the first `axes` axes, by least squares with Cauchy weights."""
+    known = rates_mps == rates_mps
+    count = np.count_nonzero(known)
+    if count < 4 + _SPARE_SIGNALS:
+        return Speed()
+    rows = np.ones((count, 5))
+    rows[:, :3] = -directions_enu[known]
+    rows[:, 4] = rates_mps[known]
+    rows /= sigma_mps[known, None]
+    design, measured = rows[:, :4], rows[:, 4]
+    weights = np.ones(count)
+    for _ in range(1 + _REWEIGHTINGS):
+        weighted = design.T * weights
+        covariance = np.linalg.inv(weighted @ design + _LOOSE_PRIOR)
+        solution = covariance @ (weighted @ measured)
+        squares = (measured - design @ solution) ** 2
+        misfit = float(weights @ squares)
+        weights = 1 / (1 + squares / 4)
+    # The nominal noise counts as two spare signals, so a lucky fit of few claims little.
+    variance = (misfit + 2) / (count - 2) * sum(covariance.diagonal()[:axes].tolist()) / axes
+    return Speed(math.hypot(*solution[:axes].tolist()), math.sqrt(variance))
+
+
+_LOOSE_PRIOR = np.eye(4) * 1e-8  # keeps a degenerate geometry invertible
+
+
+class FixFollower:
+    """Compares each fix with those just before it."""
+
+    def __init__(self, axes: int) -> None:
+        self._axes = axes
+        self._recent: deque[tuple[float, Array, Array]] = deque()  # time, position, velocity
+
+    def add(self, utc_s: float, fix: Fix) -> tuple[Speed, float]:
+        """Return the speed, and the fix's distance in metres from where the motion leads."""
+        if fix.quality == FixQuality.DEAD_RECKONING:  # often just the last fix, repeated
+            self._recent.clear()
+            return Speed(), math.nan
+        recent = self._recent
+        while recent and (
+            utc_s - recent[0][0] > GAP_S or (len(recent) > 1 and utc_s - recent[1][0] > _BASELINE_S)
+        ):
+            recent.popleft()
+        height_m = 0.0 if math.isnan(fix.height_m) else fix.height_m
+        position_m = to_ecef(fix.lat_deg, fix.lon_deg, height_m)
+        velocity_mps, sigma_mps, jump_m = np.full(3, np.nan), math.nan, math.nan
+        if fix.velocity_enu_mps is not None:
+            velocity_mps, sigma_mps = fix.velocity_enu_mps, _FIX_VELOCITY_SIGMA_MPS
+        if recent and (span_s := utc_s - recent[0][0]) > _BASELINE_S:
+            _, earlier_m, earlier_mps = recent[0]
+            moved_m = enu_from_ecef(fix.lat_deg, fix.lon_deg) @ (position_m - earlier_m)
+            expected_mps = (earlier_mps + velocity_mps) / 2
+            if fix.velocity_enu_mps is None:
+                expected_mps, velocity_mps = earlier_mps, moved_m / span_s
+                sigma_mps = float(np.fmin(_FIX_WANDER_MPS, 2 * horizontal_sigma_m(fix) / span_s))
+            jump_m = math.hypot(*(moved_m - expected_mps * span_s)[:2].tolist())
+        recent.append((utc_s, position_m, velocity_mps))
+        east, north, up = velocity_mps.tolist()
+        climb_mps = up if self._axes == 3 and not math.isnan(up) else 0.0
+        return Speed(math.hypot(east, north, climb_mps), sigma_mps), jump_m
+
+
+def horizontal_sigma_m(fix: Fix) -> float:
+    """Return the stated standard deviation per horizontal axis, or NaN."""
+    if fix.sigma_enu_m is None:
+        return math.nan
+    return math.hypot(*fix.sigma_enu_m[:2].tolist()) / math.sqrt(2)

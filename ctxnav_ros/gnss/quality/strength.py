@@ -1,0 +1,99 @@
+"""C/N0 against what this installation receives under an open sky, and how it fluctuates."""
+
+import math
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ctxnav_ros.gnss.quality.history import GAP_S, SignalMemory
+from ctxnav_ros.measurements import Array
+
+_BEST_FEW = 3
+_LOWEST_LEVEL_DBHZ = 38.0  # even a phone reaches this outdoors, so a start indoors cannot set it
+_LEVEL_RISE_S = 1.0
+_LEVEL_FALL_S = 900.0
+_BLOCKED_DB = 6.0  # a larger fall of the best signals is the surroundings, never the installation
+_HORIZON_LOSS_DB = 11.0  # antenna gain and path loss, from the zenith to the horizon
+_OWN_LEVEL_DB = 4.0  # how much weaker than the best a system, band or satellite may be by nature
+_OWN_FALL_DB_PER_S = 0.01
+_RECENT_S = 3.0
+
+
+@dataclass(frozen=True, slots=True)
+class Strength:
+    """One entry per signal, in decibels. NaN: no C/N0 was stated."""
+
+    below_level_db: Array  # under the installation's level at that elevation
+    drop_db: Array  # the same, less what this signal lacks even at its best
+    recent_drop_db: Array  # averaged over the last few seconds
+    fading_db: Array  # standard deviation over those seconds; NaN: too new to tell
+    tracked_s: Array  # time since the signal was acquired
+
+
+class StrengthTracker:
+    """Learns the installation's level, fast upward and slowly downward, and each signal's own."""
+
+    def __init__(self) -> None:
+        self.level_dbhz = math.nan
+        self._utc_s = math.nan
+        self._memory = SignalMemory(5)
+
+    def add(
+        self, utc_s: float, keys: Sequence[Hashable], cn0_dbhz: Array, elevation_deg: Array
+    ) -> Strength:
+        """Take in the received signals of one epoch. Every elevation must be a number."""
+        columns = self._memory.columns(keys)
+        seen_s, since_s, mean_dbhz, variance_db2, best_dbhz = self._memory.values[:, columns]
+        step_s = utc_s - seen_s
+        continued = (step_s <= GAP_S) & (mean_dbhz == mean_dbhz)
+        since_s = np.where(continued, since_s, utc_s)
+        tracked_s = utc_s - since_s
+
+        # A young signal is averaged evenly, so that its first value does not linger.
+        gain = np.maximum(-np.expm1(step_s / -_RECENT_S), step_s / (tracked_s + step_s + 1e-9))
+        change_db = cn0_dbhz - mean_dbhz
+        mean_dbhz = np.where(continued, mean_dbhz + gain * change_db, cn0_dbhz)
+        variance_db2 = np.where(continued, (1 - gain) * (variance_db2 + gain * change_db**2), 0.0)
+        self._follow_level(utc_s, mean_dbhz)
+
+        loss_db = _HORIZON_LOSS_DB * (1 - np.sin(np.radians(elevation_deg))) ** 1.5
+        best_dbhz = np.fmax(best_dbhz - _OWN_FALL_DB_PER_S * step_s, mean_dbhz + loss_db)
+        seen_s.fill(utc_s)
+        self._memory.values[:, columns] = seen_s, since_s, mean_dbhz, variance_db2, best_dbhz
+
+        level_dbhz = self.level_dbhz
+        own_dbhz = np.minimum(np.maximum(best_dbhz, level_dbhz - _OWN_LEVEL_DB), level_dbhz)
+        expected_dbhz = own_dbhz - loss_db
+        return Strength(
+            below_level_db=level_dbhz - loss_db - cn0_dbhz,
+            drop_db=expected_dbhz - cn0_dbhz,
+            recent_drop_db=expected_dbhz - mean_dbhz,
+            fading_db=np.where(tracked_s > 0.9, np.sqrt(variance_db2), np.nan),
+            tracked_s=tracked_s,
+        )
+
+    def _follow_level(self, utc_s: float, mean_dbhz: Array) -> None:
+        best = sorted(mean_dbhz[mean_dbhz > 0].tolist())[-_BEST_FEW:]
+        if not best:
+            return
+        best_dbhz = max(sum(best) / len(best), _LOWEST_LEVEL_DBHZ)
+        lead_db = best_dbhz - self.level_dbhz
+        if math.isnan(lead_db):
+            self.level_dbhz = best_dbhz
+        elif lead_db > -_BLOCKED_DB:
+            span_s = _LEVEL_RISE_S if lead_db > 0 else _LEVEL_FALL_S
+            self.level_dbhz -= lead_db * math.expm1(-min(utc_s - self._utc_s, GAP_S) / span_s)
+        self._utc_s = utc_s
+
+
+def rician_k_db(fading_db: float) -> float:
+    """Return the Rician K factor of a signal whose C/N0 has this standard deviation.
+
+    By the method of moments, with the power taken as log-normal. Limited to -10..30 dB.
+    """
+    if math.isnan(fading_db):
+        return math.nan
+    power_variance = math.expm1(min(fading_db * math.log(10) / 10, 1.0) ** 2)  # over mean squared
+    steady_share = math.sqrt(max(1 - power_variance, 0.0))
+    return 10 * math.log10(min(max(steady_share / max(1 - steady_share, 1e-6), 0.1), 1000.0))
