@@ -1,0 +1,74 @@
+"""All satellites' states at once, from short polynomials through their broadcast orbits."""
+
+import math
+
+import numpy as np
+
+from ctxnav_ros.geodesy import LIGHT_SPEED_MPS
+from ctxnav_ros.gnss.ephemeris import Ephemerides, Ephemeris
+from ctxnav_ros.gnss.observations import ORBIT_RADII_M
+from ctxnav_ros.measurements import Array, Indices
+
+# Five points follow an orbit over this span to a tenth of a millimetre.
+_SPAN_S = 120.0
+_POWERS = np.arange(5)
+_NODES = np.cos(np.pi * (_POWERS + 0.5) / len(_POWERS))  # Chebyshev's, in half spans
+_COEFFICIENTS_FROM_NODES = np.linalg.inv(_NODES[:, None] ** _POWERS)
+_MAX_CLOCK_S = 0.1
+
+
+class Orbits:
+    """The satellites that have an ephemeris at the current time, one row each."""
+
+    def __init__(self, ephemerides: Ephemerides) -> None:
+        self._source = ephemerides
+        self._centre_gpst_s = math.nan
+        self._revision = -1
+        self._fits: dict[Ephemeris, Array] = {}
+        self._coefficients = np.empty((0, len(_POWERS), 4))
+        self.ephemerides: list[Ephemeris] = []
+        self.row_of: dict[str, int] = {}
+
+    def advance(self, gpst_s: float) -> None:
+        """Choose the ephemerides for this time. Rows may change."""
+        centre_gpst_s = (gpst_s // _SPAN_S + 0.5) * _SPAN_S
+        if centre_gpst_s == self._centre_gpst_s and self._revision == self._source.revision:
+            return
+        known = self._fits if centre_gpst_s == self._centre_gpst_s else {}
+        self._centre_gpst_s, self._revision = centre_gpst_s, self._source.revision
+        self._fits = {}
+        for sat in sorted(self._source.by_sat):
+            ephemeris = self._source.select(sat, centre_gpst_s)
+            if ephemeris is not None:
+                fit = known[ephemeris] if ephemeris in known else self._fit(ephemeris)
+                if fit is not None:
+                    self._fits[ephemeris] = fit
+        self.ephemerides = list(self._fits)
+        self.row_of = {ephemeris.sat: row for row, ephemeris in enumerate(self.ephemerides)}
+        self._coefficients = np.array(list(self._fits.values())).reshape(-1, len(_POWERS), 4)
+
+    def states(self, rows: Indices, gpst_s: float, earlier_s: Array) -> tuple[Array, Array]:
+        """Return ECEF x, y, z and clock, all in metres, and their rates, a little before a time."""
+        half_span_s = _SPAN_S / 2
+        times = (gpst_s - self._centre_gpst_s - earlier_s) / half_span_s
+        powers = np.vander(times, len(_POWERS), increasing=True)[:, None, :]
+        coefficients = self._coefficients[rows]
+        slopes = powers[:, :, :-1] * (_POWERS[1:] / half_span_s)
+        return (powers @ coefficients)[:, 0], (slopes @ coefficients[:, 1:])[:, 0]
+
+    def positions_ecef_m(self, gpst_s: float) -> Array:
+        """Return every row's position."""
+        powers = ((gpst_s - self._centre_gpst_s) / (_SPAN_S / 2)) ** _POWERS
+        positions_m: Array = powers @ self._coefficients[:, :, :3]
+        return positions_m
+
+    def _fit(self, ephemeris: Ephemeris) -> Array | None:
+        """Return the polynomial's coefficients, or None if the ephemeris describes no orbit."""
+        ages_s = self._centre_gpst_s - ephemeris.reference_gpst_s + _NODES * _SPAN_S / 2
+        states = [ephemeris.state(age_s) for age_s in ages_s.tolist()]
+        for *position_m, clock_s in states:
+            in_orbit = ORBIT_RADII_M[0] < math.hypot(*position_m) < ORBIT_RADII_M[1]
+            if not (in_orbit and abs(clock_s) < _MAX_CLOCK_S):
+                return None
+        fit: Array = _COEFFICIENTS_FROM_NODES @ (np.array(states) * (1, 1, 1, LIGHT_SPEED_MPS))
+        return fit

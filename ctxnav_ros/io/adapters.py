@@ -1,0 +1,32 @@
+"""The table of input formats."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from ctxnav_ros.io import rinex, rinex_navigation
+from ctxnav_ros.io.csv_inputs import CSV_KINDS
+from ctxnav_ros.io.reading import Reading
+from ctxnav_ros.measurements import Measurement
+
+NAVIGATION = "rinex navigation"
+
+
+@dataclass(frozen=True)
+class Adapter:
+    """One format: how to tell it, and how to read it."""
+
+    kind: str
+    # Given a path and the start of its decompressed content, which is empty for a folder.
+    recognises: Callable[[Path, bytes], bool]
+    # Given all paths of this kind; yields in time order. None: it holds no measurements.
+    read: Callable[[Sequence[Path], Reading], Iterable[Measurement]] | None
+    has_position: bool = True
+
+
+# The first that recognises an input reads it.
+ADAPTERS = (
+    Adapter("rinex observations", rinex.is_observations, rinex.read_rinex),
+    Adapter(NAVIGATION, rinex_navigation.is_navigation, None, has_position=False),
+    *(Adapter(k.name, k.recognises, k.read, k.name in ("fix", "signals")) for k in CSV_KINDS),
+)

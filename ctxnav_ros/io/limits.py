@@ -1,0 +1,47 @@
+"""What a sensor can really report. Adapters pass values through here, so stages see no others."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from ctxnav_ros.measurements import Fix, FixQuality
+
+MAX_UTC_S = 4_102_444_800  # the year 2100
+MAX_HEIGHT_M = 1e5
+MAX_SIGMA_M = 1e7
+MAX_SPEED_MPS = 1e3
+MAX_ACCEL_MPS2 = 2e3
+MAX_TURN_RADPS = 100.0
+MAX_SIGNALS_PER_EPOCH = 512
+
+
+def checked_fix(
+    lat_deg: float,
+    lon_deg: float,
+    height_m: float,
+    sigma_enu_m: Sequence[float] | None = None,
+    velocity_enu_mps: Sequence[float] | None = None,
+    quality: FixQuality = FixQuality.UNKNOWN,
+) -> Fix | None:
+    """Return the fix less any impossible extras, or None if its position is impossible.
+
+    Latitude and longitude of exactly zero are how many loggers write "no fix".
+    """
+    if not (abs(lat_deg) <= 90 and -180 <= lon_deg <= 360) or lat_deg == lon_deg == 0:
+        return None
+    if abs(height_m) > MAX_HEIGHT_M:
+        return None
+    sigma = velocity = None
+    if sigma_enu_m is not None:
+        east_m, north_m, up_m = sigma_enu_m
+        if 0 < east_m < MAX_SIGMA_M and 0 < north_m < MAX_SIGMA_M:
+            up_m = up_m if 0 < up_m < MAX_SIGMA_M else 2 * max(east_m, north_m)
+            sigma = np.array([east_m, north_m, up_m], dtype=float)
+    if velocity_enu_mps is not None and math.hypot(*velocity_enu_mps[:2]) < MAX_SPEED_MPS:
+        east_mps, north_mps, up_mps = velocity_enu_mps
+        velocity = np.array(
+            [east_mps, north_mps, up_mps if abs(up_mps) < MAX_SPEED_MPS else np.nan]
+        )
+    lon_deg = lon_deg - 360 if lon_deg > 180 else lon_deg
+    return Fix(lat_deg, lon_deg, height_m, sigma, velocity, quality)

@@ -1,0 +1,231 @@
+"""A recording: files, bags and folders of them, read as one stream of measurements."""
+
+import itertools
+import logging
+import math
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from ctxnav_ros.config import Config
+from ctxnav_ros.errors import InputError
+from ctxnav_ros.gnss.gps_time import GPS_EPOCH_S, WEEK_S, leap_seconds
+from ctxnav_ros.io.adapters import ADAPTERS, NAVIGATION, Adapter
+from ctxnav_ros.io.csv_table import find_header
+from ctxnav_ros.io.reading import Reading, name_paths, name_time, read_head, split_lines
+from ctxnav_ros.io.rinex_navigation import load_navigation
+from ctxnav_ros.io.time_order import MAX_GAP_S, merge_streams
+from ctxnav_ros.measurements import GnssEpoch, Measurement
+
+_LOG = logging.getLogger(__name__)
+
+_FORMATS = "RINEX, UBX, NMEA, RTCM 3, a ROS bag, or a CSV table with the column utc_s"
+_ARCHIVE_MARKS = (
+    b"PK\x03\x04",
+    b"\x1f\x9d",
+    b"BZh",
+    b"\xfd7zXZ",
+    b"7z\xbc\xaf",
+    b"\x28\xb5\x2f\xfd",
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Source:
+    """One input, and the format that it was recognised as."""
+
+    path: Path
+    kind: str
+
+
+class _Stream:
+    """One adapter's measurements, with the span that has been read so far."""
+
+    def __init__(self, paths: list[Path], measurements: Iterable[Measurement]) -> None:
+        self.name = name_paths(paths)
+        remaining = iter(measurements)
+        first = next(remaining, None)
+        if first is None:
+            raise InputError(f"{self.name}: holds no usable record; check how it was logged")
+        self.measurements = itertools.chain([first], remaining)
+        self.first_s = self.last_s = first.utc_s
+        self.ended = False
+
+
+class Recording:
+    """The inputs of one run. A fault in their content surfaces while they are read."""
+
+    def __init__(self, sources: Iterable[Source], stray_files: int, config: Config) -> None:
+        self.sources = tuple(sources)
+        self.skipped: Counter[str] = Counter()
+        self._stray_files = stray_files
+        self._config = config
+        self._sizes = {source.path: _size(source.path) for source in self.sources}
+        self._reading = self._start_reading()
+
+    def measurements(self) -> Iterator[Measurement]:
+        """Yield everything in time order, with IMU and odometry before GNSS of the same stamp."""
+        reading = self._reading = self._start_reading()
+        for path in self._paths(NAVIGATION):
+            load_navigation(path, reading)
+        streams = [
+            _Stream(paths, adapter.read(paths, reading))
+            for adapter in ADAPTERS
+            if adapter.read and (paths := self._paths(adapter.kind))
+        ]
+        streams.sort(key=lambda stream: stream.first_s)
+        if streams[-1].first_s - streams[0].first_s > WEEK_S:
+            raise _no_overlap(streams[0], streams[-1])
+        has_position = False
+        for measurement in merge_streams(_watched(stream, streams) for stream in streams):
+            if not has_position and isinstance(measurement, GnssEpoch):
+                has_position = bool(measurement.fix or measurement.signals)
+            yield measurement
+        if not has_position:
+            raise InputError(
+                f"{name_paths([source.path for source in self.sources])}: holds no fix and no"
+                " usable raw signals; record with the antenna under the sky"
+            )
+        _warn_of_gps_time(streams)
+        reading.done.update(dict.fromkeys(self._sizes, 1.0))
+
+    def progress(self) -> float:
+        """Return how much has been read, from 0 to 1."""
+        done = sum(size * self._reading.done.get(path, 0.0) for path, size in self._sizes.items())
+        return done / sum(self._sizes.values())
+
+    def _start_reading(self) -> Reading:
+        self.skipped.clear()
+        reading = Reading(self._config, self.skipped)
+        reading.skip("stray files", self._stray_files)
+        return reading
+
+    def _paths(self, kind: str) -> list[Path]:
+        return [source.path for source in self.sources if source.kind == kind]
+
+
+def open_recording(paths: Iterable[Path | str], config: Config) -> Recording:
+    """Recognise each file, bag, or file in a folder by its content."""
+    named = [Path(path) for path in paths]
+    found: dict[Path, tuple[Path, Adapter]] = {}
+    stray_files = 0
+    for path in named:
+        try:
+            inputs, strays = _inputs_at(path)
+        except OSError as error:
+            raise InputError(
+                f"{path}: cannot be read ({error.strerror}); check the path"
+            ) from error
+        stray_files += strays
+        for entry, adapter in inputs:
+            found.setdefault(entry.resolve(), (entry, adapter))
+    if not any(adapter.has_position for _, adapter in found.values()):
+        kinds = ", ".join(sorted({adapter.kind for _, adapter in found.values()}))
+        raise InputError(
+            f"{name_paths(named)}: has no source of position, only {kinds}; add the receiver's"
+            " fixes or raw observations"
+        )
+    sources = (Source(path, adapter.kind) for path, adapter in found.values())
+    return Recording(sources, stray_files, config)
+
+
+def _inputs_at(path: Path) -> tuple[list[tuple[Path, Adapter]], int]:
+    """Return the inputs that one named path stands for, and the number of stray files."""
+    if not path.exists():
+        raise InputError(f"{path}: no such file or folder; check the path")
+    if _is_truth(path):
+        raise InputError(
+            f"{path}: a file named truth* is ground truth, which the estimator must never see;"
+            " give it to `ctxnav eval`"
+        )
+    if adapter := _recognise(path):
+        return [(path, adapter)], 0
+    if not path.is_dir():
+        raise InputError(f"{path}: {_why_unknown(path)}")
+    entries = [entry for entry in sorted(path.iterdir()) if not _is_truth(entry)]
+    inputs = [(entry, adapter) for entry in entries if (adapter := _recognise(entry))]
+    if not inputs:
+        raise InputError(f"{path}: holds no input; name a folder that directly holds {_FORMATS}")
+    for entry in sorted(set(entries) - {entry for entry, _ in inputs}):
+        if {".csv", ".tsv"} & {suffix.lower() for suffix in entry.suffixes} and entry.is_file():
+            _LOG.warning("%s is skipped: it %s", entry, _why_unknown(entry))
+    return inputs, len(entries) - len(inputs)
+
+
+def _is_truth(path: Path) -> bool:
+    names = path.name, path.resolve().name
+    return path.is_file() and any(name.lower().startswith("truth") for name in names)
+
+
+def _recognise(path: Path) -> Adapter | None:
+    if not (path.is_file() or path.is_dir()):  # opening a pipe or a device could wait for ever
+        return None
+    head = read_head(path) if path.is_file() else b""
+    return next((adapter for adapter in ADAPTERS if adapter.recognises(path, head)), None)
+
+
+def _why_unknown(path: Path) -> str:
+    if not path.is_file():
+        return "is not a regular file; log it to a file first"
+    head = read_head(path)
+    if not head.strip():
+        return "is empty; check how it was logged"
+    if head.startswith(_ARCHIVE_MARKS):
+        return "is an archive or a workbook; unpack it, or export it as CSV"
+    if head.startswith((b"\xff\xfe", b"\xfe\xff")):
+        return "is UTF-16 text; save it as UTF-8"
+    if header := find_header(split_lines([head])):
+        if "hpl_m" in header.names:
+            return "is a result of ctxnav; name the recording that it came from"
+        return "has the columns of no fix, satellites, signals, imu or wheel table; rename them"
+    return f"is of no known format; expected {_FORMATS}"
+
+
+def _size(path: Path) -> int:
+    files = [entry for entry in path.iterdir() if entry.is_file()] if path.is_dir() else [path]
+    return max(sum(file.stat().st_size for file in files), 1)
+
+
+def _watched(stream: _Stream, streams: list[_Stream]) -> Iterator[Measurement]:
+    """Pass a stream on, and object before the merged stream would leap over a void."""
+    for measurement in stream.measurements:
+        if measurement.utc_s - stream.last_s > MAX_GAP_S:
+            raise InputError(
+                f"{stream.name}: nothing lies between {name_time(stream.last_s)} and"
+                f" {name_time(measurement.utc_s)} UTC; run the two recordings one at a time"
+            )
+        stream.last_s = measurement.utc_s
+        yield measurement
+    stream.ended = True
+    open_streams = [other for other in streams if not other.ended]
+    next_s = min((other.first_s for other in open_streams), default=-math.inf)
+    if next_s > stream.last_s + 1.0:
+        raise _no_overlap(stream, open_streams[0])
+
+
+def _no_overlap(earlier: _Stream, later: _Stream) -> InputError:
+    apart_s = later.first_s - earlier.first_s
+    remedy = "give inputs of one recording, all stamped in UTC"
+    if abs(apart_s - GPS_EPOCH_S) < WEEK_S:
+        remedy = "the first seems to count GPS time from 1980, so convert it to Unix time in UTC"
+    elif earlier.first_s < GPS_EPOCH_S <= later.first_s:
+        remedy = "the first seems to count from boot or in the GPS week, so convert it to Unix time"
+    return InputError(
+        f"{earlier.name} (from {name_time(earlier.first_s)}) and {later.name} (from"
+        f" {name_time(later.first_s)}) do not overlap in time; {remedy}"
+    )
+
+
+def _warn_of_gps_time(streams: list[_Stream]) -> None:
+    for earlier, later in itertools.combinations(streams, 2):
+        leap_s = leap_seconds(earlier.first_s)
+        shifts_s = later.first_s - earlier.first_s, later.last_s - earlier.last_s
+        if leap_s and all(abs(shift_s - leap_s) < 2.0 for shift_s in shifts_s):
+            _LOG.warning(
+                "%s starts and ends about %d s after %s: if it is stamped in GPS time, convert it"
+                " to UTC",
+                later.name,
+                leap_s,
+                earlier.name,
+            )

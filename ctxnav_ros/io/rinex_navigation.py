@@ -1,0 +1,87 @@
+"""RINEX navigation files: sorts out the intact records, which RTKLIB then decodes."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from ctxnav_ros.errors import InputError
+from ctxnav_ros.gnss.atmosphere import is_klobuchar
+from ctxnav_ros.gnss.observations import SYSTEMS
+from ctxnav_ros.io.reading import Reading
+from ctxnav_ros.io.rinex_header import RinexHeader, open_rinex, rinex_type
+
+_RINEX2_SYSTEMS = {"N": "G", "G": "R", "L": "E", "J": "J", "H": "S"}
+_RINEX4_MESSAGES = frozenset({"LNAV", "INAV", "FNAV", "D1", "D2", "FDMA"})
+_NUMBER = r"(?:[ +\-.\dDdEe]{18}\d)"
+_FIRST_LINE = re.compile(rf"(?:[A-Z][ \d]{{22}}|[ \d.]{{22}}){_NUMBER}{{3}} *", re.ASCII)
+_ORBIT_LINE = re.compile(rf" {{3,4}}{_NUMBER}{{4}} *", re.ASCII)
+_LATE_LINE = re.compile(rf" {{3,4}}{_NUMBER}(?:{_NUMBER}| {{19}}){{3}} *", re.ASCII)  # has spares
+
+
+def is_navigation(_path: Path, head: bytes) -> bool:
+    """Return whether a file starts as a RINEX navigation file."""
+    return rinex_type(head) in _RINEX2_SYSTEMS
+
+
+def load_navigation(path: Path, reading: Reading) -> None:
+    """Add a file's ephemerides and ionosphere model to what the recording knows."""
+    from ctxnav_ros.gnss import rtklib
+
+    header, lines = open_rinex(path, reading)
+    # RTKLIB reads on across a missing line and takes any text for zero, so it sees none of that.
+    version = 2.11 if header.version < 3 else 3.04
+    text = [f"{version:9.2f}{'':11}{header.type:20}{'M':20}RINEX VERSION / TYPE"]
+    text.append(f"{'':60}END OF HEADER")
+    other_systems = False
+    for record in _records(lines):
+        system = _RINEX2_SYSTEMS[header.type] if header.version < 3 else record[0][0]
+        length = 4 if system == "R" else 8
+        if system in "SI":
+            other_systems = True
+        elif system in SYSTEMS and _is_intact(record, length):
+            text += record[:length]
+        else:
+            reading.skipped["damaged ephemerides"] += 1
+    ephemerides = rtklib.read_navigation("\n".join(text) + "\n")
+    if not ephemerides and not other_systems:
+        raise InputError(f"{path}: holds no usable ephemeris; get that day's navigation file")
+    reading.navigation_paths.append(path)
+    for ephemeris in ephemerides:
+        reading.ephemerides.add(ephemeris)
+    reading.ephemerides.klobuchar = reading.ephemerides.klobuchar or _klobuchar(header)
+
+
+def _records(lines: Iterator[str]) -> Iterator[list[str]]:
+    record: list[str] = []
+    wanted = True
+    for line in lines:
+        if line[:3].strip() and record:
+            yield record
+            record = []
+        if line[0] == ">":  # RINEX 4 announces each record, and has more kinds of them
+            wanted = line[2:5] == "EPH" and line[10:].strip() in _RINEX4_MESSAGES
+        elif wanted and line.strip():
+            record.append(line.rstrip().ljust(80))
+    if record:
+        yield record
+
+
+def _is_intact(record: list[str], length: int) -> bool:
+    return (
+        len(record) in ((4, 5) if length == 4 else (length,))
+        and _FIRST_LINE.fullmatch(record[0]) is not None
+        and all(_ORBIT_LINE.fullmatch(line) for line in record[1 : min(length, 5)])
+        and all(_LATE_LINE.fullmatch(line) for line in record[5:])
+    )
+
+
+def _klobuchar(header: RinexHeader) -> tuple[float, ...] | None:
+    rows = [line[2:] for line in header.lines["ION ALPHA"][:1] + header.lines["ION BETA"][:1]]
+    for name in ("GPSA", "GPSB"):
+        rows += [line[5:] for line in header.lines["IONOSPHERIC CORR"] if line[:4] == name][:1]
+    fields = (row[start : start + 12] for row in rows for start in range(0, 48, 12))
+    try:
+        coefficients = tuple(float(field.upper().replace("D", "E")) for field in fields)
+    except ValueError:
+        return None
+    return coefficients if is_klobuchar(coefficients) else None
