@@ -15,6 +15,8 @@ from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ctxnav_ros.config import Config
 from ctxnav_ros.errors import ConfigError
 
+WRITTEN_BY_CTXNAV = "# Parameters of a ctxnav run. Copy this file before you edit it."
+
 _ROS_SECTION = "ros__parameters"
 _ROS_OWN_KEYS = ("use_sim_time", "start_type_description_service", "qos_overrides")
 
@@ -83,7 +85,7 @@ def config_yaml(config: Config) -> str:
     """Return the configuration as a ROS parameter file, which has no way to say "unset"."""
     yaml, text = YAML(), io.StringIO()
     yaml.dump({"/**": {_ROS_SECTION: config.model_dump(mode="json", exclude_none=True)}}, text)
-    return text.getvalue()
+    return f"{WRITTEN_BY_CTXNAV}\n{text.getvalue()}"
 
 
 def _read(path: Path) -> dict[str, Any]:

@@ -1,0 +1,59 @@
+"""The list of commands, and how their failures reach the user."""
+
+import logging
+import os
+import signal
+import sys
+from typing import NoReturn
+
+import typer
+
+from ctxnav_ros.cli.demo import demo
+from ctxnav_ros.cli.evaluate import evaluate
+from ctxnav_ros.cli.run import run
+from ctxnav_ros.errors import CtxnavError
+
+app = typer.Typer(
+    name="ctxnav",
+    help="Context-aware GNSS localization. Start with `ctxnav demo`.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.command()(demo)
+app.command()(run)
+app.command("eval")(evaluate)
+
+
+class _Warnings(logging.Handler):
+    """Looks up standard error for each line, since a progress bar replaces it for a while."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        typer.echo(f"{record.levelname.lower()}: {record.getMessage()}", file=sys.stderr)
+
+
+def main() -> None:
+    """Run a command. The exit status is 1 for bad input or a failed run, and 2 for bad usage."""
+    # The matrices are small: more threads would spin, and cost more CPU than they save.
+    for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
+        os.environ[variable] = "1"
+    logging.basicConfig(level=logging.WARNING, handlers=[_Warnings()])
+    # Being told to stop unwinds like Ctrl-C, which clears away unfinished outputs.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        app(prog_name="ctxnav")
+    except CtxnavError as error:
+        _fail(str(error))
+    except OSError as error:
+        _fail(f"{error.filename or 'reading or writing'}: {error.strerror or error}")
+    except Exception as error:
+        if os.environ.get("CTXNAV_TRACEBACK"):
+            raise
+        _fail(f"a fault in ctxnav ({error!r}); run again with CTXNAV_TRACEBACK=1 and report it")
+
+
+def _fail(message: str) -> NoReturn:
+    typer.echo(f"error: {' '.join(message.splitlines())}", err=True)
+    sys.exit(1)

@@ -1,0 +1,54 @@
+"""What the commands show in the terminal. Names from the user are never taken for markup."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from rich import box
+from rich.console import Console
+from rich.progress import Progress
+from rich.table import Table
+
+from ctxnav_ros.io.run_folder import REPORT
+
+_WIDE = 400  # a pipe or a log has no right edge at which to wrap
+
+
+@contextmanager
+def progress_bar(label: str) -> Iterator[Callable[[float], None]]:
+    """Yield a function that takes the share done. The bar shows only in a terminal."""
+    console = Console(stderr=True)
+    hidden = not console.is_terminal
+    with Progress(console=console, transient=True, refresh_per_second=4, disable=hidden) as bar:
+        task = bar.add_task(label, total=1.0)
+        yield lambda share: bar.update(task, completed=share)
+
+
+def print_results(summary: Iterable[tuple[str, str]], folder: Path) -> None:
+    """Print a run's closing summary, and where its report is."""
+    table = Table.grid(padding=(0, 2))
+    table.add_column(style="bold", no_wrap=True)
+    table.add_column(overflow="fold")
+    for row in [*summary, ("Report", str(folder / REPORT))]:
+        table.add_row(*row)
+    _print(table)
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    """Print figures under a header, with a name in the first column."""
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for index, title in enumerate(header):
+        table.add_column(title, justify="right" if index else "left", overflow="fold")
+    for row in rows:
+        table.add_row(*row)
+    _print(table)
+
+
+def _print(table: Table) -> None:
+    console = Console(markup=False, emoji=False)
+    if not console.is_terminal:
+        console.width = _WIDE
+    with console.capture() as capture:
+        console.print(table)
+    lines = capture.get().encode(console.encoding, "replace").decode(console.encoding).splitlines()
+    console.file.writelines(line.rstrip() + "\n" for line in lines)

@@ -1,0 +1,61 @@
+"""The demo's work: one simulated drive, localized with context and without, and scored."""
+
+from pathlib import Path
+
+import typer
+
+from ctxnav_ros.cli.console import print_results, print_table
+from ctxnav_ros.cli.localize import localize
+from ctxnav_ros.config import Config, ContextConfig
+from ctxnav_ros.evaluation import FIGURE_TITLES, score
+from ctxnav_ros.io.config_file import config_yaml
+from ctxnav_ros.io.run_folder import CONFIG, REPORT, TRAJECTORY, staged
+from ctxnav_ros.io.tracks import read_track
+from ctxnav_ros.report.page import Reference, write_report
+from ctxnav_ros.report.summary import result_rows
+from ctxnav_ros.sim.drive import Drive
+from ctxnav_ros.sim.scenario import Scenario
+
+_BASELINE, _TRUTH = "baseline_simulated.csv", "truth_simulated.csv"
+_STORY = "a robot drives through open sky, a street canyon, trees and a tunnel"
+
+
+def run_demo(out: Path) -> None:
+    """Write the demo's results into a folder and print its errors."""
+    typer.echo(f"Simulated, not real data: {_STORY}.\n")
+    scenario = Scenario()
+    drive = Drive(scenario)
+    config, baseline = Config(), Config(context=ContextConfig(enabled=False))
+
+    def share_done(utc_s: float) -> float:
+        return (utc_s - scenario.start_utc_s) / scenario.duration_s
+
+    with staged(out, [TRAJECTORY, _BASELINE, _TRUTH, CONFIG, REPORT]) as folder:
+        log, localizer = localize(config, drive.measurements(), folder / TRAJECTORY, share_done)
+        localize(baseline, drive.measurements(), folder / _BASELINE, share_done)
+        _write_truth(drive, folder / _TRUTH)
+        reference = Reference(
+            truth=read_track(folder / _TRUTH),
+            contexts=[truth.context for truth in drive.truth()],
+            estimate=read_track(folder / TRAJECTORY),
+            baseline=read_track(folder / _BASELINE),
+        )
+        summary = [("Input", "simulated raw GNSS, IMU and wheels"), *result_rows(log, localizer)]
+        (folder / CONFIG).write_text(config_yaml(config), encoding="utf-8")
+        write_report(folder / REPORT, "Simulated drive", summary, log, reference)
+
+    tracks = (reference.estimate, reference.baseline)
+    cells = [score(track, reference.truth).cells() for track in tracks]
+    header = ["Simulated", "With context", "Without context"]
+    print_table(header, zip(FIGURE_TITLES, *cells, strict=True))
+    typer.echo()
+    print_results(summary, out)
+
+
+def _write_truth(drive: Drive, path: Path) -> None:
+    rows = [
+        f"{t.utc_s:.3f},{t.lat_deg:.9f},{t.lon_deg:.9f},{t.height_m:.3f},{t.heading_deg:.2f}\n"
+        for t in drive.truth()
+    ]
+    header = "utc_s,lat_deg,lon_deg,height_m,heading_deg\n"
+    path.write_text(header + "".join(rows), encoding="utf-8")

@@ -1,0 +1,30 @@
+"""The work that `run` and `demo` share: measurements in, trajectory out."""
+
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+from ctxnav_ros.cli.console import progress_bar
+from ctxnav_ros.config import Config
+from ctxnav_ros.io.trajectory import HEADER, trajectory_row
+from ctxnav_ros.localizer.localizer import Localizer
+from ctxnav_ros.measurements import Measurement
+from ctxnav_ros.pipeline import Pipeline
+from ctxnav_ros.report.run_log import RunLog
+
+
+def localize(
+    config: Config,
+    measurements: Iterable[Measurement],
+    trajectory: Path,
+    share_done: Callable[[float], float],
+) -> tuple[RunLog, Localizer]:
+    """Stream the estimates into a file. `share_done` maps the latest stamp to the progress."""
+    pipeline, log = Pipeline(config), RunLog()
+    label = "Localizing" if config.context.enabled else "Localizing without context"
+    with trajectory.open("w", encoding="utf-8") as file, progress_bar(label) as show:
+        file.write(HEADER)
+        for step in pipeline.run(measurements):
+            file.write(trajectory_row(step.estimate))
+            log.add(step)
+            show(share_done(step.estimate.utc_s))
+    return log, pipeline.localizer

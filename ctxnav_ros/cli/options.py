@@ -1,0 +1,29 @@
+"""Arguments and options that several commands share.
+
+Typer is told not to check paths: an unreadable file is bad input, not bad usage.
+"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+Inputs = Annotated[
+    list[Path],
+    typer.Argument(
+        metavar="INPUT",
+        readable=False,
+        help="Files, bags or folders of them. Formats are recognised by content.",
+    ),
+]
+OutFolder = Annotated[
+    Path, typer.Option("--out", metavar="DIR", readable=False, help="Folder for the results.")
+]
+ConfigFile = Annotated[
+    Path | None,
+    typer.Option("--config", metavar="FILE", readable=False, help="Parameters as YAML."),
+]
+Overrides = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="Set one parameter. May be repeated."),
+]

@@ -1,0 +1,51 @@
+"""Outputs that appear whole or not at all, and never in place of an input."""
+
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from ctxnav_ros.errors import CtxnavError
+from ctxnav_ros.io.config_file import WRITTEN_BY_CTXNAV
+
+TRAJECTORY, CONFIG, REPORT = "trajectory.csv", "config.yaml", "report.html"
+
+
+@contextmanager
+def staged(folder: Path, names: Sequence[str], inputs: Iterable[Path] = ()) -> Iterator[Path]:
+    """Yield a scratch folder in which to write `names`, and on success move them into `folder`.
+
+    On any failure, Ctrl-C included, `folder` is left as it was found.
+    """
+    _refuse_to_overwrite([folder / name for name in names], list(inputs))
+    made = [path for path in (folder, *folder.parents) if not path.exists()]
+    try:
+        with _scratch_in(folder) as scratch:
+            yield Path(scratch)
+            for name in names:
+                Path(scratch, name).replace(folder / name)
+        made.clear()
+    finally:
+        for path in made:
+            with suppress(OSError):
+                path.rmdir()
+
+
+def _refuse_to_overwrite(targets: list[Path], inputs: list[Path]) -> None:
+    for target in filter(Path.exists, targets):
+        if any(path.exists() and path.samefile(target) for path in inputs):
+            raise CtxnavError(f"{target}: an input would be overwritten; choose another --out")
+        if target.is_dir():
+            raise CtxnavError(f"{target}: a folder is in the way; move it or choose another --out")
+        if target.name == CONFIG and not target.read_bytes().startswith(WRITTEN_BY_CTXNAV.encode()):
+            raise CtxnavError(f"{target}: ctxnav did not write it; move it or choose another --out")
+
+
+def _scratch_in(folder: Path) -> "tempfile.TemporaryDirectory[str]":
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        return tempfile.TemporaryDirectory(prefix=".unfinished-", dir=folder)
+    except OSError as error:
+        raise CtxnavError(
+            f"{folder}: cannot write there ({error.strerror}); give --out a writable folder"
+        ) from None

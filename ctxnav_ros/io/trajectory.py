@@ -1,0 +1,47 @@
+"""The rows of trajectory.csv. A value that is not known is an empty cell."""
+
+import math
+
+import numpy as np
+
+from ctxnav_ros.geodesy import heading_deg
+from ctxnav_ros.results import Estimate, Pose
+
+_POSE_DECIMALS = {
+    "lat_deg": 9,
+    "lon_deg": 9,
+    "height_m": 3,
+    "v_east_mps": 3,
+    "v_north_mps": 3,
+    "v_up_mps": 3,
+    "heading_deg": 2,
+    "sigma_east_m": 3,
+    "sigma_north_m": 3,
+    "sigma_up_m": 3,
+    "hpl_m": 3,
+}
+
+HEADER = ",".join(["utc_s", *_POSE_DECIMALS, "context"]) + "\n"
+
+
+def trajectory_row(estimate: Estimate) -> str:
+    """Return one line of the file."""
+    values = _pose_values(estimate.pose) if estimate.pose else [math.nan] * len(_POSE_DECIMALS)
+    cells = (
+        f"{value:z.{decimals}f}" if math.isfinite(value) else ""
+        for value, decimals in zip(values, _POSE_DECIMALS.values(), strict=True)
+    )
+    return f"{estimate.utc_s:.3f},{','.join(cells)},{estimate.context}\n"
+
+
+def _pose_values(pose: Pose) -> list[float]:
+    heading = math.nan if pose.enu_from_body is None else heading_deg(pose.enu_from_body)
+    return [
+        pose.lat_deg,
+        pose.lon_deg,
+        pose.height_m,
+        *pose.velocity_enu_mps.tolist(),
+        round(heading, _POSE_DECIMALS["heading_deg"]) % 360,
+        *np.sqrt(pose.position_cov_enu_m2.diagonal()).tolist(),
+        pose.hpl_m,
+    ]

@@ -1,0 +1,1 @@
+"""report.html, and the summary that it shares with the terminal."""
