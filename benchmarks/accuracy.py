@@ -1,6 +1,7 @@
 """Error, availability, bound and CPU time of `ctxnav run` on every recording with a truth."""
 
 import json
+import os
 import resource
 import subprocess
 import sys
@@ -48,7 +49,8 @@ def main(
 ) -> None:
     """Score every folder that has a truth.csv, with context and without."""
     load_config(None, overrides or ())
-    folders = sorted(truth.parent for truth in data.resolve().rglob("truth.csv"))
+    tree = os.walk(data.resolve(), followlinks=True)
+    folders = sorted(Path(folder) for folder, _, files in tree if "truth.csv" in files)
     names = [folder.name for folder in folders]
     if not folders or set(only or ()) - set(names):
         raise InputError(f"{data}: the folders with a truth.csv are {', '.join(names) or 'none'}")

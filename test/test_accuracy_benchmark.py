@@ -1,0 +1,40 @@
+import json
+import sys
+
+import pytest
+from command_line import ctxnav, save_drive
+
+from ctxnav_ros.sim.scenario import Scenario
+
+BENCHMARK = [sys.executable, "-m", "benchmarks", "accuracy", "--data"]
+
+
+@pytest.fixture
+def data(tmp_path):
+    save_drive(Scenario(duration_s=15), tmp_path / "city" / "monday")
+    broken = save_drive(Scenario(duration_s=15, gnss="fix"), tmp_path / "broken")
+    (broken / "fix.csv").write_text("utc_s,lat_deg,lon_deg,height_m\n")
+    return tmp_path
+
+
+def test_raw_signals_are_scored_with_and_without_separate_fixes(data):
+    process = ctxnav(data, "--only", "monday", command=BENCHMARK)
+    figures = json.loads(process.stdout.splitlines()[-1])
+    assert process.returncode == 0
+    assert list(figures) == ["monday", "monday without fix.csv"]
+    for runs in figures.values():
+        assert list(runs) == ["context_on", "context_off"]
+        assert runs["context_on"]["rms_m"] != runs["context_off"]["rms_m"]
+        assert all(run["rms_m"] < 3 and run["cpu_ms_per_epoch"] > 0 for run in runs.values())
+
+
+def test_a_recording_that_cannot_be_run_fails_the_benchmark(data):
+    process = ctxnav(data, "--only", "broken", command=BENCHMARK)
+    assert process.returncode == 1
+    assert "fix.csv" in json.loads(process.stdout.splitlines()[-1])["broken"]["error"]
+
+
+def test_an_unknown_recording_is_answered_with_the_known_ones(data):
+    process = ctxnav(data, "--only", "tuesday", command=BENCHMARK)
+    assert process.returncode == 1
+    assert "broken, monday" in process.stderr
