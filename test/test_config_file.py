@@ -31,10 +31,14 @@ def load(tmp_path, text, *overrides):
         "platform: aerial\nlocalizer:\n  window_s: 5\n",
         "platform: aerial\nlocalizer.window_s: 5e0\nimu:\n  # delay_s: 0.1\n",
         "\ufeffplatform: aerial\r\nlocalizer:\r\n  window_s: 5.0\r\n",
-        "/**:\n  ros__parameters:\n    use_sim_time: true\n    platform: aerial\n"
-        "    localizer: {window_s: 5}\n",
-        "/**:\n  ros__parameters: {platform: aerial}\n"
-        "robot:\n  localizer:\n    ros__parameters: {platform: aerial, localizer.window_s: 5}\n",
+        (
+            "/**:\n  ros__parameters:\n    use_sim_time: true\n    platform: aerial\n"
+            "    localizer: {window_s: 5}\n"
+        ),
+        (
+            "/**:\n  ros__parameters: {platform: aerial}\n"
+            "robot:\n  localizer:\n    ros__parameters: {platform: aerial, localizer.window_s: 5}\n"
+        ),
     ],
 )
 def test_plain_dotted_and_ros_files_mean_the_same(tmp_path, text):

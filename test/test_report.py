@@ -9,9 +9,9 @@ import subprocess
 
 import numpy as np
 import pytest
+from ctxnav_ros.pipeline import Step
 
 from ctxnav_ros.io.trajectory import HEADER, trajectory_row
-from ctxnav_ros.pipeline import Step
 from ctxnav_ros.report.page import write_report
 from ctxnav_ros.report.run_log import MAX_SAMPLES, RunLog
 from ctxnav_ros.results import ContextLabel, Estimate, Pose, SatelliteWeights

@@ -21,7 +21,7 @@ const spoken = (label) => label.replace("_", " ");
 const withFate = (sky, fate) => sky.filter((sat) => FATES.find((f) => sat[3] >= f.least) === fate);
 const utc = (time_s) => new Date((run.start_utc_s + time_s) * 1000).toISOString().slice(0, -1);
 const hasSky = run.sky.some((sky) => sky.length);
-const axis = (more) => ({ gridcolor: GRID, zeroline: false, automargin: true, ...more });
+const axis = (more) => ({ gridcolor: GRID, zeroline: false, automargin: true, ticklabelstandoff: 5, ...more });
 const line = (name, x, y, style, more) => ({ name, x, y, mode: "lines", line: style, ...more });
 
 function draw(id, traces, layout, config) {
@@ -60,7 +60,8 @@ function drawTrack() {
     xaxis: axis({ title: { text: "East (m)" } }),
     yaxis: axis({ title: { text: "North (m)" }, scaleanchor: "x" }),
     showlegend: true, legend: { orientation: "h", y: 1, yanchor: "bottom" },
-  }, { modeBarButtonsToRemove: ["select2d", "lasso2d"] });
+    modebar: { orientation: "v" }, margin: { l: 8, r: 28, t: 8, b: 8 },
+  }, { modeBarButtons: [["zoom2d", "pan2d", "resetScale2d", "toImage"]] }); // none that uploads
 }
 
 function drawSky(sky) {
@@ -123,14 +124,16 @@ function drawTimeline() {
   const legendAt = (px) => ({ orientation: "h", x: 0, y: px / heightPx, yanchor: "bottom", traceorder: "normal" });
   // An outage can raise the bound a thousandfold, which would flatten all the rest.
   const bounds = run.hpl_m.filter((value) => value).sort((a, b) => a - b);
-  const scale = bounds.at(-1) > 10 * bounds[bounds.length >> 1] ? { type: "log", dtick: "D2", exponentformat: "none", minorloglabels: "complete" } : { rangemode: "tozero" };
+  const scale = bounds.at(-1) > 10 * bounds[bounds.length >> 1]
+    ? { type: "log", dtick: 1, exponentformat: "none" }
+    : { rangemode: "tozero" };
   element("timeline").style.height = `${heightPx + 50}px`;
   draw("timeline", traces, {
     xaxis: axis({
       type: "date", range: [times[0], times.at(-1)], anchor: hasSky ? "y3" : "y2",
       tickformat: "%H:%M:%S", hoverformat: "%H:%M:%S", title: { text: "UTC" },
     }),
-    yaxis: axis({ ...band(heightPx - stripPx, stripPx), type: "category", autorange: "reversed", showgrid: false, ticklabelstandoff: 6 }),
+    yaxis: axis({ ...band(heightPx - stripPx, stripPx), type: "category", autorange: "reversed", showgrid: false }),
     yaxis2: axis({ ...band(skyPx, metresPx), ...scale, title: { text: "Horizontal (m)" } }),
     yaxis3: axis({ ...band(0, Math.max(skyPx - gapPx, 1)), title: { text: "Satellites" } }),
     legend: legendAt(skyPx + metresPx), legend2: legendAt(skyPx - gapPx),
@@ -153,7 +156,7 @@ function show(index) {
     ...Object.entries(rows).flatMap(([key, text]) => [cell("dt", key), cell("dd", text)]));
   element("cursor").value = index;
   drawSky(run.sky[index]);
-  Plotly.restyle("track", { x: [[run.east_m[index]]], y: [[run.north_m[index]]] }, -1);
+  Plotly.restyle("track", { x: [[run.east_m[index]]], y: [[run.north_m[index]]] }, element("track").data.length - 1);
   Plotly.relayout("timeline", { "shapes[0].x0": time, "shapes[0].x1": time });
 }
 
@@ -167,7 +170,9 @@ element("timeline").on("plotly_hover", ({ points }) => {
   const pointed = points.find((point) => point.data.x.length === run.time_s.length);
   if (pointed) show(pointed.pointIndex);
 });
-// Open on the instant at which the most satellites were distrusted, or else at the start.
-const distrust = run.sky.map((sky, index) =>
-  (run.lat_deg[index] === null ? -1 : Math.min(sky.length - withFate(sky, FATES[0]).length, withFate(sky, FATES[0]).length)));
-show(distrust.indexOf(Math.max(...distrust)));
+// Open on the sky that is most divided into used and distrusted, or else on the first position.
+const division = run.sky.map((sky, index) => {
+  const used = withFate(sky, FATES[0]).length;
+  return run.lat_deg[index] === null ? -1 : used * (sky.length - used);
+});
+show(division.indexOf(Math.max(...division)));
