@@ -1,7 +1,7 @@
 """Raw observations in, corrected signals and a satellite view out: once, for every format."""
 
 import math
-from collections import Counter, deque
+from collections import Counter
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -10,6 +10,7 @@ import numpy as np
 from ctxnav_ros import geodesy
 from ctxnav_ros.geodesy import EARTH_RATE_RADPS, LIGHT_SPEED_MPS
 from ctxnav_ros.gnss import atmosphere
+from ctxnav_ros.gnss.coarse_position import CoarsePosition
 from ctxnav_ros.gnss.ephemeris import Ephemerides, Ephemeris
 from ctxnav_ros.gnss.geometry import ranges_and_directions
 from ctxnav_ros.gnss.gps_time import to_utc
@@ -24,7 +25,6 @@ from ctxnav_ros.gnss.observations import (
     SignalType,
 )
 from ctxnav_ros.gnss.orbits import Orbits
-from ctxnav_ros.gnss.single_point import solve_position
 from ctxnav_ros.measurements import Array, GnssEpoch, SatelliteView, Signals
 
 _MIN_SATS = 5
@@ -47,38 +47,6 @@ class _Arc(NamedTuple):
     code: str
     ephemeris: Ephemeris
     code_less_carrier_m: float
-
-
-class CoarsePosition:
-    """The receiver's place to some hundred metres, moving smoothly so that corrections do too."""
-
-    _SOLVE_EVERY_S = 3.0
-    _TIME_CONSTANT_S = 30.0
-    _JUMP_M = 15e3  # further than any vehicle gets ahead of the smoothing
-
-    def __init__(self) -> None:
-        self.ecef_m: Array | None = None
-        self._solutions: deque[Array] = deque(maxlen=5)
-        self._target_m = np.zeros(3)
-        self._solved_gpst_s = self._moved_gpst_s = -math.inf
-
-    def update(self, gpst_s: float, signals: Signals) -> bool:
-        """Follow the signals. Return whether the position had to jump."""
-        settled = len(self._solutions) == self._solutions.maxlen
-        if not settled or abs(gpst_s - self._solved_gpst_s) >= self._SOLVE_EVERY_S:
-            self._solved_gpst_s = gpst_s
-            if solution := solve_position(signals, near_ecef_m=self.ecef_m):
-                self._solutions.append(solution.position_ecef_m)
-                self._target_m = np.sort(self._solutions, axis=0)[len(self._solutions) // 2]
-        if not self._solutions:
-            return False
-        share = min(abs(gpst_s - self._moved_gpst_s) / self._TIME_CONSTANT_S, 1.0)
-        self._moved_gpst_s = gpst_s
-        if self.ecef_m is None or math.dist(self.ecef_m, self._target_m) > self._JUMP_M:
-            self.ecef_m = self._target_m
-            return True
-        self.ecef_m = self.ecef_m + share * (self._target_m - self.ecef_m)
-        return False
 
 
 class Corrector:

@@ -32,7 +32,7 @@ def to_utc(gpst_s: float, stated_leap_s: int | None = None) -> float:
     """Return the UTC stamp of a GPS time. Past the table's end, a receiver knows best."""
     leap_s = bisect.bisect_right(_LEAPS_GPST_S, gpst_s)
     past_table = leap_s == len(_LEAP_MONTHS)
-    if past_table and stated_leap_s and abs(stated_leap_s - leap_s) <= _MAX_UNLISTED_LEAPS:
+    if past_table and stated_leap_s and 0 < stated_leap_s - leap_s <= _MAX_UNLISTED_LEAPS:
         leap_s = stated_leap_s
     return gpst_s - leap_s
 

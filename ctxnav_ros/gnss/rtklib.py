@@ -6,12 +6,15 @@ frees an array object, not even a view of a struct's member, so views are taken 
 
 import math
 import tempfile
+import weakref
 from pathlib import Path
 from typing import Any
 
 from ctxnav_ros.errors import InputError
-from ctxnav_ros.gnss.ephemeris import Ephemeris
+from ctxnav_ros.gnss.atmosphere import is_klobuchar
+from ctxnav_ros.gnss.ephemeris import Ephemerides, Ephemeris
 from ctxnav_ros.gnss.gps_time import WEEK_S, nearest_repeat
+from ctxnav_ros.gnss.observations import Observation, RawEpoch
 
 try:
     import pyrtklib5
@@ -23,7 +26,7 @@ except ImportError as error:
 
 _rtk: Any = pyrtklib5  # its stubs do not describe the array classes
 
-_END_OF_FILE, _OBSERVATIONS, _EPHEMERIS, _IONOSPHERE = -2, 1, 2, 9
+_END_OF_FILE, _EPHEMERIS, _IONOSPHERE = -2, 2, 9
 _SAT_NAMES = {
     number: f"{letter}{prn:02d}"
     for letter, system, first_prn in (
@@ -57,6 +60,74 @@ def read_navigation(rinex: str) -> list[Ephemeris]:
                 ephemerides.append(ephemeris)
     _rtk.free_rnxctr(control)
     return ephemerides
+
+
+class SubframeDecoder:
+    """Builds ephemerides and the ionosphere model from UBX-RXM-SFRBX frames."""
+
+    def __init__(self, ephemerides: Ephemerides) -> None:
+        self._ephemerides = ephemerides
+        self._raw = _rtk.raw_t()
+        _rtk.init_raw(self._raw, _rtk.STRFMT_UBX)
+        weakref.finalize(self, _rtk.free_raw, self._raw)
+        self._klobuchar = self._raw.nav.ion_gps
+
+    def decode(self, frame: bytes, gpst_s: float) -> None:
+        """Take one frame that arrived at about this time."""
+        self._raw.time = _time(gpst_s)
+        status = [_rtk.input_ubx(self._raw, byte) for byte in frame][-1]
+        if status == _EPHEMERIS and (ephemeris := _newest_ephemeris(self._raw, gpst_s)):
+            self._ephemerides.add(ephemeris)
+        elif status == _IONOSPHERE and is_klobuchar(coefficients := tuple(self._klobuchar)):
+            self._ephemerides.klobuchar = coefficients
+
+
+class RtcmDecoder:
+    """Builds raw epochs and ephemerides from RTCM 3 frames."""
+
+    def __init__(self, ephemerides: Ephemerides) -> None:
+        self._ephemerides = ephemerides
+        self._rtcm = _rtk.rtcm_t()
+        _rtk.init_rtcm(self._rtcm)
+        weakref.finalize(self, _rtk.free_rtcm, self._rtcm)
+        table = self._rtcm.obs.data
+        self._rows = [
+            (row, row.code, row.P, row.L, row.D, row.SNR, row.LLI)
+            for row in (table[index] for index in range(_rtk.MAXOBS))
+        ]
+        # MSM4 and MSM6 need a GLONASS satellite's channel to state its phase in cycles.
+        channels = self._rtcm.nav.glo_fcn
+        for sat, known in ephemerides.by_sat.items():
+            for ephemeris in known.values() if sat[0] == "R" else ():
+                channels[int(sat[1:]) - 1] = ephemeris.channel + 8
+
+    def decode(self, frame: bytes, near_gpst_s: float) -> None:
+        """Take one frame, whose time is right to within half a day. Raise ValueError if damaged."""
+        self._rtcm.time = _time(near_gpst_s)
+        status = [_rtk.input_rtcm3(self._rtcm, byte) for byte in frame][-1]
+        if status == _EPHEMERIS and (ephemeris := _newest_ephemeris(self._rtcm, near_gpst_s)):
+            self._ephemerides.add(ephemeris)
+        elif status < 0:
+            raise ValueError(frame)
+
+    def take_epoch(self) -> RawEpoch | None:
+        """Return the observations gathered since the last call."""
+        rows, self._rtcm.obs.n = self._rows[: self._rtcm.obs.n], 0
+        observations = [
+            Observation(
+                _SAT_NAMES[row.sat],
+                _rtk.code2obs(codes[band]),
+                ranges_m[band] or math.nan,
+                math.nan if locks[band] & _rtk.LLI_HALFC else cycles[band] or math.nan,
+                doppler_hz[band] or math.nan,
+                cn0_dbhz[band],
+                bool(locks[band] & _rtk.LLI_SLIP),
+            )
+            for row, codes, ranges_m, cycles, doppler_hz, cn0_dbhz, locks in rows
+            for band in range(_rtk.NFREQ)
+            if codes[band] and row.sat in _SAT_NAMES
+        ]
+        return RawEpoch(_seconds(rows[0][0].time), observations) if rows else None
 
 
 def _newest_ephemeris(decoder: Any, near_gpst_s: float | None = None) -> Ephemeris | None:

@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
-from ctxnav_ros.io import rinex, rinex_navigation
+from ctxnav_ros.io import receiver_log, rinex, rinex_navigation
 from ctxnav_ros.io.csv_inputs import CSV_KINDS
 from ctxnav_ros.io.reading import Reading
 from ctxnav_ros.measurements import Measurement
@@ -29,4 +30,8 @@ ADAPTERS = (
     Adapter("rinex observations", rinex.is_observations, rinex.read_rinex),
     Adapter(NAVIGATION, rinex_navigation.is_navigation, None, has_position=False),
     *(Adapter(k.name, k.recognises, k.read, k.name in ("fix", "signals")) for k in CSV_KINDS),
+    # Last, since other formats can carry a receiver's messages inside them.
+    Adapter("ubx", partial(receiver_log.holds, "ubx"), receiver_log.read_logs),
+    Adapter("rtcm", partial(receiver_log.holds, "rtcm"), receiver_log.read_logs),
+    Adapter("nmea", partial(receiver_log.holds, "nmea"), receiver_log.read_logs),
 )

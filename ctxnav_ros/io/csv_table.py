@@ -99,7 +99,7 @@ class _Parser:
         rows, numbers, misshapen = [], [], []
         for number, line in enumerate(lines, self._line_number + 1):
             cells = _split(line, delimiter)
-            if not cells[0].strip() and not "".join(cells).strip() or line[0] == "#":
+            if line[0] == "#" or not (cells[0].strip() or "".join(cells).strip()):
                 continue
             if len(cells) != width:
                 cut = len(cells) < width and line[-1] not in "\r\n"

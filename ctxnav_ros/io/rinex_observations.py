@@ -97,11 +97,7 @@ def _columns(header: RinexHeader, system: str, names: list[str]) -> list[_Column
         code = name[1:]
         if header.version < 3:
             code += "I" if system == "C" else _RINEX2_MODES.get(system + code + name[0], name[0])
-        if (
-            system == "C"
-            and code in ("1I", "1Q")
-            or (system + code, header.version) == ("C1X", 3.02)
-        ):
+        if system == "C" and code[:1] == "1" and (code[1:] in "IQ" or header.version < 3.03):
             code = "2" + code[1]  # B1I went by another digit in RINEX 3.02
         if name[0] in "CP" and system + code in SIGNAL_TYPES:
             others = (starts.get(quantity + name[1:]) for quantity in "LDS")

@@ -1,0 +1,61 @@
+"""What ctxnav needs to know of an RTCM 3 frame before RTKLIB may see it."""
+
+from ctxnav_ros.gnss import gps_time
+from ctxnav_ros.gnss.gps_time import WEEK_S
+
+_MSM_4_TO_7 = frozenset(
+    base + level for base in (1070, 1080, 1090, 1110, 1120) for level in (4, 5, 6, 7)
+)
+_ANY_MSM = range(1071, 1138)
+_GLONASS_MSM = range(1081, 1088)
+_GLONASS_SLOTS = 27
+_EPHEMERIDES = frozenset({1019, 1020, 1042, 1044, 1045, 1046})
+# Bits of the week, the GPS week in which it was zero, and the place, bits and unit of a time in it.
+_WEEK_FIELDS = {
+    1019: (10, 0, 56, 16, 16),
+    1042: (13, 1356, 54, 17, 8),
+    1045: (12, 1024, 62, 14, 60),
+    1046: (12, 1024, 62, 14, 60),
+}
+_WEEK_START_BIT = 18
+_MID_ERA_GPST_S = gps_time.from_week(2560, 0)  # GPS's ten bits of week run from 2019 to 2038
+
+
+def is_observations(frame: bytes) -> bool:
+    """Return whether this is an MSM with whole pseudoranges, of a system that ctxnav uses."""
+    number = _bits(frame, 0, 12)
+    if number in _GLONASS_MSM and _bits(frame, 73 + _GLONASS_SLOTS, 64 - _GLONASS_SLOTS):
+        raise ValueError("RTKLIB would look these satellites up beyond the end of its table")
+    return number in _MSM_4_TO_7
+
+
+def ends_epoch(frame: bytes) -> bool:
+    """Return whether this is the last MSM of its instant, whichever system it is for."""
+    return _bits(frame, 0, 12) in _ANY_MSM and not _bits(frame, 54, 1)
+
+
+def is_ephemeris(frame: bytes) -> bool:
+    """Return whether this is a broadcast ephemeris."""
+    return _bits(frame, 0, 12) in _EPHEMERIDES
+
+
+def ephemeris_gpst_s(frame: bytes, near_gpst_s: float | None) -> float | None:
+    """Return the time of an ephemeris that states its week, which observations never do."""
+    number = _bits(frame, 0, 12)
+    if number not in _WEEK_FIELDS:
+        return None
+    week_bits, first_week, start, bits, unit_s = _WEEK_FIELDS[number]
+    week = first_week + _bits(frame, _WEEK_START_BIT, week_bits)
+    second_s = _bits(frame, start, bits) * unit_s
+    if number != 1019:
+        return gps_time.from_week(week, second_s)
+    # GPS states the week of sending, so an ephemeris for the week's very start is for the next.
+    gpst_s = gps_time.from_week(week, second_s or WEEK_S)
+    if near_gpst_s is None or near_gpst_s < gps_time.from_week(1024, 0):  # a clock never set
+        near_gpst_s = _MID_ERA_GPST_S
+    return gps_time.nearest_repeat(gpst_s, 1024 * WEEK_S, near_gpst_s)
+
+
+def _bits(frame: bytes, start: int, count: int) -> int:
+    head = frame[3:23].ljust(20, b"\0")
+    return int.from_bytes(head, "big") >> (160 - start - count) & (1 << count) - 1
