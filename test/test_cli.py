@@ -189,5 +189,5 @@ def test_demo_says_that_it_is_simulated_and_that_context_helps(tmp_path):
     assert process.stdout.startswith("Simulated")
     assert set(OUTPUTS) < set(contents(tmp_path))
     (rms_line,) = (line for line in process.stdout.splitlines() if line.startswith("RMS"))
-    with_context_m, without_m = map(float, rms_line.split()[-2:])
-    assert with_context_m < min(without_m, 2.5)
+    with_context_m, without_m, receivers_m = map(float, rms_line.split()[-3:])
+    assert with_context_m < min(without_m, receivers_m / 2)

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import numpy as np
 import typer
 
 from ctxnav_ros.cli.console import print_results, print_table
@@ -10,7 +11,8 @@ from ctxnav_ros.config import Config, ContextConfig
 from ctxnav_ros.evaluation import FIGURE_TITLES, score
 from ctxnav_ros.io.config_file import config_yaml
 from ctxnav_ros.io.run_folder import CONFIG, REPORT, TRAJECTORY, staged
-from ctxnav_ros.io.tracks import read_track
+from ctxnav_ros.io.tracks import Track, read_track
+from ctxnav_ros.measurements import GnssEpoch
 from ctxnav_ros.report.page import Reference, write_report
 from ctxnav_ros.report.summary import result_rows
 from ctxnav_ros.sim.drive import Drive
@@ -44,12 +46,21 @@ def run_demo(out: Path) -> None:
         (folder / CONFIG).write_text(config_yaml(config), encoding="utf-8")
         write_report(folder / REPORT, "Simulated drive", summary, log, reference)
 
-    tracks = (reference.estimate, reference.baseline)
+    tracks = (reference.estimate, reference.baseline, _own_fixes(drive))
     cells = [score(track, reference.truth).cells() for track in tracks]
-    header = ["Simulated", "With context", "Without context"]
+    header = ["Simulated", "With context", "Without context", "Receiver's fix"]
     print_table(header, zip(FIGURE_TITLES, *cells, strict=True))
     typer.echo()
     print_results(summary, out)
+
+
+def _own_fixes(drive: Drive) -> Track:
+    rows = [
+        (epoch.utc_s, epoch.fix.lat_deg, epoch.fix.lon_deg, epoch.fix.height_m, np.nan)
+        for epoch in drive.measurements()
+        if isinstance(epoch, GnssEpoch) and epoch.fix
+    ]
+    return Track(*np.array(rows).T)
 
 
 def _write_truth(drive: Drive, path: Path) -> None:
