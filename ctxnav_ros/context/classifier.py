@@ -5,50 +5,89 @@ import math
 import numpy as np
 
 from ctxnav_ros.config import Config
-from ctxnav_ros.context.gnss_evidence import log_likelihood
+from ctxnav_ros.context import belief as beliefs
+from ctxnav_ros.context import gnss_evidence, line_of_sight
 from ctxnav_ros.context.policy import blend_policy, vision_advice
 from ctxnav_ros.gnss.indicators import GnssIndicators
-from ctxnav_ros.measurements import Array
+from ctxnav_ros.measurements import SAME_EPOCH_S, Array
 from ctxnav_ros.results import Context, ContextLabel, MotionState
 
-_LABELS = tuple(ContextLabel)
-_UNKNOWN = np.eye(len(_LABELS))[_LABELS.index(ContextLabel.UNKNOWN)]
+_NOTHING_KNOWN = beliefs.distribution({})
+_ANYWHERE = np.full(len(ContextLabel), 1 / len(ContextLabel))
+_FIRST_STEP_S = 1.0
+_FIX_MEMORY_S = 2.0
+_MOTION_TIMEOUT_S = 2.0
+_SETTLED_S = 3.0
+_HOLD_PER_S = 2.5  # the log likelihood by which a rival must lead to override the hold
+_NEVER_HELD = (ContextLabel.LIGHT_INDOOR, ContextLabel.DEEP_INDOOR, ContextLabel.UNKNOWN)
 
 
 class ContextClassifier:
-    """Filters the evidence with a hidden Markov model in continuous time."""
+    """Filters the evidence in time, and holds a settled context at a standstill.
+
+    Each source of evidence gives a log likelihood per second over the contexts; these add up.
+    """
 
     def __init__(self, config: Config) -> None:
         self._config = config.context
-        self._belief = _UNKNOWN
-        self._utc_s = -math.inf
-        self._still = False
+        self._belief = self._earlier_belief = _NOTHING_KNOWN
+        self._utc_s = self._still_s = self._label_since_s = -math.inf
+        self._step_s = math.inf
 
     def add_motion(self, motion: MotionState) -> None:
         """Take in the motion gate's verdict."""
-        self._still = motion.still
+        self._still_s = motion.utc_s if motion.still else -math.inf
 
     def add_indicators(self, indicators: GnssIndicators) -> Context:
-        """Return the context at this epoch."""
-        step_s = max(indicators.utc_s - self._utc_s, 0.0)
-        self._utc_s = max(indicators.utc_s, self._utc_s)
-        if indicators.has_satellites:
-            keep = math.exp(-step_s / self._config.dwell_s / (4 if self._still else 1))
-            belief = keep * self._belief + (1 - keep) / len(_LABELS)
-            belief *= np.exp(log_likelihood(indicators) * min(step_s, 1.0))
-            self._belief = belief / belief.sum()
-        else:
-            self._belief = _UNKNOWN
-        return self._context(indicators.utc_s, indicators.sats, indicators.los_probability)
+        """Return the context at this epoch. Indicators of the same instant replace each other."""
+        step_s = indicators.utc_s - self._utc_s
+        if step_s > SAME_EPOCH_S:
+            self._advance(indicators.utc_s, step_s)
+        if step_s >= -SAME_EPOCH_S:
+            self._belief = self._updated(indicators)
+        los = line_of_sight.combine(indicators.los_probability, self._belief)
+        return _context(indicators.utc_s, self._belief, indicators.sats, los)
 
     def tick(self, utc_s: float) -> Context | None:
-        """Return `unknown` once GNSS has been silent: a dead link says nothing of the place."""
-        if utc_s - self._utc_s < self._config.timeout_s:
+        """Return `unknown` once GNSS has been silent: a dead link says nothing about the place."""
+        if utc_s - self._utc_s <= self._config.timeout_s:
             return None
-        self._belief = _UNKNOWN
-        return self._context(utc_s, (), np.empty(0))
+        return _context(utc_s, _NOTHING_KNOWN, (), np.empty(0))
 
-    def _context(self, utc_s: float, sats: tuple[str, ...], los: Array) -> Context:
-        label = _LABELS[int(self._belief.argmax())]
-        policy = blend_policy(self._belief)
-        return Context(utc_s, label, self._belief, policy, vision_advice(label), sats, los)
+    def _advance(self, utc_s: float, step_s: float) -> None:
+        changed = beliefs.likeliest(self._belief) is not beliefs.likeliest(self._earlier_belief)
+        if changed or step_s > self._config.timeout_s:
+            self._label_since_s = utc_s
+        self._earlier_belief, self._utc_s, self._step_s = self._belief, utc_s, step_s
+
+    def _updated(self, indicators: GnssIndicators) -> Array:
+        afresh = self._step_s > self._config.timeout_s
+        step_s = _FIRST_STEP_S if afresh else self._step_s
+        if not gnss_evidence.tells_reception(indicators):
+            return _following_fix(
+                _NOTHING_KNOWN if afresh else self._earlier_belief, indicators, step_s
+            )
+        belief = _ANYWHERE if afresh else self._earlier_belief
+        still = self._utc_s - self._still_s < _MOTION_TIMEOUT_S
+        evidence = gnss_evidence.reception_log_likelihood(indicators, still=still)
+        if still and self._settled(belief):
+            evidence[belief.argmax()] += _HOLD_PER_S
+        return beliefs.filtered(belief, evidence, step_s, self._config.dwell_s)
+
+    def _settled(self, belief: Array) -> bool:
+        lasted = self._utc_s - self._label_since_s >= _SETTLED_S
+        return lasted and belief.max() > 0.5 and beliefs.likeliest(belief) not in _NEVER_HELD
+
+
+def _following_fix(belief: Array, indicators: GnssIndicators, step_s: float) -> Array:
+    """Move towards what the fix suggests. It tells too little for evidence to add up over time."""
+    if gnss_evidence.has_live_fix(indicators):
+        belief = beliefs.outdoors(belief)
+    target = gnss_evidence.suggested_by_fix(indicators)
+    return target + (belief - target) * math.exp(-step_s / _FIX_MEMORY_S)
+
+
+def _context(utc_s: float, belief: Array, sats: tuple[str, ...], los: Array) -> Context:
+    label = beliefs.likeliest(belief)
+    policy = blend_policy(belief)
+    return Context(utc_s, label, belief.copy(), policy, vision_advice(label), sats, los)

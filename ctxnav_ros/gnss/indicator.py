@@ -1,4 +1,4 @@
-"""The GNSS indicator: how good is reception, and which satellites arrive directly?"""
+"""The GNSS indicator: how good reception is, and which satellites arrive directly."""
 
 import math
 
@@ -6,10 +6,11 @@ from ctxnav_ros.config import Config
 from ctxnav_ros.gnss.indicators import GnssIndicators
 from ctxnav_ros.gnss.quality.history import GAP_S
 from ctxnav_ros.gnss.quality.ranges import RangeChecker
-from ctxnav_ros.gnss.quality.reception import Fields, Reception, signal_keys
+from ctxnav_ros.gnss.quality.reception import Fields, Reception
 from ctxnav_ros.gnss.quality.speed import FixFollower, Speed, horizontal_sigma_m
 from ctxnav_ros.measurements import SAME_EPOCH_S, Fix, GnssEpoch, SatelliteView, Signals
 
+_GOOD_DOPPLER_MPS = 0.15
 _HOLD_S = 1.5  # how long a fix, or raw signals, speak for the epochs that lack them
 
 
@@ -66,15 +67,20 @@ class GnssIndicator:
     def _add_view(self, utc_s: float, view: SatelliteView, raw: bool) -> None:
         self._view_s = utc_s
         self._reception.coverage.expect(utc_s, view)
-        if not raw and (utc_s - self._signals_s > _HOLD_S or not view.cn0_dbhz.any()):
+        if raw:
+            return
+        silent = not view.cn0_dbhz.any()
+        if silent or utc_s - self._signals_s > _HOLD_S:
             self._satellites = self._reception.from_view(utc_s, view)
             self._solved = False
+        if silent and utc_s > self._fix_s + SAME_EPOCH_S:
+            self._fix = {}
 
     def _add_signals(self, utc_s: float, signals: Signals) -> None:
         if not signals.sats:
             return
         self._signals_s = utc_s
-        checks = self._ranges.add(utc_s, signal_keys(signals), signals)
+        checks = self._ranges.add(utc_s, signals)
         self._satellites = self._reception.from_signals(utc_s, signals, checks)
         self._solved, self._doppler_speed = checks.solved, checks.speed
 
@@ -88,7 +94,8 @@ class GnssIndicator:
         if utc_s - max(self._signals_s, self._view_s) > (GAP_S if self._fix else _HOLD_S):
             self._satellites = {}
         speed = self._doppler_speed
-        if math.isnan(speed.mps) or self._fix_speed.sigma_mps < speed.sigma_mps:
+        # A receiver's own solution lags, and some freeze it at low speeds, so Doppler comes first.
+        if not (speed.sigma_mps < _GOOD_DOPPLER_MPS or math.isnan(self._fix_speed.mps)):
             speed = self._fix_speed
         return GnssIndicators(
             utc_s,

@@ -38,13 +38,16 @@ class GnssIndicators:
     mean_drop_db: float = nan
     drop_spread_db: float = nan  # standard deviation among the satellites
     rician_k_db: float = nan  # steady over fluctuating power, in the last few seconds
+    top_rician_k_db: float = nan  # the same for the steadiest few satellites
 
     residual_chi2: float = nan  # mean squared pseudorange residual over its open-sky variance
     residual_second_difference_m: float = nan  # root mean square, in steps of a second
-    range_doppler_mps: float = nan  # root mean square of range change less Doppler
+    range_doppler_mps: float = nan  # mean size of range change less Doppler
 
     low_received_share: float = nan  # of the satellites expected below 40 degrees
     high_received_share: float = nan  # of those expected above
+    low_loss_db: float = nan  # mean drop of the low ones, the unheard counting as 18 dB
+    high_loss_db: float = nan
     blocked_azimuth_share: float = nan  # of the compass sectors in which any are expected
     hdop: float = nan
     vdop: float = nan

@@ -6,21 +6,28 @@ from typing import NamedTuple
 import numpy as np
 
 from ctxnav_ros.geodesy import direction_enu
+from ctxnav_ros.gnss.quality.least_squares import covariance_of
 from ctxnav_ros.measurements import Array, SatelliteView
 
-_MEMORY_S = 600.0  # a satellite moves about five degrees in this time
-_HORIZON_DEG = 15.0  # lower satellites set, and many receivers mask them
+HORIZON_DEG = 15.0  # lower satellites rise and set, and many receivers mask them
+
 _HIGH_DEG = 40.0
+_MEMORY_S = 600.0  # a satellite moves about five degrees in this time
 _SECTORS = 8
-_CLEAR_DB = 8.0  # a larger drop counts as obstructed
+_OBSTRUCTED_DB = 8.0
+_LOST_DB = 18.0  # what an unheard satellite counts as, so that receivers of any sensitivity agree
+_NEVER_HEARD_WEIGHT = 0.35  # the receiver may be unable to track it at all
+
+Place = tuple[float, float]  # elevation and azimuth in degrees
 
 
 class Coverage(NamedTuple):
-    """The satellites that are missing, and the shares that `GnssIndicators` describes."""
+    """The figures that `GnssIndicators` describes under the same names."""
 
-    missing: dict[str, tuple[float, float]]  # elevation and azimuth in degrees
     low_received_share: float
     high_received_share: float
+    low_loss_db: float
+    high_loss_db: float
     blocked_azimuth_share: float
 
 
@@ -29,53 +36,46 @@ class SkyCoverage:
 
     def __init__(self) -> None:
         self._sky: dict[str, tuple[float, float, float]] = {}  # elevation, azimuth, time
-        self._systems: set[str] = set()
+        self._ever_heard: set[str] = set()
 
     def expect(self, utc_s: float, view: SatelliteView) -> None:
         """Note the listed satellites, of those systems that the receiver really tracks."""
-        self._systems.update(s[0] for s, c in zip(view.sats, view.cn0_dbhz.tolist()) if c > 0)
-        for sat, elevation, azimuth in zip(
-            view.sats, view.elevation_deg.tolist(), view.azimuth_deg.tolist(), strict=True
-        ):
-            if sat[0] in self._systems and not math.isnan(elevation + azimuth):
+        systems = {sat[0] for sat in self._ever_heard}
+        places = zip(view.elevation_deg.tolist(), view.azimuth_deg.tolist(), strict=True)
+        for sat, (elevation, azimuth) in zip(view.sats, places, strict=True):
+            if sat[0] in systems and not math.isnan(elevation + azimuth):
                 self._sky[sat] = elevation, azimuth, utc_s
 
-    def add(
-        self,
-        utc_s: float,
-        sats: tuple[str, ...],
-        elevation_deg: Array,
-        azimuth_deg: Array,
-        drop_db: Array,
-    ) -> Coverage:
-        """Compare the received satellites with the expected ones."""
-        sky = self._sky
-        for sat, elevation, azimuth in zip(
-            sats, elevation_deg.tolist(), azimuth_deg.tolist(), strict=True
-        ):
+    def add(self, utc_s: float, heard: dict[str, list[float]]) -> tuple[Coverage, dict[str, Place]]:
+        """Take in elevation, azimuth and drop of those heard. Also return those that are not."""
+        self._ever_heard.update(heard)
+        for sat, (elevation, azimuth, _) in heard.items():
             if not math.isnan(elevation + azimuth):
-                sky[sat] = elevation, azimuth, utc_s
-        drops_db = dict(zip(sats, drop_db.tolist(), strict=True))
+                self._sky[sat] = elevation, azimuth, utc_s
         missing = {}
-        expected, received = [0, 0], [0, 0]  # low, high
-        clear_lead: dict[int, int] = {}  # per sector, clear satellites less obstructed ones
-        for sat, (elevation, azimuth, seen_s) in sky.items():
-            if elevation < _HORIZON_DEG or utc_s - seen_s > _MEMORY_S:
+        expected, received, loss_db = [0.0, 0.0], [0.0, 0.0], [0.0, 0.0]  # low, high
+        obstruction: dict[int, float] = {}  # per sector, obstructed satellites less clear ones
+        for sat, (elevation, azimuth, seen_s) in self._sky.items():
+            if elevation < HORIZON_DEG or utc_s - seen_s > _MEMORY_S:
                 continue
-            heard = sat in drops_db
-            if not heard:
+            band, sector = elevation > _HIGH_DEG, int(azimuth * _SECTORS / 360) % _SECTORS
+            if sat in heard:
+                weight, drop_db = 1.0, heard[sat][2]
+                drop_db = min(drop_db, _LOST_DB) if drop_db > 0 else 0.0
+                received[band] += 1
+            else:
+                weight, drop_db = 1.0 if sat in self._ever_heard else _NEVER_HEARD_WEIGHT, _LOST_DB
                 missing[sat] = elevation, azimuth
-            expected[elevation > _HIGH_DEG] += 1
-            received[elevation > _HIGH_DEG] += heard
-            sector = int(azimuth * _SECTORS / 360) % _SECTORS
-            obstructed = not heard or drops_db[sat] > _CLEAR_DB
-            clear_lead[sector] = clear_lead.get(sector, 0) + (-1 if obstructed else 1)
-        blocked = sum(lead < 0 for lead in clear_lead.values())
-        low, high = map(_share, received, expected)
-        return Coverage(missing, low, high, _share(blocked, len(clear_lead)))
+            expected[band] += weight
+            loss_db[band] += weight * drop_db
+            vote = weight if drop_db > _OBSTRUCTED_DB else -weight
+            obstruction[sector] = obstruction.get(sector, 0.0) + vote
+        blocked = sum(votes > 0 for votes in obstruction.values())
+        shares = map(_share, (*received, *loss_db, blocked), (*expected * 2, len(obstruction)))
+        return Coverage(*shares), missing
 
 
-def _share(part: int, whole: int) -> float:
+def _share(part: float, whole: float) -> float:
     return part / whole if whole else math.nan
 
 
@@ -84,10 +84,7 @@ def dilution_of_precision(elevation_deg: Array, azimuth_deg: Array) -> tuple[flo
     known = ~np.isnan(elevation_deg + azimuth_deg)
     design = np.ones((np.count_nonzero(known), 4))
     design[:, :3] = direction_enu(elevation_deg[known], azimuth_deg[known])
-    east, north, up, _ = np.linalg.inv(design.T @ design + _LOOSE_PRIOR).diagonal().tolist()
-    if len(design) < 4 or east + north + up > 1e5:
+    east, north, up, _ = covariance_of(design.T @ design).diagonal().tolist()
+    if not 0 < east + north + up < 1e5:
         return math.nan, math.nan
     return math.sqrt(east + north), math.sqrt(up)
-
-
-_LOOSE_PRIOR = np.eye(4) * 1e-8  # keeps a degenerate geometry invertible

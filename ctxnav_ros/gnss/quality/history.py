@@ -5,9 +5,10 @@ from collections.abc import Hashable, Sequence
 
 import numpy as np
 
-from ctxnav_ros.measurements import Array, Indices
+from ctxnav_ros.measurements import SAME_EPOCH_S, Array, Indices
 
 GAP_S = 6.0  # a signal or fix that was away for longer starts afresh
+_TREND_S = 3.0
 
 
 class SignalMemory:
@@ -15,14 +16,14 @@ class SignalMemory:
 
     def __init__(self, fields: int) -> None:
         self.values = np.full((fields, 0), np.nan)
-        self.keys: dict[Hashable, int] = {}
+        self._column_of: dict[Hashable, int] = {}
         self._last_keys: Sequence[Hashable] = ()
         self._last_columns: Indices = np.empty(0, np.intp)
 
     def columns(self, keys: Sequence[Hashable]) -> Indices:
         """Return each signal's column of `values`."""
         if keys != self._last_keys:
-            known = self.keys
+            known = self._column_of
             self._last_columns = np.array([known.setdefault(k, len(known)) for k in keys], np.intp)
             self._last_keys = keys
             if added := len(known) - self.values.shape[1]:
@@ -30,30 +31,24 @@ class SignalMemory:
         return self._last_columns
 
 
-class Average:
-    """An exponential average, and the slope that the latest value's lead over it implies."""
+class Trend:
+    """The slope of a value's exponential average."""
 
-    def __init__(self, span_s: float) -> None:
-        self._span_s = span_s
+    def __init__(self) -> None:
         self._utc_s = -math.inf
-        self.value = math.nan
-        self.slope_per_s = math.nan
+        self._average = self._slope_per_s = math.nan
 
     def add(self, utc_s: float, value: float) -> float:
-        """Take in a value, unless it is NaN, and return the average, or NaN once that is stale."""
+        """Take in a value and return the slope per second, or NaN until there are two."""
         step_s = utc_s - self._utc_s
-        if math.isnan(value):
-            if step_s > GAP_S:
-                self.value = self.slope_per_s = math.nan
-            return self.value
-        if step_s > GAP_S:
-            self.value, self.slope_per_s = value, math.nan
-        elif step_s > 0:
-            change = (value - self.value) * -math.expm1(-step_s / self._span_s)
-            self.value += change
-            self.slope_per_s = change / step_s
+        if step_s > GAP_S or math.isnan(self._average + value):
+            self._average, self._slope_per_s = value, math.nan
+        elif step_s > SAME_EPOCH_S:
+            change = (self._average - value) * math.expm1(-step_s / _TREND_S)
+            self._average += change
+            self._slope_per_s = change / step_s
         self._utc_s = utc_s
-        return self.value
+        return self._slope_per_s
 
 
 def median(values: Array) -> float:

@@ -1,7 +1,7 @@
 """What raw signals add: directions, residuals, range change against Doppler, and a speed."""
 
 import math
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,9 +13,12 @@ from ctxnav_ros.gnss.quality.speed import Speed, doppler_speed
 from ctxnav_ros.gnss.single_point import solve_position
 from ctxnav_ros.measurements import Array, Signals
 
-OPEN_SKY_RANGE_SIGMA_M = 1.5
 _STRONG_DBHZ = 42.0  # the noise figures here are those of a signal at least this strong
 _DOPPLER_SIGMA_MPS = 0.03
+_WANDER_S = 5.0
+_LARGEST_LEAD_M = 30.0
+_JUMP_M = 5.0  # a larger lead says no more about its direction
+_IGNORED_M = 1e4
 _STEP_S = 0.9  # differences span about a second at any rate
 
 
@@ -26,9 +29,10 @@ class RangeChecks:
     elevation_deg: Array
     azimuth_deg: Array
     residual_m: Array
-    range_doppler_mps: Array  # how fast the pseudorange departs from its integrated Doppler
-    solved: bool
+    wander_mps: Array  # how fast the pseudorange departs from its Doppler, either way
+    lengthening_mps: Array  # the same with its sign: a path that grows is a reflection taking over
     speed: Speed
+    solved: bool = False
 
 
 class RangeChecker:
@@ -37,56 +41,66 @@ class RangeChecker:
     def __init__(self, speed_axes: int) -> None:
         self._speed_axes = speed_axes
         self._position_ecef_m: Array | None = None
-        self._memory = SignalMemory(6)
+        self._memory = SignalMemory(7)
 
-    def add(self, utc_s: float, keys: Sequence[Hashable], signals: Signals) -> RangeChecks:
+    def add(self, utc_s: float, signals: Signals) -> RangeChecks:
         """Take in one epoch."""
-        unknown = np.full(len(keys), np.nan)
+        unknown = np.full(len(signals.sats), np.nan)
         noise = 10 ** (np.fmax(_STRONG_DBHZ - signals.cn0_dbhz, 0.0) / 20)
-        solution = solve_position(signals, noise, self._position_ecef_m)
+        # A receiver delays its other bands differently, by kilometres on some phones.
+        primary = signals.bands == signals.bands.min()
+        sigma_m = np.where(primary, noise, _IGNORED_M)
+        solution = solve_position(signals, sigma_m, self._position_ecef_m)
         if solution is not None:
             self._position_ecef_m = solution.position_ecef_m
-        departure_mps = self._departure_mps(utc_s, keys, signals)
+        wander_mps, lengthening_mps = self._against_doppler(utc_s, signals)
         if self._position_ecef_m is None:
-            return RangeChecks(unknown, unknown, unknown, departure_mps, False, Speed())
+            return RangeChecks(unknown, unknown, unknown, wander_mps, lengthening_mps, Speed())
 
         _, directions_ecef = ranges_and_directions(signals, self._position_ecef_m)
         directions_enu = directions_ecef @ enu_from_ecef(*to_geodetic(self._position_ecef_m)[:2]).T
-        if solution is None:
-            speed = Speed()
-        else:
+        speed, residual_m = Speed(), unknown
+        if solution is not None:
+            if solution.spare > np.count_nonzero(~primary):
+                residual_m = np.where(primary, solution.residuals_m, np.nan)
             rates_mps = receiver_range_rates_mps(signals, directions_ecef)
             sigma_mps = _DOPPLER_SIGMA_MPS * noise
             speed = doppler_speed(directions_enu, rates_mps, sigma_mps, self._speed_axes)
         return RangeChecks(
             *elevation_azimuth_deg(directions_enu),
-            residual_m=solution.residuals_m if solution and solution.spare else unknown,
-            range_doppler_mps=departure_mps,
-            solved=solution is not None,
+            residual_m=residual_m,
+            wander_mps=wander_mps,
+            lengthening_mps=lengthening_mps,
             speed=speed,
+            solved=solution is not None,
         )
 
-    def _departure_mps(self, utc_s: float, keys: Sequence[Hashable], signals: Signals) -> Array:
-        columns = self._memory.columns(keys)
-        seen_s, range_m, rate_mps, lead_m, since_s, _ = self._memory.values[:, columns]
+    def _against_doppler(self, utc_s: float, signals: Signals) -> tuple[Array, Array]:
+        """Return the recent mean size, and the recent mean, of each pseudorange's lead.
+
+        The lead is range change less integrated Doppler, summed over about the last second.
+        """
+        columns = self._memory.columns(list(zip(signals.sats, signals.bands.tolist(), strict=True)))
+        seen_s, range_m, rate_mps, lead_m, *sums = self._memory.values[:, columns]
         step_s = utc_s - seen_s
         change_m = signals.pseudorange_m - range_m
-        change_m -= (signals.range_rate_mps + rate_mps) / 2 * step_s
+        change_m -= (signals.range_rate_mps + rate_mps) * (step_s / 2)
         # Only signals of the last epoch share the clock's change, a millisecond step included.
         change_m[step_s > min(np.fmin.reduce(step_s), GAP_S)] = np.nan
         change_m -= median(change_m)
-        # A leaky sum: the pseudorange's lead over its Doppler-smoothed self.
-        keep = np.exp(-step_s)
-        lead_m = np.where(lead_m == lead_m, lead_m, 0.0) * keep + change_m
-        seen_s.fill(utc_s)
-        self._memory.values[:4, columns] = (
-            seen_s,
-            signals.pseudorange_m,
-            signals.range_rate_mps,
-            lead_m,
+        known = change_m == change_m
+        lead_m = np.where(known, lead_m * np.exp(-step_s) + change_m, 0.0)
+        lead_m = np.minimum(np.maximum(lead_m, -_LARGEST_LEAD_M), _LARGEST_LEAD_M)
+        terms = np.array([known, abs(lead_m), np.minimum(np.maximum(lead_m, -_JUMP_M), _JUMP_M)])
+        weight, size_m, sum_m = terms + np.where(
+            step_s <= GAP_S, np.exp(step_s / -_WANDER_S) * sums, 0.0
         )
-        departure_mps: Array = lead_m
-        return departure_mps
+        seen_s.fill(utc_s)
+        self._memory.values[:, columns] = (
+            seen_s, signals.pseudorange_m, signals.range_rate_mps, lead_m, weight, size_m, sum_m
+        )  # fmt: skip
+        weight[weight == 0] = np.nan
+        return size_m / weight, sum_m / weight
 
 
 class ResidualCurvature:

@@ -8,6 +8,7 @@ import numpy as np
 
 from ctxnav_ros.geodesy import enu_from_ecef, to_ecef
 from ctxnav_ros.gnss.quality.history import GAP_S
+from ctxnav_ros.gnss.quality.least_squares import covariance_of
 from ctxnav_ros.measurements import Array, Fix, FixQuality
 
 _SPARE_SIGNALS = 1
@@ -38,17 +39,14 @@ def doppler_speed(directions_enu: Array, rates_mps: Array, sigma_mps: Array, axe
     weights = np.ones(count)
     for _ in range(1 + _REWEIGHTINGS):
         weighted = design.T * weights
-        covariance = np.linalg.inv(weighted @ design + _LOOSE_PRIOR)
+        covariance = covariance_of(weighted @ design)
         solution = covariance @ (weighted @ measured)
         squares = (measured - design @ solution) ** 2
         misfit = float(weights @ squares)
         weights = 1 / (1 + squares / 4)
     # The nominal noise counts as two spare signals, so a lucky fit of few claims little.
     variance = (misfit + 2) / (count - 2) * sum(covariance.diagonal()[:axes].tolist()) / axes
-    return Speed(math.hypot(*solution[:axes].tolist()), math.sqrt(variance))
-
-
-_LOOSE_PRIOR = np.eye(4) * 1e-8  # keeps a degenerate geometry invertible
+    return Speed(math.hypot(*solution[:axes].tolist()), math.sqrt(abs(variance)))
 
 
 class FixFollower:

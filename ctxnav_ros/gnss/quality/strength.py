@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from ctxnav_ros.gnss.quality.history import GAP_S, SignalMemory
 from ctxnav_ros.measurements import Array
 
 _BEST_FEW = 3
-_LOWEST_LEVEL_DBHZ = 38.0  # even a phone reaches this outdoors, so a start indoors cannot set it
+_LOWEST_LEVEL_DBHZ = 36.0  # even a phone reaches this outdoors, so a start indoors cannot set it
 _LEVEL_RISE_S = 1.0
 _LEVEL_FALL_S = 900.0
 _BLOCKED_DB = 6.0  # a larger fall of the best signals is the surroundings, never the installation
@@ -18,17 +18,21 @@ _HORIZON_LOSS_DB = 11.0  # antenna gain and path loss, from the zenith to the ho
 _OWN_LEVEL_DB = 4.0  # how much weaker than the best a system, band or satellite may be by nature
 _OWN_FALL_DB_PER_S = 0.01
 _RECENT_S = 3.0
+_TYPICAL_ELEVATION_DEG = 40.0
 
 
-@dataclass(frozen=True, slots=True)
-class Strength:
+class Strength(NamedTuple):
     """One entry per signal, in decibels. NaN: no C/N0 was stated."""
 
-    below_level_db: Array  # under the installation's level at that elevation
-    drop_db: Array  # the same, less what this signal lacks even at its best
-    recent_drop_db: Array  # averaged over the last few seconds
+    drop_db: Array  # under what the signal would read in an open sky
+    recent_drop_db: Array  # the same, averaged over the last few seconds
     fading_db: Array  # standard deviation over those seconds; NaN: too new to tell
-    tracked_s: Array  # time since the signal was acquired
+
+
+def sine_of_elevation(elevation_deg: Array) -> Array:
+    """Return the sine, with a typical elevation standing in for an unknown one."""
+    known_deg = np.where(elevation_deg == elevation_deg, elevation_deg, _TYPICAL_ELEVATION_DEG)
+    return np.sin(np.radians(known_deg))
 
 
 class StrengthTracker:
@@ -42,7 +46,7 @@ class StrengthTracker:
     def add(
         self, utc_s: float, keys: Sequence[Hashable], cn0_dbhz: Array, elevation_deg: Array
     ) -> Strength:
-        """Take in the received signals of one epoch. Every elevation must be a number."""
+        """Take in the received signals of one epoch."""
         columns = self._memory.columns(keys)
         seen_s, since_s, mean_dbhz, variance_db2, best_dbhz = self._memory.values[:, columns]
         step_s = utc_s - seen_s
@@ -57,7 +61,7 @@ class StrengthTracker:
         variance_db2 = np.where(continued, (1 - gain) * (variance_db2 + gain * change_db**2), 0.0)
         self._follow_level(utc_s, mean_dbhz)
 
-        loss_db = _HORIZON_LOSS_DB * (1 - np.sin(np.radians(elevation_deg))) ** 1.5
+        loss_db = _HORIZON_LOSS_DB * (1 - sine_of_elevation(elevation_deg)) ** 1.5
         best_dbhz = np.fmax(best_dbhz - _OWN_FALL_DB_PER_S * step_s, mean_dbhz + loss_db)
         seen_s.fill(utc_s)
         self._memory.values[:, columns] = seen_s, since_s, mean_dbhz, variance_db2, best_dbhz
@@ -66,11 +70,9 @@ class StrengthTracker:
         own_dbhz = np.minimum(np.maximum(best_dbhz, level_dbhz - _OWN_LEVEL_DB), level_dbhz)
         expected_dbhz = own_dbhz - loss_db
         return Strength(
-            below_level_db=level_dbhz - loss_db - cn0_dbhz,
             drop_db=expected_dbhz - cn0_dbhz,
             recent_drop_db=expected_dbhz - mean_dbhz,
             fading_db=np.where(tracked_s > 0.9, np.sqrt(variance_db2), np.nan),
-            tracked_s=tracked_s,
         )
 
     def _follow_level(self, utc_s: float, mean_dbhz: Array) -> None:

@@ -1,0 +1,49 @@
+"""Probabilities over the contexts, and their hidden Markov model in continuous time."""
+
+import math
+
+import numpy as np
+
+from ctxnav_ros.measurements import Array
+from ctxnav_ros.results import ContextLabel
+
+LABELS = tuple(ContextLabel)
+INDOOR = np.isin(LABELS, (ContextLabel.LIGHT_INDOOR, ContextLabel.DEEP_INDOOR))
+
+_UNKNOWN = LABELS.index(ContextLabel.UNKNOWN)
+_SUBSTEP_S = 0.25
+
+
+def distribution(shares: dict[ContextLabel, float]) -> Array:
+    """Return these probabilities in the order of LABELS, with the rest on `unknown`."""
+    return _rest_on_unknown(np.array([shares.get(label, 0.0) for label in LABELS]))
+
+
+def likeliest(belief: Array) -> ContextLabel:
+    """Return the most probable context."""
+    return LABELS[int(belief.argmax())]
+
+
+def filtered(belief: Array, log_likelihood_per_s: Array, step_s: float, dwell_s: float) -> Array:
+    """Return the belief after `step_s` of this evidence.
+
+    Evidence counts by the second and long steps are split, so the epoch rate does not matter.
+    """
+    substeps = math.ceil(step_s / _SUBSTEP_S)
+    substep_s = step_s / substeps
+    likelihood = np.exp((log_likelihood_per_s - log_likelihood_per_s.max()) * substep_s)
+    stays = math.exp(-substep_s / dwell_s)
+    for _ in range(substeps):
+        belief = (stays * belief + (1 - stays) / len(LABELS)) * likelihood
+        belief /= belief.sum()
+    return belief
+
+
+def outdoors(belief: Array) -> Array:
+    """Return the belief with all that it held on indoors moved to `unknown`."""
+    return _rest_on_unknown(belief * ~INDOOR)
+
+
+def _rest_on_unknown(shares: Array) -> Array:
+    shares[_UNKNOWN] += max(1 - shares.sum(), 0.0)
+    return shares

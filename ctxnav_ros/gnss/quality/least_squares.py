@@ -1,0 +1,14 @@
+"""The covariance of three axes and a clock."""
+
+import numpy as np
+
+from ctxnav_ros.measurements import Array
+
+
+def covariance_of(information: Array) -> Array:
+    """Return the inverse, which is huge but finite where the geometry is degenerate."""
+    covariance: Array = np.linalg.inv(information + _LOOSE_PRIOR)
+    return covariance
+
+
+_LOOSE_PRIOR = np.eye(4) * 1e-7
