@@ -1,0 +1,34 @@
+"""The direction of travel, which stands in for a heading while no sensor measures turns."""
+
+import math
+
+from ctxnav_ros.localizer import state as x
+from ctxnav_ros.localizer.keyframe import Keyframe
+
+_CLEAR_SIGMAS = 4.0
+_MIN_SPEED_MPS = 0.3
+_SLIP_RAD = 0.05
+_UNSEEN_TURN_RADPS = 0.1
+_LOST_RAD = 1.0
+
+
+class Course:
+    """Follows the velocity while it is clear, and holds through a stop."""
+
+    def __init__(self) -> None:
+        """Start unknown."""
+        self.heading: tuple[float, float] | None = None  # yaw and its standard deviation
+        self._utc_s = -math.inf
+
+    def follow(self, keyframe: Keyframe) -> None:
+        """Take in the newest keyframe."""
+        dt_s, self._utc_s = keyframe.utc_s - self._utc_s, keyframe.utc_s
+        east_mps, north_mps, _ = keyframe.nominal.values[x.VELOCITY] + keyframe.error[x.VELOCITY]
+        speed_mps = math.hypot(east_mps, north_mps)
+        sigma_mps = math.sqrt(keyframe.covariance[x.VELOCITY, x.VELOCITY].diagonal()[:2].max())
+        if speed_mps > max(_CLEAR_SIGMAS * sigma_mps, _MIN_SPEED_MPS):
+            sigma_rad = math.hypot(sigma_mps / speed_mps, _SLIP_RAD)
+            self.heading = math.atan2(north_mps, east_mps), sigma_rad
+        elif self.heading is not None and not keyframe.interval.still_at_end:
+            sigma_rad = self.heading[1] + _UNSEEN_TURN_RADPS * dt_s
+            self.heading = (self.heading[0], sigma_rad) if sigma_rad < _LOST_RAD else None

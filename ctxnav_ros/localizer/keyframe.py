@@ -1,0 +1,70 @@
+"""One instant of the graph: its nominal state and the measurements that speak of it."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from ctxnav_ros.localizer.kinematic import Turn
+from ctxnav_ros.localizer.sensors import Interval
+from ctxnav_ros.localizer.signals import Sky
+from ctxnav_ros.localizer.state import SIZE, Mode, State
+from ctxnav_ros.localizer.terms import Term, settle
+from ctxnav_ros.measurements import Array
+from ctxnav_ros.results import Context
+
+_LOST_M = 500.0
+
+
+@dataclass(slots=True)
+class Keyframe:
+    """The nominal state is the prediction; `error` and `covariance` are the estimate around it."""
+
+    key: int
+    nominal: State
+    prior_covariance: Array
+    interval: Interval
+    turn: Turn | None
+    earlier_support_s: float  # the previous keyframe's `supported_s`
+    terms: dict[str, Term] = field(default_factory=dict)
+    sky: Sky | None = None
+    context: Context | None = None
+    error: Array = field(default_factory=lambda: np.zeros(SIZE))
+    covariance: Array = field(init=False)
+
+    @property
+    def utc_s(self) -> float:
+        """The keyframe's time."""
+        return self.nominal.utc_s
+
+    @property
+    def supported_s(self) -> float:
+        """The last time at which something measured the position or carried it along."""
+        interval, mode = self.interval, self.nominal.mode
+        located = any(
+            np.any(self.terms[name].share) for name in ("ranges", "fix") if name in self.terms
+        )
+        carried = (
+            mode is Mode.INERTIAL
+            or (mode is Mode.PLANAR and interval.odometry is not None)
+            or (interval.still_throughout and bool(interval.imu or interval.odometry))
+        )
+        lost = self.covariance[0, 0] + self.covariance[1, 1] > _LOST_M**2
+        return self.utc_s if (located or carried) and not lost else self.earlier_support_s
+
+    def add(self, terms: dict[str, Term]) -> None:
+        """Take in the terms that have any rows."""
+        self.terms |= {name: term for name, term in terms.items() if len(term.residual)}
+
+    def apply(self, context: Context | None) -> None:
+        """Let a context set the priors and the admitted share of every term."""
+        self.context = context
+        for term in self.terms.values():
+            term.apply(context)
+
+    def settle(self) -> None:
+        """Weigh the terms against the prediction and each other."""
+        self.error, self.covariance = settle(list(self.terms.values()), self.prior_covariance)
+
+    def estimate(self) -> State:
+        """Return the best state."""
+        return self.nominal.corrected(self.error)

@@ -1,0 +1,133 @@
+"""The localizer: stamped measurements and contexts in, estimates out."""
+
+import logging
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from ctxnav_ros.config import Config
+from ctxnav_ros.errors import SolverError
+from ctxnav_ros.localizer.keyframe import Keyframe
+from ctxnav_ros.localizer.output import body_pose, calibration
+from ctxnav_ros.localizer.receiver import first_state
+from ctxnav_ros.localizer.rig import resolve_rig
+from ctxnav_ros.localizer.sensors import SensorLog
+from ctxnav_ros.localizer.signals import RangeTerm
+from ctxnav_ros.localizer.smoother import solver_errors
+from ctxnav_ros.localizer.track import Track
+from ctxnav_ros.measurements import SAME_EPOCH_S, GnssEpoch, ImuSample, Mounting, Odometry
+from ctxnav_ros.results import Context, ContextLabel, Estimate, MotionState, SatelliteWeights
+
+_log = logging.getLogger(__name__)
+
+_COAST_S = 10.0  # with nothing to carry it, a position is reported for this long
+_ABANDON_S = 200.0  # and the track is kept for this long, for the sake of its calibration
+
+
+class Localizer:
+    """Fuses GNSS, IMU and odometry in a fixed-lag smoother, weighted by the context."""
+
+    def __init__(self, config: Config) -> None:
+        """Start with no position; the first usable GNSS epoch gives one."""
+        self._config = config
+        self._sensors = SensorLog()
+        self._rig = resolve_rig(config)
+        self._track: Track | None = None
+        self._context: Context | None = None
+        self.restarts = 0
+        self.late_epochs = 0
+
+    def add_gnss(self, epoch: GnssEpoch) -> Estimate | None:
+        """Fuse an epoch at its own time. Return the newest estimate, or None if it is too late."""
+        self._catch_up(epoch.utc_s)
+        if self._track is None and (start := first_state(epoch)):
+            self._track = Track(self._config, self._sensors, self._rig, start, epoch.signals)
+        if self._track is not None and (epoch.fix or epoch.signals):
+            with self._restart_on_failure():
+                if not self._track.add_gnss(epoch, self._context_at(epoch.utc_s)):
+                    self.late_epochs += 1
+                    return None
+        return self.tick(epoch.utc_s)
+
+    def add_context(self, context: Context) -> None:
+        """Use a context for the epochs to come, and reweight those that it describes."""
+        if not self._config.context.enabled:
+            return
+        self._context = context
+        self._catch_up(context.utc_s)
+        if self._track is not None:
+            with self._restart_on_failure():
+                self._track.add_context(context)
+
+    def add_imu(self, sample: ImuSample) -> None:
+        """Keep an IMU sample for the next keyframe."""
+        self._sensors.add_imu(sample)
+        self._catch_up(sample.utc_s)
+
+    def add_odometry(self, sample: Odometry) -> None:
+        """Keep an odometry sample for the next keyframe."""
+        self._sensors.add_odometry(sample)
+        self._catch_up(sample.utc_s)
+
+    def add_motion(self, motion: MotionState) -> None:
+        """Keep the motion gate's verdict for the next keyframe."""
+        self._sensors.add_motion(motion)
+
+    def add_mounting(self, mounting: Mounting) -> None:
+        """Use static transforms for whatever the parameters leave unset."""
+        self._rig = resolve_rig(self._config, mounting)
+        if self._track is not None:
+            self._track.rig = self._rig
+
+    def tick(self, utc_s: float) -> Estimate:
+        """Return the estimate carried forward to this time. This changes nothing."""
+        pose = None
+        if self._track is not None and utc_s - self._track.newest.utc_s <= _COAST_S:
+            with self._restart_on_failure():
+                keyframe = self._track.predict(utc_s)
+                if utc_s - keyframe.supported_s <= _COAST_S:
+                    pose = body_pose(keyframe, self._rig, self._track.course.heading)
+        context = self._context_at(utc_s)
+        return Estimate(
+            utc_s=utc_s,
+            pose=pose,
+            context=context.label if context else ContextLabel.UNKNOWN,
+            context_stale=context is None and self._config.context.enabled,
+            satellites=_satellites(self._track.newest, utc_s) if self._track else None,
+        )
+
+    def calibration(self) -> dict[str, float]:
+        """Return the delays, scale and mounting that the data have revealed so far."""
+        return calibration(self._track.newest) if self._track else {}
+
+    def _context_at(self, utc_s: float) -> Context | None:
+        """Return the newest context, unless the classifier has fallen silent."""
+        age_s = abs(utc_s - self._context.utc_s) if self._context else math.inf
+        return self._context if age_s <= self._config.context.timeout_s else None
+
+    def _catch_up(self, utc_s: float) -> None:
+        """Carry the graph through an outage, staying far enough behind for a late epoch."""
+        if self._track is None:
+            return
+        if utc_s - self._track.newest.supported_s > _ABANDON_S:
+            self._track = None
+        elif self._track.is_behind(until_s := utc_s - self._config.localizer.max_latency_s):
+            with self._restart_on_failure():
+                self._track.coast_to(until_s)
+
+    @contextmanager
+    def _restart_on_failure(self) -> Iterator[None]:
+        try:
+            with solver_errors():
+                yield
+        except SolverError as error:
+            self.restarts += 1
+            _log.warning("The solver failed (%s); restarting from the last good state.", error)
+            if self._track is not None and not self._track.restart():
+                self._track = None
+
+
+def _satellites(keyframe: Keyframe, utc_s: float) -> SatelliteWeights | None:
+    ranges = keyframe.terms.get("ranges")
+    current = abs(keyframe.utc_s - utc_s) <= SAME_EPOCH_S
+    return ranges.satellite_weights() if current and isinstance(ranges, RangeTerm) else None

@@ -1,0 +1,19 @@
+"""How each kind of platform moves."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, slots=True)
+class Platform:
+    """The motion that the localizer expects where no sensor measures it."""
+
+    level_accel_mps_rts: float  # random walk of the horizontal velocity
+    vertical_accel_mps_rts: float
+    wheeled: bool  # moves along its forward axis, and on the ground
+
+
+PLATFORMS = {
+    "ground": Platform(level_accel_mps_rts=1.0, vertical_accel_mps_rts=0.1, wheeled=True),
+    "aerial": Platform(level_accel_mps_rts=3.0, vertical_accel_mps_rts=1.5, wheeled=False),
+    "pedestrian": Platform(level_accel_mps_rts=1.0, vertical_accel_mps_rts=0.4, wheeled=False),
+}

@@ -1,0 +1,108 @@
+"""The motion factor: how one keyframe follows from the one before."""
+
+import math
+
+import numpy as np
+
+from ctxnav_ros.config import Config
+from ctxnav_ros.localizer import inertial, kinematic
+from ctxnav_ros.localizer import state as x
+from ctxnav_ros.localizer.kinematic import Turn
+from ctxnav_ros.localizer.rig import Rig
+from ctxnav_ros.localizer.sensors import Interval
+from ctxnav_ros.localizer.state import Mode, State, Transition
+from ctxnav_ros.measurements import Array
+
+SKY_BIAS_SIGMA_M = np.array([1.0, 1.0, 2.0])
+_SKY_BIAS_MEMORY_S = 1000.0
+_FIX_BIAS_MEMORY_S = 30.0
+_DRIFT_WALK_MPS_RTS = 0.2
+_CLOCK_WALK_M_RTS = 0.05
+_CODE_CLOCK_WALK_M_RTS = 0.05
+_SKEW_WANDER_PER_RTS = 0.01  # a clock that disagrees with Doppler does not do so steadily
+_DELAY_SIGMA_S = 0.2
+_FLOOR = 1e-5  # keeps the motion factor's covariance invertible
+
+# Slowly changing parts: standard deviation at the start, and random walk per root second.
+_WALKS = (
+    (x.DOPPLER_SKEW, 100.0, 1e-3),
+    (x.CLOCK_OFFSETS, 3000.0, 0.02),  # kilometres are real: phones delay each band differently
+    (x.GYRO_BIAS, 0.01, 3e-5),
+    (x.ACCEL_BIAS, 0.2, 1e-3),
+    (x.MOUNTING, 0.01, 1e-4),
+    (x.ODOMETRY_SCALE, 0.05, 2e-4),
+    (x.YAW_RATE_BIAS, 0.01, 5e-5),
+    (x.AXLE_BEHIND, 1.0, 1e-3),
+)
+
+
+def first_transition(state: State, config: Config) -> Transition:
+    """Return the prior of a track that starts near this state."""
+    transition = Transition(state, jacobian=np.zeros((x.SIZE, x.SIZE)))
+    transition.widen(slice(None), _FLOOR)
+    transition.widen(x.POSITION, 300.0)
+    transition.widen(x.VELOCITY, np.array([20.0, 20.0, 3.0]))
+    transition.widen(x.SKY_BIAS, SKY_BIAS_SIGMA_M)
+    transition.widen(x.FIX_BIAS, 1.0)
+    transition.widen(slice(x.CLOCK, x.DRIFT + 1), 1000.0)
+    for part, sigma, _ in _WALKS:
+        transition.widen(part, sigma)
+    for part, delay_s in (
+        (x.IMU_DELAY, config.imu.delay_s),
+        (x.ODOMETRY_DELAY, config.odometry.delay_s),
+    ):
+        if delay_s is None:
+            transition.widen(part, _DELAY_SIGMA_S)
+        else:
+            state.values[part] = delay_s
+    return transition
+
+
+def predict(
+    previous: State, interval: Interval, turn: Turn | None, rig: Rig, config: Config
+) -> Transition:
+    """Return the next keyframe's nominal state and its motion factor."""
+    transition = Transition(previous.moved(np.zeros(3)))
+    state, dt_s = transition.state, interval.duration_s
+    state.utc_s = interval.end_utc_s
+    transition.jacobian[x.STEP] = 0.0
+    if state.mode is Mode.INERTIAL and interval.imu is not None:
+        inertial.advance(transition, interval.imu, dt_s, rig, config.imu)
+    else:
+        if state.mode is Mode.INERTIAL or turn is None:
+            state.mode = Mode.KINEMATIC
+        kinematic.advance(transition, interval, turn, config)
+    transition.accumulate(x.POSITION, x.STEP)
+    transition.state = state.moved(state.values[x.STEP])
+
+    _advance_clock(transition, dt_s)
+    transition.fade(x.SKY_BIAS, SKY_BIAS_SIGMA_M, dt_s / _SKY_BIAS_MEMORY_S)
+    transition.fade(x.FIX_BIAS, 1.0, dt_s / _FIX_BIAS_MEMORY_S)
+    transition.widen(slice(None), _WALK_SIGMAS * math.sqrt(dt_s) + _FLOOR)
+    return transition
+
+
+def _advance_clock(transition: Transition, dt_s: float) -> None:
+    values, noise = transition.state.values, transition.noise
+    values[x.CLOCK_STEP] = values[x.DRIFT] * dt_s
+    values[x.CLOCK] += values[x.CLOCK_STEP]
+    transition.jacobian[x.CLOCK_STEP, x.CLOCK_STEP] = 0.0
+    transition.jacobian[x.CLOCK_STEP, x.DRIFT] = dt_s
+    drift_variance = _DRIFT_WALK_MPS_RTS**2 * dt_s
+    noise[x.DRIFT, x.DRIFT] = drift_variance
+    noise[x.DRIFT, x.CLOCK_STEP] = noise[x.CLOCK_STEP, x.DRIFT] = drift_variance * dt_s / 2
+    noise[x.CLOCK_STEP, x.CLOCK_STEP] = drift_variance * dt_s**2 / 3 + _CLOCK_WALK_M_RTS**2 * dt_s
+    transition.accumulate(x.CLOCK, x.CLOCK_STEP)
+    transition.widen(x.CLOCK, _CODE_CLOCK_WALK_M_RTS * math.sqrt(dt_s))
+    skew_mps = abs(values[x.DOPPLER_SKEW])
+    transition.widen(x.DOPPLER_SKEW, _SKEW_WANDER_PER_RTS * skew_mps * math.sqrt(dt_s))
+
+
+def _walk_sigmas() -> Array:
+    sigmas = np.zeros(x.SIZE)
+    for part, _, walk in _WALKS:
+        sigmas[part] = walk
+    return sigmas
+
+
+_WALK_SIGMAS = _walk_sigmas()

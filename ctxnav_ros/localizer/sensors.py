@@ -1,0 +1,119 @@
+"""Recent IMU, odometry and motion-gate samples, cut into the intervals between keyframes."""
+
+from bisect import bisect_left, bisect_right
+from dataclasses import dataclass
+
+import numpy as np
+
+from ctxnav_ros.measurements import Array, ImuSample, Odometry
+from ctxnav_ros.results import MotionState
+
+_MAX_GAP_S = 0.5  # a sensor that pauses for longer is not bridged
+_GATE_TIMEOUT_S = 2.0
+_EDGE_S = 0.1  # the value at an interval's edge is a mean over this long, to average out vibration
+_MEMORY_S = 10.0  # longer than any keyframe can lag behind the sensors
+
+
+@dataclass(frozen=True, slots=True)
+class Span:
+    """One sensor's samples over an interval, one row each."""
+
+    durations_s: Array
+    samples: Array
+    mean: Array
+    at_start: Array
+    at_end: Array
+
+
+@dataclass(frozen=True, slots=True)
+class Interval:
+    """What the sensors said between two keyframes."""
+
+    end_utc_s: float
+    duration_s: float
+    imu: Span | None  # columns: accel x y z, gyro x y z
+    odometry: Span | None  # columns: forward, left, up, yaw rate; NaN where not measured
+    still_at_end: bool
+    still_throughout: bool
+    not_turning: bool  # still throughout, by the IMU's word
+
+
+class _Log:
+    """Stamped rows in time order."""
+
+    def __init__(self) -> None:
+        self.stamps_s: list[float] = []
+        self.rows: list[list[float]] = []
+
+    def add(self, utc_s: float, row: list[float]) -> None:
+        """Insert a row at its own time, and forget old ones now and then."""
+        index = bisect_right(self.stamps_s, utc_s)
+        self.stamps_s.insert(index, utc_s)
+        self.rows.insert(index, row)
+        if utc_s - self.stamps_s[0] > 2 * _MEMORY_S:
+            old = slice(bisect_left(self.stamps_s, utc_s - _MEMORY_S))
+            del self.stamps_s[old], self.rows[old]
+
+    def between(self, start_s: float, end_s: float) -> slice | None:
+        """Return the rows of an interval, led by the last one before it."""
+        first = bisect_right(self.stamps_s, start_s) - 1
+        return slice(first, bisect_right(self.stamps_s, end_s)) if first >= 0 else None
+
+    def span(self, start_s: float, end_s: float) -> Span | None:
+        """Return the samples of an interval, or None if they do not cover it."""
+        rows = self.between(start_s, end_s)
+        if rows is None:
+            return None
+        # A sample describes the time since the one before; the last is held to the end.
+        edges_s = np.array([*self.stamps_s[rows], end_s])
+        if (edges_s[1:] - edges_s[:-1]).max() > _MAX_GAP_S:
+            return None
+        edges_s[0] = start_s
+        durations_s = edges_s[1:] - edges_s[:-1]
+        samples = np.array([*self.rows[rows][1:], self.rows[rows.stop - 1]])
+        at_end = self._edge(end_s)
+        mean = durations_s @ samples / (end_s - start_s) if end_s > start_s else at_end
+        return Span(durations_s, samples, mean, self._edge(start_s), at_end)
+
+    def _edge(self, utc_s: float) -> Array:
+        stop = bisect_right(self.stamps_s, utc_s)
+        start = min(bisect_right(self.stamps_s, utc_s - _EDGE_S), stop - 1)
+        total: Array = np.add.reduce(np.array(self.rows[start:stop]))
+        return total / (stop - start)
+
+
+class SensorLog:
+    """Holds samples until a keyframe needs them, however late its GNSS epoch arrives."""
+
+    def __init__(self) -> None:
+        """Start empty."""
+        self._imu, self._odometry, self._gate = _Log(), _Log(), _Log()
+
+    def add_imu(self, sample: ImuSample) -> None:
+        """Keep an IMU sample."""
+        self._imu.add(sample.utc_s, sample.accel_mps2.tolist() + sample.gyro_radps.tolist())
+
+    def add_odometry(self, sample: Odometry) -> None:
+        """Keep an odometry sample."""
+        row = [sample.forward_mps, sample.left_mps, sample.up_mps, sample.yaw_rate_radps]
+        self._odometry.add(sample.utc_s, row)
+
+    def add_motion(self, motion: MotionState) -> None:
+        """Keep a verdict of the motion gate."""
+        self._gate.add(motion.utc_s, [motion.still, motion.from_imu])
+
+    def interval(self, start_s: float, end_s: float) -> Interval:
+        """Return what happened between two instants, from samples no later than the second."""
+        rows = self._gate.between(start_s, end_s)
+        verdicts = [[0.0, 0.0]]
+        if rows is not None and end_s - self._gate.stamps_s[rows.stop - 1] < _GATE_TIMEOUT_S:
+            verdicts = self._gate.rows[rows]
+        return Interval(
+            end_utc_s=end_s,
+            duration_s=end_s - start_s,
+            imu=self._imu.span(start_s, end_s),
+            odometry=self._odometry.span(start_s, end_s),
+            still_at_end=bool(verdicts[-1][0]),
+            still_throughout=all(still for still, _ in verdicts),
+            not_turning=all(still and from_imu for still, from_imu in verdicts),
+        )

@@ -1,0 +1,126 @@
+"""What the graph estimates at each keyframe.
+
+A keyframe's variable is one vector: the error of a nominal `State`, laid out as below. Position
+and velocity are the antenna's, at GNSS time, so GNSS factors know nothing of the other sensors.
+The step since the previous keyframe is a state too, which makes every measurement a unary factor.
+"""
+
+from dataclasses import dataclass, field, replace
+from enum import Enum, auto
+
+import numpy as np
+
+from ctxnav_ros import geodesy
+from ctxnav_ros.localizer.rotations import exp
+from ctxnav_ros.measurements import Array
+
+POSITION = slice(0, 3)  # m, east north up
+VELOCITY = slice(3, 6)  # m/s, east north up
+STEP = slice(6, 9)  # m moved since the previous keyframe
+SKY_BIAS = slice(9, 12)  # m by which atmosphere and orbit errors displace every code solution
+FIX_BIAS = slice(12, 15)  # the lasting error of the receiver's fix, in its stated sigmas
+CLOCK = 15  # m
+DRIFT = 16  # m/s
+CLOCK_STEP = 17  # m gained by the clock since the previous keyframe
+DOPPLER_SKEW = 18  # m/s by which Doppler overstates the drift; tens of m/s on some phones
+CLOCK_OFFSETS = slice(19, 29)  # m, one per satellite system and band other than GPS L1
+ATTITUDE = slice(29, 32)  # rad, about east north up
+YAW = 31
+GYRO_BIAS = slice(32, 35)  # rad/s
+ACCEL_BIAS = slice(35, 38)  # m/s^2
+MOUNTING = slice(38, 40)  # rad, the IMU's pitch and yaw on the body
+IMU_DELAY = 40  # s
+ODOMETRY_SCALE = 41  # true speed over reported speed, less one
+ODOMETRY_DELAY = 42  # s
+YAW_RATE_BIAS = 43  # rad/s, of the odometry
+AXLE_BEHIND = 44  # m from the body origin back to the axle that does not slide
+SIZE = 45
+
+Part = slice | int
+
+
+class Mode(Enum):
+    """How much of the attitude is known, which selects the motion model."""
+
+    KINEMATIC = auto()  # none
+    PLANAR = auto()  # heading, carried by a yaw rate
+    INERTIAL = auto()  # all of it, carried by the IMU
+
+
+@dataclass(slots=True)
+class State:
+    """A nominal state. The parts that do not add like vectors are kept outside `values`."""
+
+    utc_s: float
+    position_ecef_m: Array
+    values: Array = field(default_factory=lambda: np.zeros(SIZE))
+    mode: Mode = Mode.KINEMATIC
+    enu_from_imu: Array = field(default_factory=lambda: np.eye(3))
+    body_from_imu: Array = field(default_factory=lambda: np.eye(3))
+    geodetic: tuple[float, float, float] = field(init=False)
+    enu_from_ecef: Array = field(init=False)
+
+    def __post_init__(self) -> None:
+        """Derive the local frame."""
+        self.geodetic = geodesy.to_geodetic(self.position_ecef_m)
+        self.enu_from_ecef = geodesy.enu_from_ecef(*self.geodetic[:2])
+
+    @property
+    def enu_from_body(self) -> Array:
+        """The body's attitude; it means nothing in kinematic mode."""
+        return self.enu_from_imu @ self.body_from_imu.T
+
+    def moved(self, step_enu_m: Array) -> "State":
+        """Return a copy at another position."""
+        position_ecef_m = self.position_ecef_m + step_enu_m @ self.enu_from_ecef
+        return replace(self, position_ecef_m=position_ecef_m, values=self.values.copy())
+
+    def corrected(self, error: Array) -> "State":
+        """Return the state that this one is once its estimated error is taken out."""
+        state = self.moved(error[POSITION])
+        state.values += error
+        state.values[POSITION] = state.values[ATTITUDE] = state.values[MOUNTING] = 0.0
+        if self.mode is not Mode.KINEMATIC:
+            state.enu_from_imu = exp(error[ATTITUDE]) @ self.enu_from_imu
+        if self.mode is Mode.INERTIAL:
+            state.body_from_imu = exp(np.array([0.0, *error[MOUNTING]])) @ self.body_from_imu
+        return state
+
+
+@dataclass(slots=True)
+class Transition:
+    """A predicted state, whose error is `jacobian` times the previous error, plus noise."""
+
+    state: State
+    jacobian: Array = field(default_factory=lambda: np.eye(SIZE))
+    noise: Array = field(default_factory=lambda: np.zeros((SIZE, SIZE)))
+
+    def widen(self, part: Part, sigma: float | Array) -> None:
+        """Add independent noise to a part."""
+        self.noise.reshape(-1)[:: SIZE + 1][part] += sigma**2
+
+    def reset(self, part: Part, sigma: float | Array) -> None:
+        """Cut a part off from its past and give it a fresh prior."""
+        self.jacobian[part] = self.noise[part] = self.noise[:, part] = 0.0
+        self.widen(part, sigma)
+
+    def fade(self, part: slice, sigma: float | Array, memories: float) -> None:
+        """Advance a Gauss-Markov part by so many of its correlation times."""
+        kept = np.exp(-memories)
+        self.state.values[part] *= kept
+        self.jacobian[part] *= kept
+        self.widen(part, sigma * np.sqrt(1 - kept**2))
+
+    def accumulate(self, total: Part, step: Part) -> None:
+        """Make the error of `total` grow by the error of `step`."""
+        self.jacobian[total] += self.jacobian[step]
+        self.noise[total] += self.noise[step]
+        self.noise[:, total] += self.noise[:, step]
+
+    def then(self, later: "Transition") -> "Transition":
+        """Return this transition followed by another."""
+        return Transition(later.state, later.jacobian @ self.jacobian, later.propagate(self.noise))
+
+    def propagate(self, covariance: Array) -> Array:
+        """Return the predicted state's covariance, given the previous state's."""
+        return self.jacobian @ covariance @ self.jacobian.T + self.noise

@@ -1,0 +1,129 @@
+"""One unbroken estimate: grows the chain of keyframes, and predicts beyond its end."""
+
+import numpy as np
+
+from ctxnav_ros.config import Config
+from ctxnav_ros.localizer import prediction
+from ctxnav_ros.localizer.alignment import Aligner
+from ctxnav_ros.localizer.constraints import Constraints
+from ctxnav_ros.localizer.course import Course
+from ctxnav_ros.localizer.keyframe import Keyframe
+from ctxnav_ros.localizer.kinematic import measure_turn
+from ctxnav_ros.localizer.receiver import Receiver
+from ctxnav_ros.localizer.rig import Rig
+from ctxnav_ros.localizer.sensors import SensorLog
+from ctxnav_ros.localizer.state import State, Transition
+from ctxnav_ros.localizer.window import Window
+from ctxnav_ros.measurements import SAME_EPOCH_S, Array, GnssEpoch, Signals
+from ctxnav_ros.results import Context
+
+KEYFRAME_S = 1.0  # the spacing of keyframes without GNSS
+_LONGEST_INTERVAL_S = 1.5
+_SAME_INSTANT_S = 1e-4
+
+
+class Track:
+    """The graph and everything that is learned along with it."""
+
+    def __init__(
+        self, config: Config, sensors: SensorLog, rig: Rig, start: State, raw: Signals | None
+    ) -> None:
+        """Start near a state, with a prior so wide that the first epoch decides."""
+        self._config, self._sensors, self.rig = config, sensors, rig
+        self._receiver, self._aligner = Receiver(config), Aligner(config)
+        self._constraints = Constraints(config)
+        self.course = Course()
+        self._last_good: Keyframe | None = None
+        prior = prediction.first_transition(start, config)
+        if raw is not None:
+            self._receiver.follow_clock_step(prior, prior.noise, raw)
+        self._window = self._open_window(prior.state, prior.noise)
+
+    @property
+    def newest(self) -> Keyframe:
+        """The latest keyframe."""
+        return self._window.newest
+
+    def add_gnss(self, epoch: GnssEpoch, context: Context | None) -> bool:
+        """Fuse an epoch at its own time; tell whether it came early enough for that."""
+        self.coast_to(epoch.utc_s - _LONGEST_INTERVAL_S + KEYFRAME_S)
+        if epoch.utc_s - self.newest.utc_s > (_SAME_INSTANT_S if epoch.signals else SAME_EPOCH_S):
+            self._extend(epoch.utc_s, epoch.signals)
+        keyframe = self._window.nearest(epoch.utc_s)
+        if not self._receiver.add_epoch(keyframe, self._window.before(keyframe), epoch):
+            return False
+        self._reweight(keyframe, context)
+        return True
+
+    def add_context(self, context: Context) -> None:
+        """Reweight the epoch that a context describes, if it is still in the window."""
+        keyframe = self._window.nearest(context.utc_s)
+        if abs(keyframe.utc_s - context.utc_s) <= SAME_EPOCH_S:
+            self._reweight(keyframe, context)
+
+    def is_behind(self, utc_s: float) -> bool:
+        """Tell whether a keyframe without GNSS fits in before this time."""
+        return self.newest.utc_s + KEYFRAME_S <= utc_s
+
+    def coast_to(self, utc_s: float) -> None:
+        """Add keyframes without GNSS up to this time."""
+        while self.is_behind(utc_s):
+            self._extend(self.newest.utc_s + KEYFRAME_S, None)
+            self._reweight(self.newest, None)
+
+    def restart(self) -> bool:
+        """Start a new graph from the last good keyframe; False if that was tried already."""
+        good, self._last_good = self._last_good, None
+        if good is None:
+            return False
+        self._window = self._open_window(good.estimate(), np.diag(4 * good.covariance.diagonal()))
+        return True
+
+    def predict(self, utc_s: float) -> Keyframe:
+        """Return a keyframe at this time that leaves the graph as it is."""
+        keyframe = self.newest
+        while utc_s - keyframe.utc_s > _SAME_INSTANT_S:
+            far = utc_s - keyframe.utc_s > _LONGEST_INTERVAL_S
+            end_s = keyframe.utc_s + KEYFRAME_S if far else utc_s
+            keyframe, _ = self._follow(keyframe, Transition(keyframe.estimate()), end_s, None)
+            keyframe.settle()
+        return keyframe
+
+    def _open_window(self, state: State, covariance: Array) -> Window:
+        interval = self._sensors.interval(state.utc_s, state.utc_s)
+        first = Keyframe(0, state, covariance, interval, None, earlier_support_s=state.utc_s)
+        return Window(first, self._config.localizer.window_s)
+
+    def _reweight(self, keyframe: Keyframe, context: Context | None) -> None:
+        keyframe.apply(context)
+        self._window.refresh(keyframe)
+        self._window.solve()
+        if self._config.platform != "aerial":  # which may fly sideways
+            self.course.follow(self.newest)
+
+    def _extend(self, utc_s: float, raw: Signals | None) -> None:
+        """Learn from the newest keyframe, whose context has had its chance, and add the next."""
+        last = self._last_good = self.newest
+        self._receiver.learn(last)
+        self._constraints.learn(last.terms, last.interval.duration_s)
+        self._window.review()
+        change = Transition(last.estimate())
+        self._aligner.update(change, last.covariance, last.interval, last.turn, self.rig)
+        self._window.append(*self._follow(last, change, utc_s, raw))
+
+    def _follow(
+        self, last: Keyframe, change: Transition, utc_s: float, raw: Signals | None
+    ) -> tuple[Keyframe, Transition]:
+        interval = self._sensors.interval(last.utc_s, utc_s)
+        turn = measure_turn(change.state, interval, self._config)
+        transition = change.then(
+            prediction.predict(change.state, interval, turn, self.rig, self._config)
+        )
+        if raw is not None:
+            self._receiver.follow_clock_step(transition, transition.propagate(last.covariance), raw)
+        covariance = transition.propagate(last.covariance)
+        keyframe = Keyframe(
+            last.key + 1, transition.state, covariance, interval, turn, last.supported_s
+        )
+        keyframe.add(self._constraints.terms(transition.state, interval, turn, self.rig))
+        return keyframe, transition
