@@ -34,11 +34,11 @@ class Agitation(NamedTuple):
     sway_mps: float  # largest change of velocity that the mean specific force does not explain
     rock_rad: float  # the same for the attitude
 
-    @property
-    def turn_radps(self) -> float:
-        """The rate about the vertical. A steady rate about another axis is bias, or would sway."""
-        force = self.mean[:3]
-        return float(self.mean[3:] @ force) / max(math.hypot(*force.tolist()), 1e-9)
+
+def turn_radps(mean: Array) -> float:
+    """Return the rate about the vertical. A steady rate about another axis can only be bias."""
+    ax, ay, az, gx, gy, gz = (float(value) for value in mean.tolist())
+    return (ax * gx + ay * gy + az * gz) / max(math.hypot(ax, ay, az), 1e-9)
 
 
 class ImuWindow:
@@ -100,7 +100,7 @@ class Rest:
     """
 
     def __init__(self, seen: Agitation, span_s: float) -> None:
-        self._mean = seen.mean
+        self.mean = seen.mean
         self._span_s = span_s
         self._departure = np.zeros(6)
         self._limit_mps = _DEPARTURE_MPS + 2 * seen.sway_mps
@@ -109,12 +109,12 @@ class Rest:
 
     def lasts(self, block: Block) -> bool:
         """Take in a block, and tell whether the body is still at rest."""
-        change = (block.mean - self._mean) * block.span_s
+        change = (block.mean - self.mean) * block.span_s
         # The sum reaches back no further than the readings at rest can vouch for.
         memory_s = min(self._span_s, _DEPARTURE_MEMORY_S)
         self._departure = self._departure * math.exp(-block.span_s / memory_s) + change
         self._span_s = min(self._span_s + block.span_s, _REST_MEMORY_S)
-        self._mean = self._mean + change / self._span_s
+        self.mean = self.mean + change / self._span_s
         departure = self._departure.tolist()
         return (
             math.hypot(*departure[:3]) < self._limit_mps

@@ -6,7 +6,7 @@ from collections import deque
 import numpy as np
 
 from ctxnav_ros.measurements import Array
-from ctxnav_ros.motion.inertial import Agitation, Block, ImuWindow, Rest
+from ctxnav_ros.motion.inertial import Agitation, Block, ImuWindow, Rest, turn_radps
 from ctxnav_ros.motion.witness import Verdict
 
 _QUIET_SWAY_MPS = 0.04
@@ -14,7 +14,7 @@ _QUIET_ROCK_RAD = 0.003
 _ROTORS_MPS2 = 0.15  # an aircraft that vibrates more may be in the air
 _LARGEST_BIAS_RADPS = 0.04
 _BIAS_CHANGE_RADPS = 0.004
-_BIAS_DRIFT_RADPS2 = 1e-5
+_BIAS_DRIFT_RADPS2 = 3e-5
 _CONTRAST = 2.5  # how many times the vibration must fall for the IMU to be believed alone
 _LIKE_REST = 1.4  # and how near it must come to that of the last confirmed standstill
 _MOVING_MEMORY_S = 5.0
@@ -54,9 +54,11 @@ class Standstill:
         utc_s = self.window.utc_s
         if self._rest is not None:
             if self.window.full and self._rest.lasts(block):
+                self._bias_radps, self._bias_s = turn_radps(self._rest.mean), utc_s
                 return
             # By the end of this wait, a gentle pull-away has a speed that can be measured.
-            self._rest, self._wait_until_s = None, utc_s + 2 * self._settle_s
+            self._rest, self._wait_until_s = None, utc_s + 3 * self._settle_s
+            self._learn_moving(block)
         self._since_speed.append(block)
         if not self.window.full:
             return
@@ -69,7 +71,6 @@ class Standstill:
         turning = not (turn_watched or self._only_bias(utc_s, seen))
         if utc_s >= self._wait_until_s and not turning and self._begins(seen, speed):
             self._rest, self._speed_mps = Rest(seen, self._settle_s), 0.0
-            self._bias_radps, self._bias_s = seen.turn_radps, utc_s
             if speed is not Verdict.UNKNOWN:
                 self._rest_vibration_mps2 = seen.vibration_mps2
 
@@ -78,9 +79,11 @@ class Standstill:
         calm = self._calm_s > 0
         if self._aerial:
             return speed is Verdict.STOPPED and calm and seen.vibration_mps2 < _ROTORS_MPS2
-        if speed is Verdict.UNKNOWN:
-            return self._calm_s >= 2 * self._settle_s and self._braked(seen.mean)
-        return speed is Verdict.STOPPED or calm
+        if speed is Verdict.STOPPED:
+            return True
+        if speed is Verdict.SLOW and not math.isnan(self._moving_vibration_mps2):
+            return calm
+        return self._calm_s >= 2 * self._settle_s and self._braked(seen.mean)
 
     def _learn_moving(self, block: Block) -> None:
         vibration_mps2 = math.sqrt(block.vibration_m2ps4)
@@ -107,8 +110,4 @@ class Standstill:
     def _only_bias(self, utc_s: float, seen: Agitation) -> bool:
         """Whether the rate about the vertical is the gyroscope's bias, not a turn on the spot."""
         drift_radps = _BIAS_CHANGE_RADPS + _BIAS_DRIFT_RADPS2 * (utc_s - self._bias_s)
-        turn_radps = seen.turn_radps
-        # A rate nearer to zero always passes: the bias may have been learnt during a slow turn.
-        return abs(turn_radps) < abs(self._bias_radps) or (
-            abs(turn_radps - self._bias_radps) < min(drift_radps, _LARGEST_BIAS_RADPS)
-        )
+        return abs(turn_radps(seen.mean) - self._bias_radps) < min(drift_radps, _LARGEST_BIAS_RADPS)

@@ -8,7 +8,7 @@ _TIMEOUT_S = 1.5
 _RESOLUTION_MPS = 0.02  # even a perfect source may read this at rest
 _CREEP_MPS = 0.2  # however noisy the source, a mean speed above this confirms no standstill
 _SLOW_MPS = 1.0
-_MEAN_SIGMA_MPS = 0.06  # noisier speeds are averaged for longer, until their mean is this good
+_MEAN_SIGMA_MPS = 0.04  # noisier speeds are averaged for longer, until their mean is this good
 _LONGEST_S = 10.0
 
 
@@ -72,6 +72,6 @@ class SpeedWitness:
         if mean_mps > at_rest_mps:
             return Verdict.MOVING
         latest_fits = self.speed_mps < at_rest_mps + noise_mps
-        if len(slow) >= wanted and latest_fits and max(mean_mps, self.speed_mps) < _CREEP_MPS:
+        if len(slow) >= wanted and latest_fits and max(mean_mps, *speeds_mps[-2:]) < _CREEP_MPS:
             return Verdict.STOPPED
         return Verdict.SLOW if max(mean_mps, noise_mps) < _SLOW_MPS else Verdict.UNKNOWN

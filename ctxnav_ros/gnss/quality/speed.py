@@ -14,7 +14,7 @@ from ctxnav_ros.measurements import Array, Fix, FixQuality
 _SPARE_SIGNALS = 1
 _REWEIGHTINGS = 2
 _FIX_VELOCITY_SIGMA_MPS = 0.05
-_FIX_WANDER_MPS = 0.1  # a fix's error changes far more slowly than its stated size suggests
+_FIX_WANDER_MPS = 0.08  # a fix's error changes far more slowly than its stated size suggests
 _BASELINE_S = 0.45
 
 

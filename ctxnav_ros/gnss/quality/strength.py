@@ -92,10 +92,10 @@ class StrengthTracker:
 def rician_k_db(fading_db: float) -> float:
     """Return the Rician K factor of a signal whose C/N0 has this standard deviation.
 
-    By the method of moments, with the power taken as log-normal. Limited to -10..30 dB.
+    Scattered power of 1/K of the steady power gives the power's logarithm a variance near 2/K.
+    Receivers round and smooth C/N0, so nothing above 30 dB can be told.
     """
     if math.isnan(fading_db):
         return math.nan
-    power_variance = math.expm1(min(fading_db * math.log(10) / 10, 1.0) ** 2)  # over mean squared
-    steady_share = math.sqrt(max(1 - power_variance, 0.0))
-    return 10 * math.log10(min(max(steady_share / max(1 - steady_share, 1e-6), 0.1), 1000.0))
+    log_variance = (fading_db * math.log(10) / 10) ** 2
+    return 10 * math.log10(2 / max(log_variance, 2e-3))
