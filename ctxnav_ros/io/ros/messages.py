@@ -1,0 +1,65 @@
+"""What all conversions share: the message types, stamps, quaternions and topic names."""
+
+import functools
+import importlib
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ctxnav_ros.measurements import Array
+
+Message = Any
+# Given a type such as "std_msgs/Header" and some of its fields, with lists for arrays.
+Factory = Callable[..., Message]
+
+EPOCH_TOPIC, FIX_TOPIC, IMU_TOPIC, ODOMETRY_TOPIC = "gnss/epoch", "gps/fix", "imu/data", "odom"
+STATIC_TOPIC = "/tf_static"
+
+# Drivers mark what they do not measure with a variance from about here upward.
+UNMEASURED_VARIANCE = 1e3
+
+
+class UnusableError(Exception):
+    """A message has to be dropped. The text names its kind in the plural, for counting."""
+
+
+@functools.cache
+def generated_class(kind: str) -> Any:
+    """Return the class that ROS generated for a type. Only the nodes get here."""
+    package, name = kind.split("/")
+    return getattr(importlib.import_module(f"{package}.msg"), name)
+
+
+def make_generated(kind: str, /, **fields: object) -> Message:
+    """Return a message for rclpy."""
+    return generated_class(kind)(**fields)
+
+
+def stamp_s(stamp: Message) -> float:
+    """Return a builtin_interfaces/Time in seconds."""
+    return float(stamp.sec + stamp.nanosec / 1e9)
+
+
+def frame_name(frame_id: str) -> str:
+    """Return a frame's name without the leading slash that was common in ROS 1."""
+    return frame_id.lstrip("/")
+
+
+def xyz(vector: Message) -> Array:
+    """Return a Vector3 or a Point."""
+    return np.array((vector.x, vector.y, vector.z), dtype=float)
+
+
+def rotation_matrix(quaternion: Message) -> Array | None:
+    """Return a Quaternion's rotation, or None if it is far from unit length."""
+    x, y, z, w = quaternion.x, quaternion.y, quaternion.z, quaternion.w
+    if not 0.9 < (length := math.hypot(x, y, z, w)) < 1.1:
+        return None
+    half = [
+        [-y * y - z * z, x * y - z * w, x * z + y * w],
+        [x * y + z * w, -x * x - z * z, y * z - x * w],
+        [x * z - y * w, y * z + x * w, -x * x - y * y],
+    ]
+    return np.eye(3) + 2 / length**2 * np.array(half, dtype=np.float64)

@@ -1,0 +1,60 @@
+"""The stages' results from their messages. An impossible one raises ValueError."""
+
+import math
+from dataclasses import fields
+
+import numpy as np
+
+from ctxnav_ros.gnss.indicators import GnssIndicators
+from ctxnav_ros.io.limits import MAX_SPEED_MPS
+from ctxnav_ros.io.ros.gnss_messages import check_rows
+from ctxnav_ros.io.ros.messages import Message
+from ctxnav_ros.io.ros.records import from_message
+from ctxnav_ros.measurements import Array, FixQuality
+from ctxnav_ros.results import Context, ContextLabel, MotionState
+
+_MAX_INDICATOR = 1e30  # its square is still finite
+_MAX_SCALE = 1e4
+
+
+def read_indicators(message: Message) -> GnssIndicators:
+    """Return a ctxnav/GnssIndicators."""
+    indicators = from_message(GnssIndicators, message)
+    FixQuality(indicators.fix_quality)
+    values = [getattr(indicators, field.name) for field in fields(indicators)]
+    columns = [value for value in values if isinstance(value, np.ndarray)]
+    check_rows(indicators.sats, *columns)
+    numbers = np.concatenate([[value for value in values if isinstance(value, float)], *columns])
+    if (np.abs(numbers) > _MAX_INDICATOR).any() or not _are_shares(indicators.los_probability):
+        raise ValueError(indicators)
+    return indicators
+
+
+def read_motion(message: Message) -> MotionState:
+    """Return a ctxnav/MotionState."""
+    motion = from_message(MotionState, message)
+    if abs(motion.speed_mps) > MAX_SPEED_MPS:
+        raise ValueError(motion)
+    return motion
+
+
+def read_context(message: Message) -> Context:
+    """Return a ctxnav/Context."""
+    context = from_message(Context, message)
+    check_rows(context.sats, context.los_probability)
+    policy, probabilities = context.policy, context.probabilities
+    shares = [policy.weight, policy.drop_below, policy.low_elevation_deg / 90]
+    is_sound = (
+        len(probabilities) == len(ContextLabel)
+        and _are_shares(np.concatenate([probabilities, context.los_probability, shares]))
+        and math.isclose(probabilities.sum(), 1.0, abs_tol=0.01)
+        and all(1 / _MAX_SCALE < s < _MAX_SCALE for s in (policy.range_scale, policy.fix_scale))
+        and 0 <= policy.reflection_m < _MAX_SCALE
+    )
+    if not is_sound:
+        raise ValueError(context)
+    return context
+
+
+def _are_shares(values: Array) -> bool:
+    return bool(((values >= 0) & (values <= 1 + 1e-9)).all())
