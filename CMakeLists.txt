@@ -1,0 +1,27 @@
+cmake_minimum_required(VERSION 3.20)
+project(ctxnav)
+
+find_package(ament_cmake REQUIRED)
+find_package(ament_cmake_python REQUIRED)
+find_package(rosidl_default_generators REQUIRED)
+
+set(message_dependencies builtin_interfaces std_msgs)
+foreach(dependency IN LISTS message_dependencies)
+  find_package(${dependency} REQUIRED)
+endforeach()
+file(GLOB messages RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" CONFIGURE_DEPENDS msg/*.msg)
+rosidl_generate_interfaces(ctxnav ${messages} DEPENDENCIES ${message_dependencies})
+
+# The Python package cannot be called ctxnav: the generated messages have that name.
+ament_python_install_package(ctxnav_ros)
+
+foreach(node gnss_receiver gnss_indicator motion_gate context_classifier localizer player)
+  configure_file(cmake/node.py.in "nodes/${node}" @ONLY
+    FILE_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)
+  install(PROGRAMS "${CMAKE_CURRENT_BINARY_DIR}/nodes/${node}" DESTINATION lib/ctxnav)
+endforeach()
+
+install(DIRECTORY config launch DESTINATION share/ctxnav)
+
+ament_export_dependencies(rosidl_default_runtime)
+ament_package()

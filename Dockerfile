@@ -1,0 +1,23 @@
+# ctxnav on ROS 2 Jazzy, for x86-64 and ARM. Not yet built: see docs/robot-setup.md.
+FROM ros:jazzy-ros-base
+SHELL ["/bin/bash", "-c"]
+WORKDIR /ws
+
+# On ARM, pip compiles pyrtklib5 from its repository.
+COPY package.xml src/ctxnav/
+RUN apt-get update \
+    && apt-get install -y --no-install-recommends git python3-dev python3-venv \
+    && rosdep update --rosdistro jazzy \
+    && rosdep install --from-paths src --ignore-src --rosdistro jazzy -y \
+    && rm -rf /var/lib/apt/lists/*
+
+COPY . src/ctxnav
+RUN source /opt/ros/jazzy/setup.bash && colcon build && rm -rf build log
+
+# ROS's own modules need NumPy to stay at 1.
+RUN python3 -m venv --system-site-packages /venv \
+    && /venv/bin/pip install --no-cache-dir ./src/ctxnav 'numpy<2'
+ENV PATH=/venv/bin:$PATH
+
+ENTRYPOINT ["/bin/bash", "-c", "source /ws/install/setup.bash && exec \"$@\"", "--"]
+CMD ["ros2", "launch", "ctxnav", "ctxnav.launch.xml"]

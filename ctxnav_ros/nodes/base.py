@@ -1,0 +1,186 @@
+"""What every node has: parameters, logging, diagnostics, and a life that only Ctrl-C ends."""
+
+import logging
+import re
+import signal
+import sys
+import time
+import traceback
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+import rclpy
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
+from rcl_interfaces.msg import ParameterDescriptor
+from rclpy.clock import Clock, ClockType
+from rclpy.event_handler import PublisherEventCallbacks
+from rclpy.executors import SingleThreadedExecutor
+from rclpy.node import Node
+from rclpy.qos import DurabilityPolicy, QoSProfile
+from rclpy.signals import SignalHandlerOptions
+
+from ctxnav_ros.config import Config
+from ctxnav_ros.errors import CtxnavError
+from ctxnav_ros.io.config_file import config_from_dotted, dotted_values, load_config, parameters
+
+_log = logging.getLogger(__name__)
+
+_REPEAT_S = 30.0  # a log line is repeated, and a failure stays in the diagnostics, for this long
+_CONFIG_FILE_HELP = "A YAML file of parameters, as for `ctxnav run --config`. Others override it."
+
+
+class BaseNode(Node):
+    """A node whose parameters are `Config`. Subclasses say how they are in `health`."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__(name)
+        self.stopping = False
+        self._failures = 0
+        self._failure: tuple[float, str] | None = None
+        self._steady_clock = Clock(clock_type=ClockType.STEADY_TIME)
+        stage_log = logging.getLogger("ctxnav_ros")
+        stage_log.setLevel(logging.INFO)
+        stage_log.addHandler(_RosLog(self.get_logger()))
+        self.config = self._declare_config()
+        self._diagnostics = self.publisher(DiagnosticArray, "/diagnostics")
+        self.every(1.0, self._diagnose)
+
+    def publisher(self, kind: type, topic: str, *, depth: int = 100, latched: bool = False) -> Any:
+        """Return a reliable publisher, which suits a subscriber of either reliability."""
+        durability = DurabilityPolicy.TRANSIENT_LOCAL if latched else DurabilityPolicy.VOLATILE
+        # The default event handlers would add to the cost of every wake-up of the executor.
+        quiet = PublisherEventCallbacks(use_default_callbacks=False)
+        qos = QoSProfile(depth=depth, durability=durability)
+        return self.create_publisher(kind, topic, qos, event_callbacks=quiet)
+
+    def every(self, period_s: float, action: Callable[[], None]) -> None:
+        """Call `action` in real time, so also while simulated time stands still."""
+        self.create_timer(period_s, lambda: self.guarded(action), clock=self._steady_clock)
+
+    def guarded(self, action: Callable[..., None], *arguments: Any) -> None:
+        """Call `action`. If it fails, say so in the log and the diagnostics, and carry on."""
+        try:
+            action(*arguments)
+        except Exception as error:  # noqa: BLE001 - a robot needs its localizer to stay up
+            place = traceback.extract_tb(error.__traceback__)[-1]
+            cause = f"{type(error).__name__} at {Path(place.filename).name}:{place.lineno}: {error}"
+            self._failures += 1
+            self._failure = time.monotonic(), cause
+            _log.error("skipped one step after %s", cause)
+
+    def clock_s(self) -> float:
+        """Return the node's clock, which is zero until simulated time begins."""
+        return float(self.get_clock().now().nanoseconds * 1e-9)
+
+    def health(self) -> tuple[list[str], dict[str, object]]:
+        """Return what is wrong, a line each, and figures worth showing. Called once a second."""
+        return [], {}
+
+    def input_statuses(self) -> list[Any]:
+        """Return one diagnostic status per input."""
+        return []
+
+    def status(self, subject: str, level: bytes, text: str, values: Mapping[str, object]) -> Any:
+        """Return a diagnostic status in this node's name."""
+        return DiagnosticStatus(
+            level=level,
+            name=f"{self.get_fully_qualified_name().removeprefix('/')}: {subject}",
+            message=text,
+            hardware_id="ctxnav",
+            values=[KeyValue(key=key, value=str(value)) for key, value in values.items()],
+        )
+
+    def spin(self, executor: Any) -> None:
+        """Serve callbacks until the node is told to stop."""
+        while not self.stopping:
+            executor.spin_once()
+
+    def _declare_config(self) -> Config:
+        given = {name: parameter.value for name, parameter in self._parameter_overrides.items()}
+        path = str(given.pop("config_file", ""))
+        in_file = dotted_values(load_config(Path(path) if path else None))
+        config = config_from_dotted(in_file | given)
+        values = dotted_values(config) | {"config_file": path}
+        helps = {"config_file": _CONFIG_FILE_HELP} | {p.key: p.help for p in parameters()}
+        declarations = [
+            (
+                key,
+                values.get(key),
+                ParameterDescriptor(description=text, read_only=True, dynamic_typing=True),
+            )
+            for key, text in helps.items()
+        ]
+        self.declare_parameters("", declarations, ignore_override=True)
+        _log.info("parameters: %s", " ".join(f"{key}={value}" for key, value in values.items()))
+        return config
+
+    def _diagnose(self) -> None:
+        problems, values = self.health()
+        for problem in problems:
+            _log.warning("%s", problem)
+        level = DiagnosticStatus.WARN if problems else DiagnosticStatus.OK
+        if self._failure and time.monotonic() - self._failure[0] < _REPEAT_S:
+            level, problems = DiagnosticStatus.ERROR, [self._failure[1], *problems]
+        values["failures"] = self._failures
+        own = self.status("status", level, "; ".join(problems) or "running", values)
+        message = DiagnosticArray(status=[own, *self.input_statuses()])
+        message.header.stamp = self.get_clock().now().to_msg()
+        self._diagnostics.publish(message)
+
+
+class _RosLog(logging.Handler):
+    """Hands Python's log records to the ROS logger, and holds back repeats."""
+
+    def __init__(self, logger: Any) -> None:
+        super().__init__()
+        self._logger = logger
+        self._said_s: dict[str, float] = {}
+
+    def emit(self, record: logging.LogRecord) -> None:
+        text, now_s = record.getMessage(), time.monotonic()
+        # rclpy ties a severity to its line of code, so each needs a call of its own.
+        if record.levelno <= logging.INFO:
+            self._logger.info(text)
+            return
+        gist = re.sub(r"[-\d.]+", "", text)
+        self._said_s = {said: s for said, s in self._said_s.items() if now_s - s < _REPEAT_S}
+        if gist in self._said_s:
+            return
+        self._said_s[gist] = now_s
+        if record.levelno <= logging.WARNING:
+            self._logger.warning(text)
+        else:
+            self._logger.error(text)
+
+
+def run_node(make: Callable[[], BaseNode]) -> int:
+    """Build a node and run it until Ctrl-C. Return the exit status."""
+    try:
+        rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+    except RuntimeError as error:
+        cause = " ".join(str(error).split())
+        print(f"{cause}; pass a file as -p config_file:=FILE", file=sys.stderr)  # noqa: T201
+        return 2
+    try:
+        node = make()
+
+        def stop(*_: object) -> None:
+            node.stopping = True
+
+        # A flag, not an exception: under `ros2 launch` one Ctrl-C arrives twice.
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, stop)
+        executor = SingleThreadedExecutor()
+        executor.add_node(node)
+        _log.info("ready")
+        node.spin(executor)
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, signal.SIG_IGN)
+        node.destroy_node()
+    except CtxnavError as error:
+        _log.error("%s", error)
+        return 1
+    finally:
+        rclpy.shutdown()
+    return 0

@@ -1,0 +1,37 @@
+"""The gnss_indicator node: fixes and satellite data in, indicators of reception out."""
+
+from ctxnav import msg
+from sensor_msgs.msg import NavSatFix
+
+from ctxnav_ros.gnss.indicator import GnssIndicator
+from ctxnav_ros.measurements import GnssEpoch
+from ctxnav_ros.nodes.base import run_node
+from ctxnav_ros.nodes.stage import StageNode
+
+
+class GnssIndicatorNode(StageNode):
+    """The shell around `GnssIndicator`."""
+
+    def __init__(self) -> None:
+        super().__init__("gnss_indicator", rate_hz=1.0)
+        self._output = self.publisher(msg.GnssIndicators, "gnss/indicators")
+        self.needs = [
+            self.measure(NavSatFix, "gps/fix", self.decoder.fix, self._on_epoch, wake=True),
+            self.measure(
+                msg.GnssEpoch, "gnss/epoch", self.decoder.epoch, self._on_epoch, wake=True
+            ),
+        ]
+        self.start()
+
+    def start(self) -> None:
+        """Build the indicator."""
+        self._indicator = GnssIndicator(self.config)
+
+    def _on_epoch(self, epoch: GnssEpoch) -> None:
+        if indicators := self._indicator.add_gnss(epoch):
+            self._output.publish(self.encoder.indicators(indicators))
+
+
+def main() -> int:
+    """Run the node."""
+    return run_node(GnssIndicatorNode)

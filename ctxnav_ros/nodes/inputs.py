@@ -1,0 +1,59 @@
+"""A subscription that is read in batches, and knows whether it is silent or late."""
+
+import math
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from rclpy.callback_groups import CallbackGroup
+
+SILENT_S = 3.0
+
+
+class Polled(CallbackGroup):
+    """Keeps a subscription from waking the executor, which costs more than any message does."""
+
+    def can_execute(self, _entity: object) -> bool:
+        """Never: the node takes these messages itself."""
+        return False
+
+
+@dataclass(slots=True)
+class Input:
+    """One topic, and what has come of it."""
+
+    subscription: Any
+    handle: Callable[[Any], None]
+    watched: bool  # a steady stream, whose silence is worth reporting
+    count: int = 0
+    heard_s: float = -math.inf  # monotonic time
+    stamp_s: float = -math.inf  # the newest that was accepted
+    lag_s: float = 0.0  # of that stamp behind the newest of all inputs, when it arrived
+
+    @property
+    def topic(self) -> str:
+        """The name after remapping."""
+        return str(self.subscription.topic_name)
+
+    @property
+    def silent(self) -> bool:
+        """Whether nothing has arrived lately."""
+        return time.monotonic() - self.heard_s > SILENT_S
+
+    def take(self) -> Iterator[tuple[Any, dict[str, int]]]:
+        """Yield each waiting message with the middleware's notes on it."""
+        subscription = self.subscription
+        with subscription.handle:
+            while taken := subscription.handle.take_message(subscription.msg_type, False):
+                yield taken
+
+    def problem(self, max_lag_s: float) -> str | None:
+        """Return how a stream that has been heard is failing, if it is."""
+        if not self.count or not self.watched:
+            return None
+        if self.silent:
+            return f"{self.topic} has been silent for {time.monotonic() - self.heard_s:.0f} s"
+        if self.lag_s > max_lag_s:
+            return f"{self.topic} is {self.lag_s:.1f} s late against the other inputs"
+        return None

@@ -1,0 +1,144 @@
+"""The localizer node: sensors and context in; pose, bound and transform out."""
+
+import math
+from typing import Any
+
+from ctxnav import msg
+from geometry_msgs.msg import PoseWithCovarianceStamped
+from nav_msgs.msg import Odometry
+from sensor_msgs.msg import Imu, NavSatFix
+from tf2_msgs.msg import TFMessage
+
+from ctxnav_ros import measurements
+from ctxnav_ros.localizer.localizer import Localizer
+from ctxnav_ros.nodes.base import run_node
+from ctxnav_ros.nodes.outputs import Outputs
+from ctxnav_ros.nodes.stage import REWIND_S, StageNode
+from ctxnav_ros.results import Estimate
+
+_REPORT_S = 1.0  # between the reports of an outage, as between the rows of a trajectory
+_OUTAGE_S = 1.5
+_CATCH_UP_S = 15.0  # of a longer gap in all inputs, only the start is filled with predictions
+
+
+class LocalizerNode(StageNode):
+    """The shell around `Localizer`. Its outputs keep their rate in the time of the stamps."""
+
+    def __init__(self) -> None:
+        super().__init__("localizer")
+        self._period_s = 1 / self.config.ros.rate_hz
+        self._status = self.publisher(msg.LocalizerStatus, "localizer/status")
+        self._outputs = outputs = Outputs(self)
+        decoder = self.decoder
+        self.needs = [
+            self.measure(NavSatFix, "gps/fix", decoder.fix, self._on_epoch, wake=True),
+            self.measure(msg.GnssEpoch, "gnss/epoch", decoder.epoch, self._on_epoch, wake=True),
+        ]
+        self.measure(Imu, "imu/data", self._decode_imu, self._on_imu)
+        self.measure(Odometry, "odom", self._decode_odometry, self._on_odometry)
+        self.listen(msg.Context, "context", self._on_context, watched=True)
+        self.listen(msg.MotionState, "motion", self._on_motion, watched=True)
+        self.listen(TFMessage, "/tf_static", decoder.transforms, latched=True)
+        self.listen(TFMessage, "/tf", outputs.transforms.add_transforms)
+        self.listen(PoseWithCovarianceStamped, "initialpose", outputs.add_initial_pose)
+        self.start()
+
+    def start(self) -> None:
+        """Build the localizer."""
+        self._localizer = Localizer(self.config)
+        self._outputs.start()
+        self._latest: Estimate | None = None
+        self._output_s = self._report_s = self._epoch_s = -math.inf
+
+    def tick(self, utc_s: float) -> None:
+        """Publish the estimate for the present."""
+        if utc_s < self._output_s - REWIND_S:  # a replay was paused, and the timer ran on
+            self._output_s = self._report_s = -math.inf
+        self._catch_up(utc_s)
+        if utc_s > self._output_s + 1e-6:
+            self._predict(utc_s)
+
+    def health(self) -> tuple[list[str], dict[str, object]]:
+        """Add what the estimate lacks."""
+        problems, values = super().health()
+        if estimate := self._latest:
+            if estimate.context_stale and self.config.context.enabled:
+                problems.append("no recent context: using the default GNSS policy")
+            if estimate.pose:
+                values["hpl_m"] = f"{estimate.pose.hpl_m:.2f}"
+                problems += self._outputs.problems(estimate.utc_s)
+            else:
+                problems.append("no position")
+            values["context"] = estimate.context
+        localizer = self._localizer
+        values |= {"restarts": localizer.restarts, "late_epochs": localizer.late_epochs}
+        values |= {name: f"{value:.4g}" for name, value in localizer.calibration().items()}
+        return problems, values | self._outputs.values()
+
+    def _decode_imu(self, message: Any, clock_s: float) -> measurements.ImuSample | None:
+        if sample := self.decoder.imu(message, clock_s):
+            self._outputs.imu = message
+        return sample
+
+    def _decode_odometry(self, message: Any, clock_s: float) -> measurements.Odometry | None:
+        self._outputs.transforms.add_odometry(message)
+        return self.decoder.odometry(message, clock_s)
+
+    def _on_epoch(self, epoch: measurements.GnssEpoch) -> None:
+        self._prepare(epoch.utc_s)
+        if estimate := self._localizer.add_gnss(epoch):
+            self._epoch_s = epoch.utc_s
+            self._report(estimate)
+            self.tick(self.now_s() or epoch.utc_s)  # a correction does not wait for the timer
+
+    def _on_imu(self, sample: measurements.ImuSample) -> None:
+        self._prepare(sample.utc_s)
+        self._localizer.add_imu(sample)
+
+    def _on_odometry(self, odometry: measurements.Odometry) -> None:
+        self._prepare(odometry.utc_s)
+        self._localizer.add_odometry(odometry)
+
+    def _on_context(self, message: Any) -> None:
+        if context := self.follow(self.decoder.context, message):
+            self._localizer.add_context(context)
+
+    def _on_motion(self, message: Any) -> None:
+        if motion := self.follow(self.decoder.motion, message):
+            self._localizer.add_motion(motion)
+
+    def _prepare(self, utc_s: float) -> None:
+        if mounting := self.decoder.new_mounting(utc_s):
+            self._localizer.add_mounting(mounting)
+        self._catch_up(utc_s)
+
+    def _catch_up(self, utc_s: float) -> None:
+        """Publish the outputs that the timer has missed, because the stamps outrun it."""
+        if self._output_s == -math.inf:
+            self._output_s = self._report_s = utc_s - self._period_s
+        # Half a period of slack leaves the work to the timer whenever that keeps up.
+        due_s = utc_s - 1.5 * self._period_s
+        limit_s = self._output_s + _CATCH_UP_S
+        while self._output_s < due_s:
+            self._predict(self._output_s + self._period_s if self._output_s < limit_s else due_s)
+
+    def _predict(self, utc_s: float) -> None:
+        self._output_s = utc_s
+        self._latest = estimate = self._localizer.tick(utc_s)
+        self._outputs.publish(estimate)
+        # The first report of an outage waits a little, as an epoch may just be on its way.
+        if utc_s - self._report_s >= _REPORT_S and utc_s - self._epoch_s >= _OUTAGE_S:
+            self._report(estimate)
+
+    def _report(self, estimate: Estimate) -> None:
+        self._report_s = max(self._report_s, estimate.utc_s)
+        self._outputs.report(estimate)
+        localizer = self._localizer
+        self._status.publish(
+            self.encoder.status(estimate, localizer.restarts, localizer.late_epochs)
+        )
+
+
+def main() -> int:
+    """Run the node."""
+    return run_node(LocalizerNode)

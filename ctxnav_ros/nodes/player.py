@@ -1,0 +1,149 @@
+"""The player node: a recording, or the simulator, as a robot's drivers would publish it."""
+
+import logging
+import math
+import time
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any
+
+from ctxnav import msg
+from geometry_msgs.msg import TransformStamped
+from nav_msgs.msg import Odometry
+from rosgraph_msgs.msg import Clock
+from sensor_msgs.msg import Imu, NavSatFix
+from tf2_msgs.msg import TFMessage
+
+from ctxnav_ros.io.recording import open_recording
+from ctxnav_ros.io.ros.encoder import Encoder
+from ctxnav_ros.io.ros.messages import stamp_s
+from ctxnav_ros.measurements import SAME_EPOCH_S, GnssEpoch, Measurement
+from ctxnav_ros.nodes.base import BaseNode, run_node
+from ctxnav_ros.sim.drive import Drive
+from ctxnav_ros.sim.scenario import Scenario
+
+_log = logging.getLogger(__name__)
+
+_STREAMS = {"gnss/epoch": msg.GnssEpoch, "gps/fix": NavSatFix, "imu/data": Imu, "odom": Odometry}
+_CLOCK_STEP_S = 0.02
+_DISCOVERY_S = 1.0  # after the first subscriber, for the others to connect
+_LEAD_S = 3.0  # how far the inputs may run ahead of a localizer that reports once a second
+_PATIENCE_S = 5.0  # a dropped epoch is never answered
+
+
+class Player(BaseNode):
+    """Publishes measurements under their own stamps, and /clock to match."""
+
+    def __init__(self) -> None:
+        super().__init__("player")
+        self._settings = self.config.ros.player
+        self._measurements = self._open()
+        self._outputs = {topic: self.publisher(kind, topic) for topic, kind in _STREAMS.items()}
+        self._outputs["/tf_static"] = self.publisher(TFMessage, "/tf_static", latched=True)
+        self._tf = self.publisher(TFMessage, "/tf")
+        self._clock_output = self.publisher(Clock, "/clock", depth=1)
+        self._answered_s: dict[type, float] = {}
+        if self._settings.rate == 0:
+            self.create_subscription(msg.LocalizerStatus, "localizer/status", self._on_answer, 100)
+            self.create_subscription(msg.Context, "context", self._on_answer, 100)
+
+    def spin(self, executor: Any) -> None:
+        """Play, once someone listens."""
+        self._executor = executor
+        outputs = [self._outputs[topic] for topic in _STREAMS]
+        _log.info("waiting for a subscriber")
+        self._wait(math.inf, lambda: any(output.get_subscription_count() for output in outputs))
+        if self._settings.rate == 0:
+            self._wait(math.inf, lambda: bool(self.count_publishers("localizer/status")))
+        self._wait(_DISCOVERY_S)
+        while not self.stopping:
+            self._play()
+            if not self._settings.loop:
+                self._wait(_DISCOVERY_S)  # lets the last messages leave
+                _log.info("finished")
+                return
+
+    def _open(self) -> Callable[[], Iterable[Measurement]]:
+        inputs = self._settings.inputs
+        if not inputs:
+            _log.info("playing a simulated drive")
+            return Drive(Scenario()).measurements
+        paths = [
+            Path(name).expanduser() for name in ([inputs] if isinstance(inputs, str) else inputs)
+        ]
+        return open_recording(paths, self.config).measurements
+
+    def _play(self) -> None:
+        encoder, rate = Encoder(self.config), self._settings.rate
+        self._answered_s.clear()
+        began: tuple[float, float] | None = None  # monotonic time, and the first stamp
+        played_s = epoch_s = -math.inf
+        for measurement in self._measurements():
+            utc_s = measurement.utc_s
+            if began is None:
+                began, clock_s = (time.monotonic(), utc_s), utc_s - _CLOCK_STEP_S
+                self._answered_s[msg.LocalizerStatus] = utc_s - 1.0
+            if rate == 0:
+                self._await_answers(
+                    played_s, epoch_s if isinstance(measurement, GnssEpoch) else None
+                )
+                clock_s = max(clock_s, utc_s - 2 * _CLOCK_STEP_S)
+            while clock_s + _CLOCK_STEP_S <= utc_s and not self.stopping:
+                clock_s += _CLOCK_STEP_S
+                self._wait_for_stamp(clock_s, began)
+                self._clock_output.publish(Clock(clock=encoder.time(clock_s)))
+            self._wait_for_stamp(utc_s, began)
+            if self.stopping:
+                return
+            for topic, message in encoder.measurement(measurement):
+                if topic == "odom":
+                    self._tf.publish(TFMessage(transforms=[_transform(message)]))
+                self._outputs[topic].publish(message)
+            played_s = utc_s
+            if isinstance(measurement, GnssEpoch):
+                epoch_s = utc_s
+
+    def _wait_for_stamp(self, utc_s: float, began: tuple[float, float]) -> None:
+        if rate := self._settings.rate:
+            self._wait(began[0] + (utc_s - began[1]) / rate - time.monotonic())
+
+    def _await_answers(self, played_s: float, epoch_s: float | None) -> None:
+        """Keep in step: before an epoch, the one before it must have been answered."""
+        answered_s = self._answered_s
+        due_s = -math.inf if epoch_s is None else epoch_s - SAME_EPOCH_S
+
+        def answered() -> bool:
+            localizer_s = answered_s.get(msg.LocalizerStatus, math.inf)
+            return (
+                localizer_s >= played_s - _LEAD_S
+                and min(answered_s.values(), default=due_s) >= due_s
+            )
+
+        if not self._wait(_PATIENCE_S, answered):
+            answered_s.clear()  # whoever is silent counts again once it speaks
+
+    def _on_answer(self, message: Any) -> None:
+        self._answered_s[type(message)] = stamp_s(message.header.stamp)
+
+    def _wait(self, duration_s: float, done: Callable[[], bool] = lambda: False) -> bool:
+        """Serve callbacks until `done`. Return False if the time ran out first."""
+        until_s = time.monotonic() + duration_s
+        while not done() and not self.stopping:
+            if (left_s := until_s - time.monotonic()) <= 0:
+                return False
+            self._executor.spin_once(timeout_sec=min(left_s, 0.1))
+        return True
+
+
+def _transform(odometry: Any) -> Any:
+    """Return the odometry's pose as the transform that a robot's base would broadcast."""
+    stamped = TransformStamped(header=odometry.header, child_frame_id=odometry.child_frame_id)
+    position, offset = odometry.pose.pose.position, stamped.transform.translation
+    offset.x, offset.y, offset.z = position.x, position.y, position.z
+    stamped.transform.rotation = odometry.pose.pose.orientation
+    return stamped
+
+
+def main() -> int:
+    """Run the node."""
+    return run_node(Player)

@@ -1,0 +1,191 @@
+"""The shell around a stage: it feeds the stage in order of arrival and rebuilds it on a rewind."""
+
+import logging
+import math
+import time
+from collections.abc import Callable
+from typing import Any, Protocol, TypeVar
+
+from diagnostic_msgs.msg import DiagnosticStatus
+from rclpy.event_handler import SubscriptionEventCallbacks
+from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
+
+from ctxnav_ros.io.ros.decoder import Decoder
+from ctxnav_ros.io.ros.encoder import Encoder
+from ctxnav_ros.io.ros.messages import stamp_s
+from ctxnav_ros.nodes.base import BaseNode
+from ctxnav_ros.nodes.inputs import SILENT_S, Input, Polled
+from ctxnav_ros.nodes.stream_clock import StreamClock
+
+_log = logging.getLogger(__name__)
+
+REWIND_S = 1.0  # a longer step back in time starts a new run
+_CLOCK_GAP_S = 5.0
+_DEPTH = 1000  # enough for an IMU through a stall of several seconds
+_BEST_EFFORT = QoSProfile(depth=_DEPTH, reliability=ReliabilityPolicy.BEST_EFFORT)
+_LATCHED = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+
+
+class _Stamped(Protocol):
+    @property
+    def utc_s(self) -> float: ...
+
+
+_Item = TypeVar("_Item", bound=_Stamped)
+
+
+class StageNode(BaseNode):
+    """A node around one stage. Subclasses subscribe, then call `start`, and may use `tick`.
+
+    Whenever the node wakes, it takes all that is waiting on all topics and handles it in order of
+    arrival. So a backlog changes no result, and a fast IMU need not wake the node at all.
+    """
+
+    def __init__(self, name: str, *, rate_hz: float | None = None) -> None:
+        super().__init__(name)
+        self.decoder = Decoder(self.config)
+        self.encoder = Encoder(self.config)
+        self.needs: list[Input] = []  # the stage is idle unless one of these speaks
+        self._inputs: list[Input] = []
+        self._stream = StreamClock()
+        self._clock_s = 0.0
+        self._rewinds = 0
+        self._started_s = time.monotonic()
+        self.every(1 / (rate_hz or self.config.ros.rate_hz), self._on_timer)
+
+    def start(self) -> None:
+        """Build the stage, and whatever else depends on past measurements."""
+        raise NotImplementedError
+
+    def tick(self, utc_s: float) -> None:
+        """Let time pass. Called in real time, with the present in the stamps' time."""
+
+    def now_s(self) -> float | None:
+        """Return the present in the stamps' time, or None before the first measurement."""
+        return self._stream.now_s(self._clock_s)
+
+    def listen(
+        self,
+        kind: type,
+        topic: str,
+        handle: Callable[[Any], None],
+        *,
+        wake: bool = False,
+        latched: bool = False,
+        watched: bool = False,
+    ) -> Input:
+        """Subscribe. Unless `wake` is set, a message waits until the node next wakes."""
+
+        def on_message(message: Any, notes: dict[str, int]) -> None:
+            self.guarded(self._poll, (source, message, notes))
+
+        subscription = self.create_subscription(
+            kind,
+            topic,
+            on_message,
+            _LATCHED if latched else _BEST_EFFORT,
+            callback_group=None if wake else Polled(),
+            event_callbacks=SubscriptionEventCallbacks(use_default_callbacks=False),
+        )
+        source = Input(subscription, handle, watched)
+        self._inputs.append(source)
+        return source
+
+    def measure(
+        self,
+        kind: type,
+        topic: str,
+        decode: Callable[[Any, float], _Item | None],
+        use: Callable[[_Item], None],
+        *,
+        wake: bool = False,
+    ) -> Input:
+        """Subscribe to a stream whose stamps tell the time."""
+
+        def handle(message: Any) -> None:
+            item = decode(message, self._clock_s)
+            if item is None:
+                return
+            if item.utc_s < source.stamp_s - REWIND_S:
+                self._rewind(f"the stamps of {source.topic}", source.stamp_s - item.utc_s)
+            source.stamp_s = item.utc_s
+            source.lag_s = (self._stream.newest_s or item.utc_s) - item.utc_s
+            self._stream.observe(item.utc_s, self._clock_s)
+            use(item)
+
+        source = self.listen(kind, topic, handle, wake=wake, watched=True)
+        return source
+
+    def follow(self, decode: Callable[[Any, float], _Item | None], message: Any) -> _Item | None:
+        """Decode another stage's result, unless it stems from before a rewind."""
+        now_s = self.now_s()
+        if now_s is None or stamp_s(message.header.stamp) > now_s + _CLOCK_GAP_S:
+            return None
+        return decode(message, self._clock_s)
+
+    def health(self) -> tuple[list[str], dict[str, object]]:
+        """Name the inputs that are silent or late, and clocks that disagree."""
+        max_lag_s = self.config.localizer.max_latency_s
+        problems = [problem for source in self._inputs if (problem := source.problem(max_lag_s))]
+        waited = time.monotonic() - self._started_s > SILENT_S
+        if waited and not any(source.count for source in self.needs):
+            topics = " or ".join(source.topic for source in self.needs)
+            problems.append(f"{topics} silent: nothing received yet")
+        now_s = self.now_s()
+        if now_s is not None and self._clock_s == 0:
+            problems.append("/clock silent although use_sim_time is set")
+        elif now_s is not None and abs(self._clock_s - now_s) > _CLOCK_GAP_S:
+            problems.append(
+                f"the stamps are {now_s - self._clock_s:+.0f} s from the node's clock, and outputs "
+                "follow the stamps; for a replay set use_sim_time"
+            )
+        if self.decoder.fix_clock.warning:
+            problems.append(self.decoder.fix_clock.warning)
+        skipped = {f"skipped: {reason}": count for reason, count in self.decoder.skipped.items()}
+        return problems, {"rewinds": self._rewinds, **skipped}
+
+    def input_statuses(self) -> list[Any]:
+        """Return a status per stream. One that nobody publishes is simply not in use."""
+        statuses = []
+        for source in filter(lambda source: source.watched, self._inputs):
+            problem = source.problem(self.config.localizer.max_latency_s)
+            if (
+                not source.count
+                and self.count_publishers(source.topic)
+                and source not in self.needs
+            ):
+                problem = f"{source.topic} silent, although it has a publisher"
+            level = DiagnosticStatus.WARN if problem else DiagnosticStatus.OK
+            text = problem or ("receiving" if source.count else "silent: not in use")
+            statuses.append(self.status(source.topic, level, text, {"messages": source.count}))
+        return statuses
+
+    def _on_timer(self) -> None:
+        self._poll()
+        if (now_s := self.now_s()) is not None:
+            self.tick(now_s)
+
+    def _poll(self, *taken: tuple[Input, Any, dict[str, int]]) -> None:
+        clock_s = self.clock_s()
+        if clock_s < self._clock_s - REWIND_S:
+            self._rewind("the clock", self._clock_s - clock_s)
+        self._clock_s = clock_s
+        waiting = list(taken)
+        # More may arrive on one topic while the next is read, so go round until all are empty.
+        while batch := [(source, *each) for source in self._inputs for each in source.take()]:
+            waiting += batch
+        waiting.sort(key=lambda each: each[2]["received_timestamp"])
+        heard_s = time.monotonic()
+        for source, message, _ in waiting:
+            source.count += 1
+            source.heard_s = heard_s
+            self.guarded(source.handle, message)
+
+    def _rewind(self, what: str, step_s: float) -> None:
+        _log.warning("%s stepped back by %.1f s: starting afresh", what, step_s)
+        self._rewinds += 1
+        self._stream = StreamClock()
+        for source in self._inputs:
+            source.stamp_s, source.lag_s = -math.inf, 0.0
+        self.decoder.reset()
+        self.start()

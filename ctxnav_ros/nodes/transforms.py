@@ -1,0 +1,102 @@
+"""The localizer's part of the TF tree: it reads odom to base, and sends one transform of map's."""
+
+from typing import Any
+
+from geometry_msgs.msg import TransformStamped
+from gtsam import Pose3, Rot3
+from tf2_msgs.msg import TFMessage
+
+from ctxnav_ros.frames.body import BodyState
+from ctxnav_ros.frames.odom import FRESH_S, OdomPose, map_from_odom
+from ctxnav_ros.io.ros.messages import stamp_s
+from ctxnav_ros.nodes.geometry import rigid, set_quaternion, set_xyz
+from ctxnav_ros.nodes.stage import StageNode
+
+_SILENT_S = 3.0
+
+
+class Transforms:
+    """Broadcasts map to odom or map to base, as `ros.tf` says."""
+
+    def __init__(self, node: StageNode) -> None:
+        self._node, self._config = node, node.config.ros
+        self._publisher = node.publisher(TFMessage, "/tf")
+        self._transform = TransformStamped()
+        self._transform.header.frame_id = self._config.map_frame
+        self._message = TFMessage(transforms=[self._transform])
+        self.start()
+
+    def start(self) -> None:
+        """Forget the past."""
+        self._from_tf: Any = None
+        self._from_topic: Any = None
+        self._map_from_odom: Pose3 | None = None
+        self._paired_s: float | None = None
+
+    def add_transforms(self, message: Any) -> None:
+        """Pick the odometry's transform out of a message on /tf."""
+        for transform in message.transforms:
+            below_odom = transform.header.frame_id == self._config.odom_frame
+            if below_odom and self._body_from(transform.child_frame_id) is not None:
+                self._from_tf = transform
+
+    def add_odometry(self, message: Any) -> None:
+        """Note the pose on the odometry topic, which stands in where /tf has none."""
+        if message.header.frame_id in ("", self._config.odom_frame):
+            self._from_topic = message
+
+    def odom(self, utc_s: float) -> OdomPose | None:
+        """Return the odometry's newest pose, if that is near the given time."""
+        # The topic may be raw wheels where a filter owns the transform: never mix the two.
+        if message := self._from_tf:
+            pose = rigid(message.transform.translation, message.transform.rotation)
+        elif message := self._from_topic:
+            pose = rigid(message.pose.pose.position, message.pose.pose.orientation)
+        else:
+            return None
+        odom_s = stamp_s(message.header.stamp)
+        body_from_child = self._body_from(message.child_frame_id)
+        if pose is None or body_from_child is None or abs(odom_s - utc_s) > FRESH_S:
+            return None
+        return OdomPose(odom_s, pose.compose(body_from_child.inverse()))
+
+    def send(self, utc_s: float, body: BodyState | None, odom: OdomPose | None) -> None:
+        """Broadcast. Map to odom is held, and still sent, while either of its halves is missing."""
+        config = self._config
+        if config.tf == "map_to_base" and body:
+            self._send(utc_s, config.base_frame, Pose3(Rot3(body.map_from_body), body.position_m))
+        elif config.tf == "map_to_odom":
+            if body and odom:
+                self._map_from_odom, self._paired_s = map_from_odom(body, odom), utc_s
+            if self._map_from_odom is not None:
+                self._send(utc_s + config.tf_ahead_s, config.odom_frame, self._map_from_odom)
+
+    def problem(self, utc_s: float) -> str | None:
+        """Return why the transform is missing or out of date, if it is."""
+        config = self._config
+        link = f"{config.odom_frame} -> {config.base_frame}"
+        if config.tf == "map_to_base" and self._from_tf:
+            return (
+                f"{config.base_frame} has two parents, as {link} is on /tf; set ros.tf: map_to_odom"
+            )
+        if config.tf == "map_to_odom" and self._paired_s is None:
+            return (
+                f"no transform sent, for want of {link}; without odometry set ros.tf: map_to_base"
+            )
+        if self._paired_s is not None and utc_s - self._paired_s > _SILENT_S:
+            return f"{link} is silent or late, so {config.map_frame} -> {config.odom_frame} is held"
+        return None
+
+    def _body_from(self, frame: str) -> Pose3 | None:
+        if frame in ("", self._config.base_frame):
+            return Pose3()
+        static = self._node.decoder.body_from(frame)
+        return None if static is None else Pose3(Rot3(static[0]), static[1])
+
+    def _send(self, utc_s: float, child: str, map_from_child: Pose3) -> None:
+        transform = self._transform
+        transform.header.stamp = self._node.encoder.time(utc_s)
+        transform.child_frame_id = child
+        set_xyz(transform.transform.translation, map_from_child.translation())
+        set_quaternion(transform.transform.rotation, map_from_child.rotation())
+        self._publisher.publish(self._message)

@@ -1,0 +1,51 @@
+<!-- The suite on a robot: ros2 launch ctxnav ctxnav.launch.xml config:=robot.yaml -->
+<launch>
+  <arg name="config" default="$(find-pkg-share ctxnav)/config/ugv.yaml" description="Parameter file"/>
+  <arg name="namespace" default="/" description="Namespace of the nodes and their topics"/>
+  <arg name="fix_topic" default="gps/fix" description="sensor_msgs/NavSatFix input"/>
+  <arg name="imu_topic" default="imu/data" description="sensor_msgs/Imu input"/>
+  <arg name="odom_topic" default="odom" description="nav_msgs/Odometry input"/>
+  <arg name="receiver" default="false" description="Start gnss_receiver, as set under ros.receiver"/>
+  <arg name="cameras" default="false" description="Reserved: this version has no camera nodes"/>
+  <arg name="rviz" default="false" description="Start RViz"/>
+  <arg name="use_sim_time" default="false" description="Follow /clock"/>
+
+  <node pkg="ctxnav" exec="gnss_receiver" namespace="$(var namespace)" output="screen" if="$(var receiver)">
+    <param name="config_file" value="$(var config)"/>
+    <param name="use_sim_time" value="$(var use_sim_time)"/>
+    <remap from="gps/fix" to="$(var fix_topic)"/>
+  </node>
+
+  <node pkg="ctxnav" exec="gnss_indicator" namespace="$(var namespace)" output="screen">
+    <param name="config_file" value="$(var config)"/>
+    <param name="use_sim_time" value="$(var use_sim_time)"/>
+    <remap from="gps/fix" to="$(var fix_topic)"/>
+  </node>
+
+  <node pkg="ctxnav" exec="motion_gate" namespace="$(var namespace)" output="screen">
+    <param name="config_file" value="$(var config)"/>
+    <param name="use_sim_time" value="$(var use_sim_time)"/>
+    <remap from="imu/data" to="$(var imu_topic)"/>
+    <remap from="odom" to="$(var odom_topic)"/>
+  </node>
+
+  <node pkg="ctxnav" exec="context_classifier" namespace="$(var namespace)" output="screen">
+    <param name="config_file" value="$(var config)"/>
+    <param name="use_sim_time" value="$(var use_sim_time)"/>
+  </node>
+
+  <node pkg="ctxnav" exec="localizer" namespace="$(var namespace)" output="screen">
+    <param name="config_file" value="$(var config)"/>
+    <param name="use_sim_time" value="$(var use_sim_time)"/>
+    <remap from="gps/fix" to="$(var fix_topic)"/>
+    <remap from="imu/data" to="$(var imu_topic)"/>
+    <remap from="odom" to="$(var odom_topic)"/>
+  </node>
+
+  <log if="$(var cameras)" message="cameras:=true has no effect: this version has no camera nodes"/>
+
+  <node pkg="rviz2" exec="rviz2" namespace="$(var namespace)" if="$(var rviz)"
+        args="-d $(find-pkg-share ctxnav)/config/ctxnav.rviz">
+    <param name="use_sim_time" value="$(var use_sim_time)"/>
+  </node>
+</launch>
