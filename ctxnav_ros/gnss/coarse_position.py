@@ -11,6 +11,8 @@ from ctxnav_ros.measurements import Array, Signals
 _SOLUTIONS = 5  # their median outvotes two wild ones
 _SOLVE_EVERY_S = 3.0
 _TIME_CONSTANT_S = 30.0
+_MAX_MISFIT_M = 2e3
+_MIN_SATS_TO_SPARE_ONE = 7
 _JUMP_M = 15e3  # further than any vehicle gets ahead of the smoothing
 _OTHER_BAND_SIGMA = 1e3  # a phone's bands are kilometres apart, and the solver has one clock
 
@@ -26,11 +28,12 @@ class CoarsePosition:
 
     def update(self, time_s: float, signals: Signals) -> bool:
         """Follow the signals. Return whether the position had to jump."""
+        if abs(time_s - self._moved_s) > _TIME_CONSTANT_S and self._solutions:
+            self._solutions = deque([self._target_m], _SOLUTIONS)  # soon outvoted after an outage
         if len(self._solutions) < _SOLUTIONS or abs(time_s - self._solved_s) >= _SOLVE_EVERY_S:
             self._solved_s = time_s
-            sigma_m = np.where(signals.bands == 1, 1.0, _OTHER_BAND_SIGMA)
-            if solution := solve_position(signals, sigma_m, self.ecef_m):
-                self._solutions.append(solution.position_ecef_m)
+            if (solution_m := self._solve(signals)) is not None:
+                self._solutions.append(solution_m)
                 self._target_m = np.sort(self._solutions, axis=0)[len(self._solutions) // 2]
         if not self._solutions:
             return False
@@ -41,3 +44,19 @@ class CoarsePosition:
             return True
         self.ecef_m = self.ecef_m + share * (self._target_m - self.ecef_m)
         return False
+
+    def _solve(self, signals: Signals) -> Array | None:
+        """Return a solution that fits, if need be without one satellite whose data is damaged."""
+        primary = signals.bands == 1
+        for left_out in ("", *sorted(set(signals.sats))):
+            kept = np.array(signals.sats) != left_out
+            sigma_m = np.where(kept, np.where(primary, 1.0, _OTHER_BAND_SIGMA), np.inf)
+            solution = solve_position(signals, sigma_m, self.ecef_m)
+            if (
+                solution
+                and not (np.abs(solution.residuals_m[kept & primary]) > _MAX_MISFIT_M).any()
+            ):
+                return solution.position_ecef_m
+            if len(set(signals.sats)) < _MIN_SATS_TO_SPARE_ONE:
+                break
+        return None

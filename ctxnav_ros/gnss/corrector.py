@@ -1,5 +1,6 @@
 """Raw observations in, corrected signals and a satellite view out: once, for every format."""
 
+import itertools
 import math
 from collections import Counter
 from dataclasses import replace
@@ -10,6 +11,7 @@ import numpy as np
 from ctxnav_ros import geodesy
 from ctxnav_ros.geodesy import EARTH_RATE_RADPS, LIGHT_SPEED_MPS
 from ctxnav_ros.gnss import atmosphere
+from ctxnav_ros.gnss.carrier_arcs import CarrierArcs
 from ctxnav_ros.gnss.coarse_position import CoarsePosition
 from ctxnav_ros.gnss.ephemeris import Ephemerides, Ephemeris
 from ctxnav_ros.gnss.geometry import ranges_and_directions
@@ -28,10 +30,9 @@ from ctxnav_ros.gnss.orbits import Orbits
 from ctxnav_ros.measurements import Array, GnssEpoch, SatelliteView, Signals
 
 _MIN_SATS = 5
-_MAX_CARRIER_GAP_S = 2.5
+_MAX_MISFIT_M = 5e4  # no reflection, but a damaged ephemeris or a code off by a millisecond
 _MAX_CARRIER_M = 1e11
 _CLOCK_STEP_M = 1e5  # a third of a millisecond
-_MAX_CODE_CARRIER_STEP_M = 1e3
 
 
 class _Tracked(NamedTuple):
@@ -39,14 +40,6 @@ class _Tracked(NamedTuple):
 
     observation: Observation
     type: SignalType
-
-
-class _Arc(NamedTuple):
-    """What must stay the same for a carrier to continue."""
-
-    code: str
-    ephemeris: Ephemeris
-    code_less_carrier_m: float
 
 
 class Corrector:
@@ -59,9 +52,8 @@ class Corrector:
         self._position = CoarsePosition()
         self._systems: set[str] = set()
         self._tracks_b1i = False
-        self._arcs: dict[tuple[str, int], _Arc] = {}
+        self._arcs = CarrierArcs()
         self._klobuchar = atmosphere.DEFAULT_KLOBUCHAR
-        self._gpst_s = -math.inf
         self._clock_m = 0.0
         self.lacks_ephemerides = False  # the last epoch had no signals, and this is why
 
@@ -72,8 +64,7 @@ class Corrector:
         usable = [signal for signal in tracked if self._has_orbit(signal.observation.sat)]
         signals = self._signals(raw.gpst_s, usable) if usable else None
         if signals is None:
-            self._arcs = {}
-        self._gpst_s = raw.gpst_s
+            self._arcs.break_all()
         heard = {signal.observation.sat for signal in tracked}
         known = heard & self._orbits.row_of.keys()
         self.lacks_ephemerides = signals is None and len(known) < _MIN_SATS <= len(heard)
@@ -99,11 +90,10 @@ class Corrector:
         return [best[key] for key in sorted(best) if beidou.get(key) != "1" or not self._tracks_b1i]
 
     def _has_orbit(self, sat: str) -> bool:
-        row = self._orbits.row_of.get(sat)
-        if row is None:
+        if sat not in self._orbits.row_of:
             self._skipped["signals without an ephemeris"] += 1
             return False
-        if not self._orbits.ephemerides[row].healthy:
+        if not self._ephemeris(sat).healthy:
             self._skipped["signals of unhealthy satellites"] += 1
             return False
         return True
@@ -114,6 +104,12 @@ class Corrector:
         position_m = self._position.ecef_m
         if position_m is None:
             return None
+        misfits_m = signals.pseudorange_m - ranges_and_directions(signals, position_m)[0]
+        clock_m = float(np.sort(misfits_m)[len(misfits_m) // 2])
+        if (wild := np.abs(misfits_m - clock_m) > _MAX_MISFIT_M).any():
+            self._skipped["impossible pseudoranges"] += int(wild.sum())
+            tracked = list(itertools.compress(tracked, ~wild))
+            signals, frequency_hz = self._without_satellite_errors(gpst_s, tracked)
         klobuchar = self._ephemerides.klobuchar or self._klobuchar
         new_model, self._klobuchar = klobuchar != self._klobuchar, klobuchar
         signals = _in_frame_of_reception(signals, position_m)
@@ -121,12 +117,14 @@ class Corrector:
         signals = self._without_atmosphere(
             gpst_s, signals, frequency_hz, position_m, ranges_m, directions
         )
-        clock_m = float(np.sort(signals.pseudorange_m - ranges_m)[len(ranges_m) // 2])
         stepped, self._clock_m = abs(clock_m - self._clock_m) > _CLOCK_STEP_M, clock_m
-        if jumped or new_model or stepped or not 0 < gpst_s - self._gpst_s < _MAX_CARRIER_GAP_S:
-            self._arcs = {}
-        self._mark_slips(signals, tracked)
-        return signals
+        if jumped or new_model or stepped:
+            self._arcs.break_all()
+        bases = [(o.code, self._ephemeris(o.sat)) for o, _ in tracked]
+        return replace(signals, slipped=self._arcs.slipped(gpst_s, signals, bases))
+
+    def _ephemeris(self, sat: str) -> Ephemeris:
+        return self._orbits.ephemerides[self._orbits.row_of[sat]]
 
     def _without_satellite_errors(
         self, gpst_s: float, tracked: list[_Tracked]
@@ -134,8 +132,8 @@ class Corrector:
         """Return the signals in metres, less satellite clock and group delay, and frequencies."""
         rows = [self._orbits.row_of[observation.sat] for observation, _ in tracked]
         columns = []
-        for (observation, kind), row in zip(tracked, rows, strict=True):
-            ephemeris = self._orbits.ephemerides[row]
+        for observation, kind in tracked:
+            ephemeris = self._ephemeris(observation.sat)
             hz = kind.frequency_hz + kind.channel_step_hz * ephemeris.channel
             columns.append((*observation[2:6], hz, ephemeris.group_delay_s(kind.band)))
         code_m, cycles, doppler_hz, cn0_dbhz, frequency_hz, delay_s = np.array(columns).T
@@ -149,7 +147,7 @@ class Corrector:
             pseudorange_m=code_m + states[:, 3] - delay_s * LIGHT_SPEED_MPS,
             range_rate_mps=_within(-doppler_hz * wavelength_m, MAX_RANGE_RATE_MPS) + rates[:, 3],
             carrier_m=_within(cycles * wavelength_m, _MAX_CARRIER_M) + states[:, 3],
-            slipped=np.ones(len(rows), dtype=bool),
+            slipped=np.array([observation.lost_lock for observation, _ in tracked]),
             cn0_dbhz=np.where((cn0_dbhz > 0) & (cn0_dbhz < MAX_CN0_DBHZ), cn0_dbhz, np.nan),
             sat_position_ecef_m=states[:, :3],
             sat_velocity_ecef_mps=rates[:, :3],
@@ -184,24 +182,6 @@ class Corrector:
             carrier_m=signals.carrier_m - zenith_m * ratio + ionosphere_m,
             range_rate_mps=signals.range_rate_mps - zenith_m * ratio_by_sine * sine_rate,
         )
-
-    def _mark_slips(self, signals: Signals, tracked: list[_Tracked]) -> None:
-        previous, self._arcs = self._arcs, {}
-        differences_m = (signals.pseudorange_m - signals.carrier_m).tolist()
-        for index, (observation, kind) in enumerate(tracked):
-            if math.isnan(differences_m[index]):
-                continue
-            key = observation.sat, kind.band
-            ephemeris = self._orbits.ephemerides[self._orbits.row_of[observation.sat]]
-            self._arcs[key] = _Arc(observation.code, ephemeris, differences_m[index])
-            arc = previous.get(key)
-            signals.slipped[index] = (
-                arc is None
-                or observation.lost_lock
-                or arc.code != observation.code
-                or arc.ephemeris is not ephemeris
-                or abs(arc.code_less_carrier_m - differences_m[index]) > _MAX_CODE_CARRIER_STEP_M
-            )
 
     def _view(self, gpst_s: float, tracked: list[_Tracked]) -> SatelliteView | None:
         """Return what is received, and what else of the same systems is above the horizon."""

@@ -40,6 +40,8 @@ class Ephemeris:
                 return e1_s + {1: 0.0, 2: e5b_s, 5: e5a_s}[band]
             case "C", 2:
                 return second_s
+            case "C", 5:
+                return 0.0  # not in this message; B2a lies close to B3, the clock's own signal
             case "G" | "J", 2:
                 return (L1_HZ / L2_HZ) ** 2 * first_s
             case _:

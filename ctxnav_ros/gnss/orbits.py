@@ -6,7 +6,7 @@ import numpy as np
 
 from ctxnav_ros.geodesy import LIGHT_SPEED_MPS
 from ctxnav_ros.gnss.ephemeris import Ephemerides, Ephemeris
-from ctxnav_ros.gnss.observations import ORBIT_RADII_M
+from ctxnav_ros.gnss.observations import MAX_RANGE_RATE_MPS, ORBIT_RADII_M
 from ctxnav_ros.measurements import Array, Indices
 
 # Five points follow an orbit over this span to a tenth of a millimetre.
@@ -71,4 +71,4 @@ class Orbits:
             if not (in_orbit and abs(clock_s) < _MAX_CLOCK_S):
                 return None
         fit: Array = _COEFFICIENTS_FROM_NODES @ (np.array(states) * (1, 1, 1, LIGHT_SPEED_MPS))
-        return fit
+        return fit if np.abs(fit[1:]).sum() / (_SPAN_S / 2) < MAX_RANGE_RATE_MPS else None

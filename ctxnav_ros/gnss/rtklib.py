@@ -46,7 +46,7 @@ _POSITION, _CLOCK, _VARIANCE = _rtk.Arr1Ddouble(3), _rtk.Arr1Ddouble(1), _rtk.Ar
 
 
 def read_navigation(rinex: str) -> list[Ephemeris]:
-    """Return the ephemerides in the text of a RINEX 2 or 3 navigation file."""
+    """Return the ephemerides in the text of a RINEX 3 navigation file."""
     control = _rtk.rnxctr_t()
     _rtk.init_rnxctr(control)
     ephemerides = []

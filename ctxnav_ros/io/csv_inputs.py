@@ -26,7 +26,9 @@ from ctxnav_ros.measurements import (
 )
 
 _GRAVITY_MPS2 = 9.81
+_MAX_SEAM_ROWS = 1  # by which consecutive files may differ where they overlap
 _MAX_USUAL_TURN_RADPS = 8.0
+_BRIEF_SHARE = 0.01
 
 
 @dataclass(frozen=True)
@@ -51,13 +53,14 @@ class CsvKind:
         """Yield the measurements of consecutive files of one sensor."""
         tables = sorted(((self._table(p, reading), p) for p in paths), key=lambda t: t[0][0, 0])
         reading.done.update(dict.fromkeys(paths, 0.0))
-        before, before_path = np.full((1, 1), -math.inf), paths[0]
+        before, before_path = tables[0][0][:0], paths[0]
         for table, path in tables:
-            again = table[:, 0] <= before[-1, 0]
-            if not np.isin(table[again, -len(self.optional) - 1], before).all():
+            again = table[:, 0] <= (before[-1, 0] if len(before) else -math.inf)
+            copied = {row.tobytes() for row in before[before[:, 0] >= table[0, 0]]}
+            if sum(row.tobytes() not in copied for row in table[again]) > _MAX_SEAM_ROWS:
                 raise InputError(
-                    f"{before_path} and {path}: two {self.name} files cover the same time; name"
-                    " only one of them"
+                    f"{before_path} and {path}: two different {self.name} tables cover the same"
+                    " time; name only one of them"
                 )
             reading.skip("repeated CSV rows", again.sum())
             if again.all():
@@ -73,10 +76,10 @@ class CsvKind:
         possible = self.possible(path, table)
         possible &= np.abs(table[:, 0] - table[len(table) // 2, 0]) < 7 * DAY_S
         if not possible.any():
-            raise InputError(
-                f"{path}: no row holds possible values; check the units of"
-                f" {', '.join(self.required)}"
-            )
+            names = zip(self.required, np.isnan(table).all(axis=0), strict=False)
+            empty = ", ".join(name for name, is_empty in names if is_empty)
+            remedy = f"fill in {empty}" if empty else f"check the units of {self.name} tables"
+            raise InputError(f"{path}: no row holds possible values; {remedy}")
         reading.skip("CSV rows with impossible values", (~possible).sum())
         kept: Array = table[possible]
         return kept
@@ -177,8 +180,8 @@ def _possible_imu(path: Path, table: Array) -> Mask:
             f"{path}: the acceleration is usually {usual_mps2:.3g}, so it {cause}; write m/s^2"
             " with gravity included, 9.8 at rest"
         )
-    # Knocks and flips are brief. Nothing that navigates turns this fast a twentieth of the time.
-    brisk_radps = np.quantile(turn_radps[finite], 0.95)
+    # Knocks and flips are brief. Nothing that navigates turns this fast for longer.
+    brisk_radps = np.quantile(turn_radps[finite], 1 - _BRIEF_SHARE)
     if brisk_radps > _MAX_USUAL_TURN_RADPS:
         raise InputError(
             f"{path}: the angular rate often reaches {brisk_radps:.3g}, so it seems to be in"
@@ -194,7 +197,7 @@ def _imu_samples(table: Array) -> Iterator[ImuSample]:
 
 def _possible_wheel(path: Path, table: Array) -> Mask:
     turn_radps = np.abs(table[:, 2])
-    if (turn_radps > _MAX_USUAL_TURN_RADPS).mean() > 0.05:
+    if (turn_radps > _MAX_USUAL_TURN_RADPS).mean() > _BRIEF_SHARE:
         raise InputError(f"{path}: yaw_rate_radps seems to be in degrees per second; write rad/s")
     possible: Mask = np.abs(table[:, 1]) < limits.MAX_SPEED_MPS
     return possible & ~(turn_radps > limits.MAX_TURN_RADPS)
@@ -204,52 +207,64 @@ def _odometry(table: Array) -> Iterator[Odometry]:
     return (Odometry(*row.tolist()) for row in table)
 
 
-def _kind(
-    name: str,
-    marks: str,
-    required: str,
-    optional: str,
-    possible: Callable[[Path, Array], Mask],
-    convert: Callable[[Array], Iterator[Measurement]],
-) -> CsvKind:
-    columns = (tuple(names.split()) for names in (marks, f"utc_s {required}", optional))
-    return CsvKind(name, next(columns), next(columns), next(columns), possible, convert)
-
+_POSITION = ("sat_x_m", "sat_y_m", "sat_z_m")
+_VELOCITY = ("sat_vx_mps", "sat_vy_mps", "sat_vz_mps")
 
 # In the order in which a header is tried: a fix may well have a column for its speed.
 CSV_KINDS = (
-    _kind(
-        "signals",
-        "pseudorange_m",
-        "sat pseudorange_m range_rate_mps cn0_dbhz"
-        " sat_x_m sat_y_m sat_z_m sat_vx_mps sat_vy_mps sat_vz_mps",
-        "",
-        _possible_signals,
-        _signals,
+    CsvKind(
+        name="signals",
+        marks=("pseudorange_m",),
+        required=(
+            "utc_s",
+            "sat",
+            "pseudorange_m",
+            "range_rate_mps",
+            "cn0_dbhz",
+            *_POSITION,
+            *_VELOCITY,
+        ),
+        optional=(),
+        possible=_possible_signals,
+        convert=_signals,
     ),
-    _kind(
-        "satellites",
-        "cn0_dbhz",
-        "sat cn0_dbhz elevation_deg azimuth_deg",
-        "residual_m",
-        _possible_satellites,
-        _views,
+    CsvKind(
+        name="satellites",
+        marks=("cn0_dbhz",),
+        required=("utc_s", "sat", "cn0_dbhz", "elevation_deg", "azimuth_deg"),
+        optional=("residual_m",),
+        possible=_possible_satellites,
+        convert=_views,
     ),
-    _kind(
-        "fix",
-        "lat_deg lon_deg",
-        "lat_deg lon_deg height_m",
-        "sigma_east_m sigma_north_m sigma_up_m v_east_mps v_north_mps v_up_mps",
-        _possible_fixes,
-        _fixes,
+    CsvKind(
+        name="fix",
+        marks=("lat_deg", "lon_deg"),
+        required=("utc_s", "lat_deg", "lon_deg", "height_m"),
+        optional=(
+            "sigma_east_m",
+            "sigma_north_m",
+            "sigma_up_m",
+            "v_east_mps",
+            "v_north_mps",
+            "v_up_mps",
+        ),
+        possible=_possible_fixes,
+        convert=_fixes,
     ),
-    _kind(
-        "imu",
-        "ax_mps2 gx_radps",
-        "ax_mps2 ay_mps2 az_mps2 gx_radps gy_radps gz_radps",
-        "",
-        _possible_imu,
-        _imu_samples,
+    CsvKind(
+        name="imu",
+        marks=("ax_mps2", "gx_radps"),
+        required=("utc_s", "ax_mps2", "ay_mps2", "az_mps2", "gx_radps", "gy_radps", "gz_radps"),
+        optional=(),
+        possible=_possible_imu,
+        convert=_imu_samples,
     ),
-    _kind("wheel", "speed_mps", "speed_mps", "yaw_rate_radps", _possible_wheel, _odometry),
+    CsvKind(
+        name="wheel",
+        marks=("speed_mps",),
+        required=("utc_s", "speed_mps"),
+        optional=("yaw_rate_radps",),
+        possible=_possible_wheel,
+        convert=_odometry,
+    ),
 )

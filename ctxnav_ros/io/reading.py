@@ -17,6 +17,7 @@ from ctxnav_ros.gnss.ephemeris import Ephemerides
 CHUNK_BYTES = 1 << 16
 MAX_EXPANSION = 100  # real logs shrink up to about 20 times
 _ALWAYS_ALLOWED_BYTES = 1 << 24
+_MAX_NAMES = 3
 
 
 @dataclass
@@ -78,7 +79,8 @@ def split_lines(chunks: Iterable[bytes]) -> Iterator[str]:
 
 def name_paths(paths: Sequence[Path]) -> str:
     """Return the subject of a message about these files."""
-    return str(paths[0]) + (f" and {len(paths) - 1} more" if len(paths) > 1 else "")
+    more = f" and {len(paths) - _MAX_NAMES} more" if len(paths) > _MAX_NAMES else ""
+    return ", ".join(map(str, paths[:_MAX_NAMES])) + more
 
 
 def name_time(utc_s: float) -> str:

@@ -26,9 +26,8 @@ def holds(protocol: Protocol, _path: Path, head: bytes) -> bool:
 
 def read_logs(paths: Sequence[Path], reading: Reading) -> Iterator[Measurement]:
     """Yield the epochs of one receiver's logs."""
-    return merge_streams(
-        in_time_order(_epochs(path, reading), lambda epoch: epoch.utc_s, reading) for path in paths
-    )
+    logs = (in_time_order(_epochs(path, reading), lambda e: e.utc_s, reading) for path in paths)
+    return merge_streams(logs, paths)
 
 
 def _epochs(path: Path, reading: Reading) -> Iterator[GnssEpoch]:

@@ -108,7 +108,10 @@ class ReceiverDecoder:
 
     def _parse_nmea(self, frame: bytes) -> Report | None:
         report = nmea.parse_sentence(frame)
-        if report is None or self._is_heard("PVT" if report.sightings is None else "SAT"):
+        if report is None:
+            return None
+        self._stream_utc_s = report.utc_s or self._stream_utc_s
+        if self._is_heard("PVT" if report.sightings is None else "SAT"):
             return None  # UBX says the same with more digits
         if report.position is not None:
             self._note("solution", report)
@@ -133,9 +136,9 @@ class ReceiverDecoder:
         near_utc_s = self._near_utc_s()
         stated_gpst_s = rtcm.ephemeris_gpst_s(frame, near_utc_s)
         if stated_gpst_s is not None and stated_gpst_s < MAX_UTC_S:
-            # A time that came from RTCM observations rests on a guess of the week.
-            guessed = self._cycles.utc_s is None and "RAWX" not in self._heard_utc_s
-            if near_utc_s is None or (guessed and abs(near_utc_s - stated_gpst_s) > 8 * DAY_S):
+            # Until something has confirmed the date, it is only the caller's guess.
+            guessed = self._cycles.utc_s is None and not {"RAWX", "signals"} & {*self._heard_utc_s}
+            if near_utc_s is None or (guessed and abs(near_utc_s - stated_gpst_s) > DAY_S / 4):
                 near_utc_s = self._stream_utc_s = to_utc(stated_gpst_s)
         # Beside RAWX, observations in RTCM are a base station's corrections on their way in.
         has_observations = rtcm.is_observations(frame) and "RAWX" not in self._heard_utc_s

@@ -78,13 +78,14 @@ class Recording:
         if streams[-1].first_s - streams[0].first_s > WEEK_S:
             raise _no_overlap(streams[0], streams[-1])
         has_position = False
-        for measurement in merge_streams(_watched(stream, streams) for stream in streams):
+        paths = [source.path for source in self.sources]
+        for measurement in merge_streams((_watched(s, streams) for s in streams), paths):
             if not has_position and isinstance(measurement, GnssEpoch):
                 has_position = bool(measurement.fix or measurement.signals)
             yield measurement
         if not has_position:
             raise InputError(
-                f"{name_paths([source.path for source in self.sources])}: holds no fix and no"
+                f"{name_paths(paths)}: holds no fix and no"
                 " usable raw signals; record with the antenna under the sky"
             )
         _warn_of_gps_time(streams)

@@ -12,7 +12,7 @@ from ctxnav_ros.gnss.observations import RawEpoch
 from ctxnav_ros.io.reading import Reading, name_paths, name_time
 from ctxnav_ros.io.rinex_header import rinex_type
 from ctxnav_ros.io.rinex_observations import read_raw_epochs
-from ctxnav_ros.io.time_order import in_time_order
+from ctxnav_ros.io.time_order import in_time_order, two_receivers
 from ctxnav_ros.measurements import GnssEpoch
 
 _MAX_UNCOVERED_S = 60.0
@@ -78,9 +78,6 @@ def _one_receiver(paths: Sequence[Path], reading: Reading) -> Iterator[RawEpoch]
                 if (o.sat, o.code) in ranges_m
             ]
             if sum(differing) > len(differing) / 2:
-                raise InputError(
-                    f"{name_paths(paths)}: these observations come from two receivers; name only"
-                    " the rover's, with the navigation file"
-                )
+                raise two_receivers(paths)
             raw.observations.extend(other.observations)
         yield raw

@@ -1,5 +1,6 @@
 """Opening a RINEX file of any type: its compression and its header."""
 
+import contextlib
 import itertools
 import re
 import warnings
@@ -36,7 +37,7 @@ def open_rinex(path: Path, reading: Reading) -> tuple[RinexHeader, Iterator[str]
     """Return the header, and the lines that follow it."""
     chunks = read_chunks(path, reading)
     if _HATANAKA_MARK in read_head(path)[:100]:
-        chunks = iter([_expand_hatanaka(path, b"".join(chunks))])
+        chunks = iter([_expand_hatanaka(path, b"".join(chunks), reading)])
     lines = split_lines(chunks)
     first = _first_line(lines)
     labelled = defaultdict(list)
@@ -52,11 +53,18 @@ def _first_line(lines: Iterator[str]) -> re.Match[str] | None:
     return next(filter(None, matches), None)
 
 
-def _expand_hatanaka(path: Path, compact: bytes) -> bytes:
+def _expand_hatanaka(path: Path, compact: bytes, reading: Reading) -> bytes:
     import hatanaka
 
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            return bytes(hatanaka.crx2rnx(compact, skip_strange_epochs=True))
-    except hatanaka.HatanakaException as error:
-        raise InputError(f"{path}: the Hatanaka file is damaged; copy it again") from error
+    # The converter gives all or nothing, so a cut file is tried again without its last epoch,
+    # whose first line is the one before the empty line for the receiver's clock.
+    last_epoch = compact.rfind(b"\n", 0, compact.rfind(b"\n\n")) + 1
+    for end in (len(compact), last_epoch):
+        with (
+            contextlib.suppress(hatanaka.HatanakaException),
+            warnings.catch_warnings(record=True, action="always") as complaints,
+        ):
+            rinex = bytes(hatanaka.crx2rnx(compact[:end], skip_strange_epochs=True))
+            reading.skip("damaged RINEX epochs", len(complaints) + (end < len(compact)))
+            return rinex
+    raise InputError(f"{path}: the Hatanaka file is damaged; copy it again")

@@ -12,10 +12,11 @@ from ctxnav_ros.io.rinex_header import RinexHeader, open_rinex, rinex_type
 
 _RINEX2_SYSTEMS = {"N": "G", "G": "R", "L": "E", "J": "J", "H": "S"}
 _RINEX4_MESSAGES = frozenset({"LNAV", "INAV", "FNAV", "D1", "D2", "FDMA"})
+_PLAIN_HEADER = (f"{'3.04':>9}{'':11}{'N':20}{'M':20}RINEX VERSION / TYPE", f"{'':60}END OF HEADER")
 _NUMBER = r"(?:[ +\-.\dDdEe]{18}\d)"
-_FIRST_LINE = re.compile(rf"(?:[A-Z][ \d]{{22}}|[ \d.]{{22}}){_NUMBER}{{3}} *", re.ASCII)
-_ORBIT_LINE = re.compile(rf" {{3,4}}{_NUMBER}{{4}} *", re.ASCII)
-_LATE_LINE = re.compile(rf" {{3,4}}{_NUMBER}(?:{_NUMBER}| {{19}}){{3}} *", re.ASCII)  # has spares
+_FIRST_LINE = re.compile(rf"[A-Z][ \d]\d[ \d.]{{20}}{_NUMBER}{{3}} *", re.ASCII)
+_ORBIT_LINE = re.compile(rf" {{4}}{_NUMBER}{{4}} *", re.ASCII)
+_LATE_LINE = re.compile(rf" {{4}}{_NUMBER}(?:{_NUMBER}| {{19}}){{3}} *", re.ASCII)  # has spares
 
 
 def is_navigation(_path: Path, head: bytes) -> bool:
@@ -29,12 +30,10 @@ def load_navigation(path: Path, reading: Reading) -> None:
 
     header, lines = open_rinex(path, reading)
     # RTKLIB reads on across a missing line and takes any text for zero, so it sees none of that.
-    version = 2.11 if header.version < 3 else 3.04
-    text = [f"{version:9.2f}{'':11}{header.type:20}{'M':20}RINEX VERSION / TYPE"]
-    text.append(f"{'':60}END OF HEADER")
+    text = list(_PLAIN_HEADER)
     other_systems = False
-    for record in _records(lines):
-        system = _RINEX2_SYSTEMS[header.type] if header.version < 3 else record[0][0]
+    for record in _records(header, lines):
+        system = record[0][0]
         length = 4 if system == "R" else 8
         if system in "SI":
             other_systems = True
@@ -51,17 +50,20 @@ def load_navigation(path: Path, reading: Reading) -> None:
     reading.ephemerides.klobuchar = reading.ephemerides.klobuchar or _klobuchar(header)
 
 
-def _records(lines: Iterator[str]) -> Iterator[list[str]]:
+def _records(header: RinexHeader, lines: Iterator[str]) -> Iterator[list[str]]:
+    """Yield each record's lines as version 3 writes them."""
     record: list[str] = []
     wanted = True
     for line in lines:
-        if line[:3].strip() and record:
+        is_first = bool(line[:3].strip())
+        if is_first and record:
             yield record
             record = []
-        if line[0] == ">":  # RINEX 4 announces each record, and has more kinds of them
+        if header.version >= 4 and line[0] == ">":  # announces a record, of one of many kinds
             wanted = line[2:5] == "EPH" and line[10:].strip() in _RINEX4_MESSAGES
         elif wanted and line.strip():
-            record.append(line.rstrip().ljust(80))
+            system_column = _RINEX2_SYSTEMS[header.type] if is_first else " "
+            record.append((system_column * (header.version < 3) + line.rstrip()).ljust(80))
     if record:
         yield record
 
