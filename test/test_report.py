@@ -9,11 +9,10 @@ import subprocess
 
 import numpy as np
 import pytest
-from ctxnav_ros.pipeline import Step
 
 from ctxnav_ros.io.trajectory import HEADER, trajectory_row
 from ctxnav_ros.report.page import write_report
-from ctxnav_ros.report.run_log import MAX_SAMPLES, RunLog
+from ctxnav_ros.report.run_log import MAX_ESTIMATES, MAX_TRACK_POINTS, RunLog
 from ctxnav_ros.results import ContextLabel, Estimate, Pose, SatelliteWeights
 
 MARKUP = '</script><img src=x onerror="document.body.remove()"> $plotly & co'
@@ -33,15 +32,17 @@ def log_of(seconds, sky=SKY):
         pose = dataclasses.replace(POSE, lon_deg=(359.9999 + second * 1e-5) % 360 - 180)
         label = ContextLabel.URBAN_CANYON if second > seconds * 2 / 3 else ContextLabel.OPEN_SKY
         estimate = Estimate(1.7e9 + second, None if second == 21 else pose, label, False, sky)
-        log.add(Step(estimate, None, None))
+        log.add(estimate)
     return log
 
 
-def drawn(tmp_path, log):
+def drawn(tmp_path, log, then=""):
     """Return the page's body once its scripts have run, without the scripts."""
     browser = shutil.which("chromium") or pytest.skip("needs Chromium")
     page = tmp_path / "report.html"
     write_report(page, MARKUP, [("Used", MARKUP)], log)
+    with page.open("a") as file:
+        file.write(f"<script>{then}</script>")
     flags = ["--headless", "--disable-gpu", "--disable-background-networking", "--no-first-run"]
     flags += [
         "--disable-component-update",
@@ -69,6 +70,16 @@ def test_a_browser_draws_every_panel_and_names_stay_text(tmp_path):
     assert shown.count(MARKUP) == 2
 
 
+def test_pointing_at_the_timeline_chooses_the_instant(tmp_path):
+    point_at_the_middle = """
+        const plot = document.querySelector("#timeline .nsewdrag[data-subplot=xy2]");
+        const { x, y, width, height } = plot.getBoundingClientRect();
+        const place = { clientX: x + width / 2, clientY: y + height / 2, bubbles: true };
+        plot.dispatchEvent(new MouseEvent("mousemove", place));
+    """
+    assert "22:13:50.0 UTC" in texts(drawn(tmp_path, log_of(61), then=point_at_the_middle))
+
+
 def test_without_raw_signals_the_sky_says_why_it_is_empty(tmp_path):
     shown = texts(drawn(tmp_path, log_of(60, sky=None)))
     assert "99 % bound" in shown
@@ -77,10 +88,11 @@ def test_without_raw_signals_the_sky_says_why_it_is_empty(tmp_path):
 
 def test_ten_hours_make_a_bounded_report_that_keeps_a_short_outage(tmp_path):
     log = log_of(36_000)
-    times_s = [step.estimate.utc_s - 1.7e9 for step in log.samples]
-    assert MAX_SAMPLES / 2 <= len(times_s) <= MAX_SAMPLES
+    times_s = [estimate.utc_s - 1.7e9 for estimate in log.estimates.items]
+    assert MAX_ESTIMATES / 2 <= len(times_s) <= MAX_ESTIMATES
     assert 0 < min(np.diff(times_s)) <= max(np.diff(times_s)) < 32
-    assert [step.estimate.utc_s for step in log.samples if not step.estimate.pose] == [1.7e9 + 21]
+    assert [e.utc_s for e in log.estimates.items if not e.pose] == [1.7e9 + 21]
+    assert MAX_TRACK_POINTS / 2 <= len(log.track.items) <= MAX_TRACK_POINTS
     assert (log.rows, log.positioned) == (36_000, 35_999)
     assert log.context_s[ContextLabel.URBAN_CANYON] == 11_999
     write_report(tmp_path / "report.html", "long", [], log)

@@ -28,10 +28,18 @@ app.command("eval")(evaluate)
 
 
 class _Warnings(logging.Handler):
-    """Looks up standard error for each line, since a progress bar replaces it for a while."""
+    """Shows each distinct warning once."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._shown: set[str] = set()
 
     def emit(self, record: logging.LogRecord) -> None:
-        typer.echo(f"{record.levelname.lower()}: {record.getMessage()}", file=sys.stderr)
+        line = f"{record.levelname.lower()}: {record.getMessage()}"
+        if line not in self._shown:
+            self._shown.add(line)
+            # Looked up now, since a progress bar replaces standard error while it shows.
+            typer.echo(line, file=sys.stderr)
 
 
 def main() -> None:

@@ -25,6 +25,6 @@ def localize(
         file.write(HEADER)
         for step in pipeline.run(measurements):
             file.write(trajectory_row(step.estimate))
-            log.add(step)
+            log.add(step.estimate)
             show(share_done(step.estimate.utc_s))
     return log, pipeline.localizer

@@ -3,7 +3,7 @@
 
 const element = (id) => document.getElementById(id);
 const run = JSON.parse(element("data").textContent);
-const reference = run.reference;
+const { track, reference } = run;
 
 const INK = "#1c2530", MUTED = "#5d6b7c", GRID = "#e8ecf1", BOUND = "#3b6fb6", BASELINE = "#c04fa8";
 const CONTEXT_COLOURS = {
@@ -42,14 +42,14 @@ function spansByContext(contexts) {
 }
 
 function drawTrack() {
-  const traces = spansByContext(run.context).map(([label, spans]) => {
+  const traces = spansByContext(track.context).map(([label, spans]) => {
     const along = (values) => spans.flatMap(([first, last]) => [...values.slice(first, last + 1), null]);
-    return line(spoken(label), along(run.east_m), along(run.north_m),
+    return line(spoken(label), along(track.east_m), along(track.north_m),
       { color: CONTEXT_COLOURS[label], width: 4 },
-      { customdata: along([...run.time_s.keys()]), hoverinfo: "none" });
+      { customdata: along(track.time_s), hoverinfo: "none" });
   });
   if (reference) {
-    const plan = (name, track, style) => line(name, track.east_m, track.north_m, style, { hoverinfo: "skip" });
+    const plan = (name, path, style) => line(name, path.east_m, path.north_m, style, { hoverinfo: "skip" });
     traces.push(
       plan("without context", reference.baseline, { color: BASELINE, width: 1.2 }),
       plan("truth", reference.truth, { color: INK, width: 1, dash: "dot" }));
@@ -160,16 +160,19 @@ function show(index) {
   Plotly.relayout("timeline", { "shapes[0].x0": time, "shapes[0].x1": time });
 }
 
+function showAt(time_s) {
+  const apart_s = run.time_s.map((other_s) => Math.abs(other_s - time_s));
+  show(apart_s.indexOf(Math.min(...apart_s)));
+}
+
 drawTrack();
 drawTimeline();
 element("sky-note").textContent = hasSky ? "at the chosen instant" : "needs raw signals; this run had none";
 element("cursor").max = run.time_s.length - 1;
 element("cursor").oninput = (event) => show(event.target.valueAsNumber);
-element("track").on("plotly_hover", ({ points }) => show(points[0].customdata));
-element("timeline").on("plotly_hover", ({ points }) => {
-  const pointed = points.find((point) => point.data.x.length === run.time_s.length);
-  if (pointed) show(pointed.pointIndex);
-});
+element("track").on("plotly_hover", ({ points }) => showAt(points[0].customdata));
+element("timeline").on("plotly_hover", ({ points: [point] }) =>
+  showAt(Date.parse(`${point.data.x[point.pointIndex]}Z`) / 1000 - run.start_utc_s));
 // Open on the sky that is most divided into used and distrusted, or else on the first position.
 const division = run.sky.map((sky, index) => {
   const used = withFate(sky, FATES[0]).length;

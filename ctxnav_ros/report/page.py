@@ -55,13 +55,14 @@ def write_report(
 
 
 def _data(log: RunLog, reference: Reference | None) -> Json:
-    estimates = [step.estimate for step in log.samples]
+    estimates = log.estimates.items
     lat_deg, lon_deg, hpl_m, sigma_m, speed_mps = np.array([_row(e.pose) for e in estimates]).T
-    first = np.isfinite(lat_deg).argmax()
+    track_utc_s, track_lat_deg, track_lon_deg, track_contexts = zip(*log.track.items, strict=True)
+    origin = next(point for point in log.track.items if math.isfinite(point.lat_deg))
 
-    def plan(track_lat_deg: ArrayLike, track_lon_deg: ArrayLike) -> Json:
+    def plan(lats_deg: ArrayLike, lons_deg: ArrayLike) -> Json:
         east_m, north_m, _ = pymap3d.geodetic2enu(
-            track_lat_deg, track_lon_deg, 0.0, lat_deg[first], lon_deg[first], 0.0
+            np.asarray(lats_deg), np.asarray(lons_deg), 0.0, origin.lat_deg, origin.lon_deg, 0.0
         )
         return {"east_m": _rounded(east_m, 2), "north_m": _rounded(north_m, 2)}
 
@@ -76,6 +77,11 @@ def _data(log: RunLog, reference: Reference | None) -> Json:
         "speed_mps": _rounded(speed_mps, 1),
         "context": [estimate.context for estimate in estimates],
         "sky": [_sky(estimate.satellites) for estimate in estimates],
+        "track": {
+            "time_s": _rounded(np.subtract(track_utc_s, log.first_utc_s), 2),
+            **plan(track_lat_deg, track_lon_deg),
+            "context": track_contexts,
+        },
     }
     if reference:
         truth = reference.truth

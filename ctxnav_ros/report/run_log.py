@@ -2,43 +2,69 @@
 
 import math
 from collections import defaultdict
+from collections.abc import Callable
+from typing import Generic, NamedTuple, TypeVar
 
-from ctxnav_ros.pipeline import Step
-from ctxnav_ros.results import ContextLabel
+from ctxnav_ros.results import ContextLabel, Estimate
 
-MAX_SAMPLES = 3000
+MAX_ESTIMATES = 3_000
+MAX_TRACK_POINTS = 20_000  # a line needs more points than a timeline, or it would cut corners
+
+T = TypeVar("T")
+
+
+class TrackPoint(NamedTuple):
+    """The little of an estimate that the map needs. NaN: no position."""
+
+    utc_s: float
+    lat_deg: float
+    lon_deg: float
+    context: ContextLabel
+
+
+class Sample(Generic[T]):
+    """At most `limit` items, each the highest in `rank` of an equal stretch of a stream."""
+
+    def __init__(self, limit: int, rank: Callable[[T], float]) -> None:
+        self.items: list[T] = []
+        self._limit, self._rank = limit, rank
+        self._count, self._stretch = 0, 1
+
+    def add(self, item: T) -> None:
+        """Take the next item. When the sample is full, its stretches become twice as long."""
+        if self._count == self._limit * self._stretch:
+            pairs = zip(self.items[::2], self.items[1::2], strict=True)
+            self.items = [max(pair, key=self._rank) for pair in pairs]
+            self._stretch *= 2
+        if self._count % self._stretch:
+            item = max(self.items.pop(), item, key=self._rank)
+        self.items.append(item)
+        self._count += 1
 
 
 class RunLog:
-    """Exact totals, and an even sample of the steps that keeps the least certain ones."""
+    """Exact totals, the track, and a sample of the estimates that keeps the least certain."""
 
     def __init__(self) -> None:
         self.rows = 0
         self.positioned = 0
         self.first_utc_s = self.last_utc_s = math.nan
         self.context_s: dict[ContextLabel, float] = defaultdict(float)
-        self.samples: list[Step] = []
-        self._stride = 1  # steps for which one sample stands
+        self.estimates = Sample[Estimate](
+            MAX_ESTIMATES, lambda estimate: estimate.pose.hpl_m if estimate.pose else math.inf
+        )
+        self.track = Sample[TrackPoint](MAX_TRACK_POINTS, lambda at: math.isfinite(at.lat_deg))
 
-    def add(self, step: Step) -> None:
-        """Take the next step of the run."""
-        estimate = step.estimate
+    def add(self, estimate: Estimate) -> None:
+        """Take the next row of the run."""
+        pose = estimate.pose
         if self.rows:
             self.context_s[estimate.context] += estimate.utc_s - self.last_utc_s
         else:
             self.first_utc_s = estimate.utc_s
         self.last_utc_s = estimate.utc_s
-        self.positioned += estimate.pose is not None
-
-        if self.rows == MAX_SAMPLES * self._stride:
-            self.samples = list(map(_less_certain, self.samples[::2], self.samples[1::2]))
-            self._stride *= 2
-        if self.rows % self._stride:
-            self.samples[-1] = _less_certain(self.samples[-1], step)
-        else:
-            self.samples.append(step)
         self.rows += 1
-
-
-def _less_certain(*steps: Step) -> Step:
-    return max(steps, key=lambda step: pose.hpl_m if (pose := step.estimate.pose) else math.inf)
+        self.positioned += pose is not None
+        self.estimates.add(estimate)
+        place = (pose.lat_deg, pose.lon_deg) if pose else (math.nan, math.nan)
+        self.track.add(TrackPoint(estimate.utc_s, *place, estimate.context))
