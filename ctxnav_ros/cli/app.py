@@ -8,6 +8,7 @@ from typing import NoReturn
 
 import typer
 
+from ctxnav_ros.cli.convert import convert
 from ctxnav_ros.cli.demo import demo
 from ctxnav_ros.cli.evaluate import evaluate
 from ctxnav_ros.cli.run import run
@@ -25,6 +26,7 @@ app = typer.Typer(
 app.command()(demo)
 app.command()(run)
 app.command("eval")(evaluate)
+app.command()(convert)
 
 
 class _Warnings(logging.Handler):

@@ -8,6 +8,7 @@ from pathlib import Path
 from ctxnav_ros.io import receiver_log, rinex, rinex_navigation
 from ctxnav_ros.io.csv_inputs import CSV_KINDS
 from ctxnav_ros.io.reading import Reading
+from ctxnav_ros.io.ros import bag_formats
 from ctxnav_ros.measurements import Measurement
 
 NAVIGATION = "rinex navigation"
@@ -30,6 +31,7 @@ ADAPTERS = (
     Adapter("rinex observations", rinex.is_observations, rinex.read_rinex),
     Adapter(NAVIGATION, rinex_navigation.is_navigation, None, has_position=False),
     *(Adapter(k.name, k.recognises, k.read, k.name in ("fix", "signals")) for k in CSV_KINDS),
+    Adapter("bag", bag_formats.is_bag, bag_formats.read),
     # Last, since other formats can carry a receiver's messages inside them.
     Adapter("ubx", partial(receiver_log.holds, "ubx"), receiver_log.read_logs),
     Adapter("rtcm", partial(receiver_log.holds, "rtcm"), receiver_log.read_logs),

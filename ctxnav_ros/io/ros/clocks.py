@@ -1,12 +1,14 @@
 """Stamps that cannot be taken at their word: those of another clock, and those out of order."""
 
+import math
+
 from ctxnav_ros.gnss.gps_time import leap_seconds
 
 # Clocks plainly agree if data arrives this long after its stamp. Once they do, they are trusted
 # over a wider range, so that the offset does not flap at the border.
 _AGREED_LATENCY_S = (-0.25, 0.7)
 _TOLERATED_LATENCY_S = (-0.5, 0.9)
-_PASSED_LATENCY_S = (-2.0, 5.0)  # such a message is early or late rather than in another clock
+OTHER_CLOCK_S = 5.0  # a message further off than this is not merely early or late
 _CONFIRM_S = 2.0  # how long a new offset must hold
 _STEADY_S = 0.25  # and within what spread; the latency of a backlog shrinks faster
 _REVIEW_S = 5.0
@@ -18,27 +20,42 @@ _STEP_MESSAGES = 3
 
 
 class ClockOffset:
-    """Moves stamps onto the host's clock, by the offset at which the quickest message arrives."""
+    """Moves stamps onto the host's clock, by the offset at which the quickest message arrives.
+
+    The offset changes only to one that holds steadily. So a backlog, or a log that is fed at
+    another speed, keeps its intervals.
+    """
 
     def __init__(self) -> None:
         self.offset_s: float | None = None  # host less source; exactly zero if they agree
-        self._stamp_s = 0.0
-        self._gaps_s: list[float] = []  # arrival less stamp, since the last review
+        self._stamp_s = self._gap_s = math.nan  # of the last message; a gap is arrival less stamp
+        self._gaps_s: list[float] = []  # since the last review
         self._reviewed_s = 0.0
         self._misfits: list[tuple[float, float]] = []  # stamp and gap, of the latest in a row
+        self._jump_s = math.inf  # the stamp at which the gap last jumped
 
     def to_host(self, stamp_s: float, arrival_s: float) -> float | None:
         """Return the stamp on the host's clock, or None while a step of either is unconfirmed."""
-        self._stamp_s, gap_s = stamp_s, arrival_s - stamp_s
+        gap_s = arrival_s - stamp_s
+        is_first, jumped = math.isnan(self._gap_s), abs(gap_s - self._gap_s) > OTHER_CLOCK_S
+        self._stamp_s, self._gap_s = stamp_s, gap_s
+        self._jump_s = stamp_s if jumped else self._jump_s
         if self.offset_s is None:
-            self._adopt(gap_s)
-        elif _within(_TOLERATED_LATENCY_S, gap_s - self.offset_s):
+            if abs(gap_s) > OTHER_CLOCK_S and (is_first or jumped):
+                return None  # the first message may have been waiting in a buffer
+            self._adopt(gap_s if abs(gap_s) > OTHER_CLOCK_S else 0.0)
+        if _within(_TOLERATED_LATENCY_S, gap_s - (self.offset_s or 0.0)):
             self._follow_drift(gap_s)
         else:
             self._follow_step(gap_s)
-        assert self.offset_s is not None
-        is_known = _within(_PASSED_LATENCY_S, gap_s - self.offset_s)
-        return stamp_s + self.offset_s if is_known else None
+        if self._misfits and abs(stamp_s - self._jump_s) <= _CONFIRM_S:
+            return None
+        return stamp_s + (self.offset_s or 0.0)
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether the last message arrived when the offset says that it should."""
+        return self.offset_s is not None and not self._misfits
 
     @property
     def warning(self) -> str | None:

@@ -36,6 +36,8 @@ _Result = TypeVar("_Result")
 _ABSENT = -1.0  # as the first element of a covariance
 _SAME_CLOCK_S = 0.25
 _EPOCH_TOPIC_SILENT_S = 2.0
+_GRAVITY_MPS2 = (4.9, 19.6)  # the mean specific force of anything that drives, walks or flies
+_GRAVITY_SAMPLES = (10, 2000)  # the fewest and the most in that mean
 _MAX_LEVER_ARM_M = 500.0
 _TURNED_FRAMES = ("optical", "_frd", "_ned")  # by REP 103, x is not forward or z is not up
 
@@ -69,6 +71,7 @@ class Decoder:
         self._frames = StaticFrames(self._base_frame)
         self._antenna_frame = self._imu_frame = ""
         self._warnings: set[str] = set()
+        self._forces, self._mean_force_mps2 = 0, 0.0
         self.reset()
 
     def reset(self) -> None:
@@ -82,6 +85,10 @@ class Decoder:
         self._epoch_arrival_s = self._epoch_fix_arrival_s = -math.inf
         self._announced: list[object] = [None, None, None]
         self._mounting_may_differ = True
+
+    def trust_arrivals(self) -> None:
+        """Take the clock of the arrivals as the stages', until a sensor tells otherwise."""
+        self._skew_s = 0.0
 
     def host_s(self, now_s: float) -> float:
         """Return a time of arrival on the stages' clock."""
@@ -134,6 +141,7 @@ class Decoder:
         if not (0 < math.hypot(*accel) < MAX_ACCEL_MPS2 and math.hypot(*gyro) < MAX_TURN_RADPS):
             raise UnusableError("IMU messages with impossible values")
         utc_s = self._sensor_s("IMU", message, now_s)
+        self._check_gravity(math.hypot(*accel))
         if message.header.frame_id != self._imu_frame:
             self._imu_frame, self._mounting_may_differ = message.header.frame_id, True
         return ImuSample(utc_s, np.array(accel, float), np.array(gyro, float))
@@ -218,6 +226,14 @@ class Decoder:
     @_counting_drops
     def _add_transform(self, stamped: Message) -> None:
         self._frames.add(stamped)
+
+    def _check_gravity(self, force_mps2: float) -> None:
+        self._forces = min(self._forces + 1, _GRAVITY_SAMPLES[1])
+        bounded_mps2 = min(force_mps2, 2 * _GRAVITY_MPS2[1])  # so that a knock counts for little
+        self._mean_force_mps2 += (bounded_mps2 - self._mean_force_mps2) / self._forces
+        is_gravity = _GRAVITY_MPS2[0] < self._mean_force_mps2 < _GRAVITY_MPS2[1]
+        if self._forces >= _GRAVITY_SAMPLES[0] and not is_gravity:
+            raise UnusableError("IMU messages that are not in m/s^2 with gravity included")
 
     def _sensor_place(self, frame_id: str) -> Placement | None:
         place = self.body_from(frame_id)

@@ -1,0 +1,48 @@
+"""`ctxnav convert`."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ctxnav_ros.cli.options import ConfigFile, Inputs, Overrides
+
+OutBag = Annotated[
+    Path, typer.Option("--out", metavar="BAG", readable=False, help="Folder of the new bag.")
+]
+
+
+def convert(
+    inputs: Inputs, out: OutBag, config_file: ConfigFile = None, overrides: Overrides = None
+) -> None:
+    """Write a recording as a ROS 2 bag.
+
+    The topics are /gnss/epoch, /gps/fix, /imu/data, /odom and /tf_static.
+    """
+    from ctxnav_ros.cli.console import print_table, progress_bar
+    from ctxnav_ros.errors import CtxnavError
+    from ctxnav_ros.io.config_file import load_config
+    from ctxnav_ros.io.recording import open_recording
+    from ctxnav_ros.io.ros.bag_writer import write_bag
+    from ctxnav_ros.io.run_folder import staged
+    from ctxnav_ros.measurements import Measurement
+
+    config = load_config(config_file, overrides or ())
+    if out.exists() or out.is_symlink() or out.name == "..":
+        raise CtxnavError(f"{out}: already exists; give --out a new name")
+    if any(path.is_dir() and path.resolve() == out.parent.resolve() for path in inputs):
+        raise CtxnavError(f"{out}: the bag would mix with the inputs; choose another --out")
+    recording = open_recording(inputs, config)
+
+    with staged(out.parent, [out.name]) as scratch, progress_bar("Converting") as show:
+
+        def measurements() -> Iterator[Measurement]:
+            for count, measurement in enumerate(recording.measurements()):
+                if count % 100 == 0:
+                    show(recording.progress())
+                yield measurement
+
+        counts = write_bag(scratch / out.name, measurements(), config)
+    rows = [*sorted(counts.items()), *((f"skipped: {k}", n) for k, n in recording.skipped.items())]
+    print_table([str(out), "Messages"], [(name, f"{count:,}") for name, count in rows])
