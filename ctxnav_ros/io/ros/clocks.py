@@ -36,14 +36,17 @@ class ClockOffset:
 
     def to_host(self, stamp_s: float, arrival_s: float) -> float | None:
         """Return the stamp on the host's clock, or None while a step of either is unconfirmed."""
-        gap_s = arrival_s - stamp_s
-        is_first, jumped = math.isnan(self._gap_s), abs(gap_s - self._gap_s) > OTHER_CLOCK_S
+        gap_s, earlier_gap_s = arrival_s - stamp_s, self._gap_s
+        jumped = abs(gap_s - earlier_gap_s) > OTHER_CLOCK_S
         self._stamp_s, self._gap_s = stamp_s, gap_s
         self._jump_s = stamp_s if jumped else self._jump_s
         if self.offset_s is None:
-            if abs(gap_s) > OTHER_CLOCK_S and (is_first or jumped):
-                return None  # the first message may have been waiting in a buffer
-            self._adopt(gap_s if abs(gap_s) > OTHER_CLOCK_S else 0.0)
+            if abs(gap_s) <= OTHER_CLOCK_S:
+                self._adopt(0.0)
+            elif math.isnan(earlier_gap_s) or jumped:
+                return None  # one message alone may have been waiting in a buffer
+            else:
+                self._adopt(min(gap_s, earlier_gap_s))
         if _within(_TOLERATED_LATENCY_S, gap_s - (self.offset_s or 0.0)):
             self._follow_drift(gap_s)
         else:
@@ -62,13 +65,11 @@ class ClockOffset:
         """What the user should know about the offset, if anything."""
         if not self.offset_s:
             return None
-        text = (
-            f"the host's clock is {self.offset_s:+.1f} s from the GNSS stamps, which is made up for"
-        )
+        text = f"the host's clock is {self.offset_s:+.1f} s from the GNSS stamps"
         leap_s = leap_seconds(self._stamp_s)
         if leap_s and abs(abs(self.offset_s) - leap_s) < 1.0:
-            return f"{text}; that is the {leap_s} s between GPS time and UTC, so set both to UTC"
-        return f"{text} to within the receiver's latency; synchronise the clock to do better"
+            return f"{text}, the {leap_s} s between GPS time and UTC; stamp both in UTC"
+        return f"{text}; they are aligned to within the receiver's latency"
 
     def _adopt(self, gap_s: float) -> None:
         self.offset_s = 0.0 if _within(_AGREED_LATENCY_S, gap_s) else gap_s

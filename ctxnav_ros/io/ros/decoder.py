@@ -260,7 +260,7 @@ class Decoder:
             return stated_s or self.host_s(now_s)
         utc_s = self.fix_clock.to_host(stated_s, self.host_s(now_s))
         if utc_s is None:
-            raise UnusableError("GNSS messages whose stamp is off the clock of those before")
+            raise UnusableError("GNSS messages while the clocks' offset was unknown")
         return utc_s
 
     def _check_order(self, stream: str, utc_s: float, now_s: float) -> None:

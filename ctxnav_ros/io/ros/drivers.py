@@ -8,7 +8,7 @@ from ctxnav_ros.io.receiver_cycle import CycleAssembler, Report, Sighting
 from ctxnav_ros.io.receiver_stream import ReceiverDecoder
 from ctxnav_ros.io.ros import ublox_frames
 from ctxnav_ros.io.ros.gnss_messages import read_fix
-from ctxnav_ros.io.ros.messages import Message, UnusableError, stamp_s
+from ctxnav_ros.io.ros.messages import Message, UnusableError, header_s
 from ctxnav_ros.measurements import FixQuality, GnssEpoch
 
 GPS_FIX = "gps_msgs/GPSFix"
@@ -47,7 +47,7 @@ def driver_epochs(
     receiver: ReceiverDecoder, kind: str, message: Message, now_s: float
 ) -> list[GnssEpoch]:
     """Return the epochs that a driver's message completes, stamped by the receiver or driver."""
-    stated_s = stamp_s(message.header.stamp) if hasattr(message, "header") else 0.0
+    stated_s = header_s(message)
     try:
         if to_bytes := DRIVER_TYPES[kind][1]:
             return receiver.feed(to_bytes(message), stated_s or now_s)

@@ -44,6 +44,11 @@ def stamp_s(stamp: Message) -> float:
     return float(stamp.sec + stamp.nanosec / 1e9)
 
 
+def header_s(message: Message) -> float:
+    """Return a message's stamp, or zero if it has no header."""
+    return stamp_s(message.header.stamp) if hasattr(message, "header") else 0.0
+
+
 def frame_name(frame_id: str) -> str:
     """Return a frame's name without the leading slash that was common in ROS 1."""
     return frame_id.lstrip("/")

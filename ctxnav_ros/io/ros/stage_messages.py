@@ -25,7 +25,7 @@ def read_indicators(message: Message) -> GnssIndicators:
     columns = [value for value in values if isinstance(value, np.ndarray)]
     check_rows(indicators.sats, *columns)
     numbers = np.concatenate([[value for value in values if isinstance(value, float)], *columns])
-    if (np.abs(numbers) > _MAX_INDICATOR).any() or not _are_shares(indicators.los_probability):
+    if (np.abs(numbers) > _MAX_INDICATOR).any():
         raise ValueError(indicators)
     return indicators
 

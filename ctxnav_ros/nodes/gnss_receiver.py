@@ -1,0 +1,167 @@
+"""The gnss_receiver node: a receiver's port or its driver's topics in, `gnss/epoch` out."""
+
+import functools
+import logging
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+from ctxnav import msg
+from rclpy.qos import QoSProfile, ReliabilityPolicy
+
+from ctxnav_ros.errors import ConfigError
+from ctxnav_ros.io.port_reader import PortReader
+from ctxnav_ros.io.receiver_stream import ReceiverDecoder
+from ctxnav_ros.io.ros.clocks import ClockOffset
+from ctxnav_ros.io.ros.drivers import DRIVER_TYPES, GPS_FIX, driver_epochs
+from ctxnav_ros.io.ros.encoder import Encoder
+from ctxnav_ros.io.ros.messages import EPOCH_TOPIC, generated_class, header_s
+from ctxnav_ros.measurements import GnssEpoch
+from ctxnav_ros.nodes.base import BaseNode, run_node
+
+_log = logging.getLogger(__name__)
+
+_SILENT_S = 5.0
+_BEST_EFFORT = QoSProfile(depth=200, reliability=ReliabilityPolicy.BEST_EFFORT)
+
+
+class GnssReceiver(BaseNode):
+    """Publishes each epoch at once, stamped on the host's clock."""
+
+    def __init__(self) -> None:
+        super().__init__("gnss_receiver")
+        self._settings = settings = self.config.ros.receiver
+        if settings.port and settings.driver:
+            raise ConfigError("ros.receiver: has both a port and a driver; set only one")
+        self._output = self.publisher(msg.GnssEpoch, EPOCH_TOPIC)
+        self._encoder, self._decoder = Encoder(self.config), ReceiverDecoder()
+        self._offset = ClockOffset()
+        self._epochs = self._corrections = self._bytes_by_last_report = 0
+        self._epoch_s = self._correction_s = time.monotonic()
+        self._topics: list[str] = []
+        self._reader: PortReader | None = None
+        if settings.driver:
+            self._listen_to_driver()
+        elif settings.port:
+            self._reader = PortReader(
+                settings, self._decoder, lambda epoch: self._publish(epoch, self.clock_s())
+            )
+            if settings.corrections_topic:
+                self._subscribe("rtcm_msgs/Message", settings.corrections_topic, self._on_rtcm)
+
+    def spin(self, executor: Any) -> None:
+        """Read the port in a thread of its own, so that no byte waits for the executor."""
+        if self._reader is None:
+            super().spin(executor)
+            return
+        thread = threading.Thread(target=self._read, args=[self._reader], daemon=True)
+        thread.start()
+        super().spin(executor)
+        self._reader.stop()
+        thread.join()
+
+    def health(self) -> tuple[list[str], dict[str, object]]:
+        """Say what is missing."""
+        problems = [self._why_silent() or self._why_no_signals(), self._offset.warning]
+        values: dict[str, object] = {"epochs": self._epochs}
+        if self._offset.offset_s is not None:
+            values["host_less_gnss_s"] = f"{self._offset.offset_s:.3f}"
+        if self._reader:
+            values["connections"] = self._reader.connections
+            if topic := self._settings.corrections_topic:
+                values["corrections"] = self._corrections
+                if time.monotonic() - self._correction_s > 2 * _SILENT_S:
+                    problems.append(f"{topic} silent: the receiver gets no corrections")
+        values |= {f"skipped: {what}": n for what, n in dict(self._decoder.skipped).items()}
+        return [problem for problem in problems if problem], values
+
+    def _why_silent(self) -> str | None:
+        reader, port = self._reader, self._settings.port
+        if reader is None and not self._topics:
+            return (
+                "no port: set ros.receiver.port to a serial device, tcp://HOST:PORT or a file, or"
+                " ros.receiver.driver to the message package of a running driver"
+            )
+        is_silent = time.monotonic() - self._epoch_s > _SILENT_S
+        if reader is None:
+            return (
+                f"{', '.join(self._topics)} silent: remap them to the driver's topics"
+                if is_silent
+                else None
+            )
+        earlier_bytes, self._bytes_by_last_report = (
+            self._bytes_by_last_report,
+            reader.received_bytes,
+        )
+        if reader.problem or not is_silent:
+            return reader.problem
+        if reader.received_bytes == earlier_bytes:
+            return f"{port} silent: check the receiver's power and cable"
+        return f"{port} gives bytes but no dated epochs: check ros.receiver.baud and the antenna"
+
+    def _why_no_signals(self) -> str | None:
+        # These drivers cannot give raw signals, so their absence is no fault.
+        if not self._epochs or self._settings.driver in ("gps_msgs", "nmea_msgs"):
+            return None
+        return self._decoder.missing()
+
+    def _listen_to_driver(self) -> None:
+        for kind, (topic, _) in DRIVER_TYPES.items():
+            if kind.startswith(f"{self._settings.driver}/"):
+                try:
+                    self._subscribe(kind, topic, functools.partial(self._on_driver, kind))
+                except AttributeError:
+                    _log.warning("the installed version of its package has no %s", kind)
+
+    def _subscribe(self, kind: str, topic: str, handle: Callable[[Any], None]) -> None:
+        try:
+            subscription = self.create_subscription(
+                generated_class(kind), topic, lambda m: self.guarded(handle, m), _BEST_EFFORT
+            )
+        except ImportError:
+            package = kind.split("/")[0]
+            raise ConfigError(f"ros.receiver: needs the package {package}; install it") from None
+        self._topics.append(subscription.topic_name)
+
+    def _read(self, reader: PortReader) -> None:
+        """Run the reader, and again if it fails, until it returns by itself."""
+        finished = threading.Event()
+
+        def run() -> None:
+            reader.run()
+            finished.set()
+
+        self.guarded(run)
+        while not finished.wait(1.0) and not self.stopping:
+            self.guarded(run)
+
+    def _on_driver(self, kind: str, message: Any) -> None:
+        # The header of a receiver's message tells when the driver read it, even in a replay.
+        is_gnss_time = kind != GPS_FIX
+        arrival_s = (header_s(message) if is_gnss_time else 0.0) or self.clock_s()
+        for epoch in driver_epochs(self._decoder, kind, message, arrival_s):
+            self._publish(epoch, arrival_s, is_gnss_time)
+
+    def _on_rtcm(self, message: Any) -> None:
+        self._correction_s = time.monotonic()
+        if self._reader and self._reader.send(bytes(message.message)):
+            self._corrections += 1
+        else:
+            self._decoder.skipped["corrections that the port could not take"] += 1
+
+    def _publish(self, epoch: GnssEpoch, arrival_s: float, is_gnss_time: bool = True) -> None:
+        self._epoch_s = time.monotonic()
+        host_s = self._offset.to_host(epoch.utc_s, arrival_s) if arrival_s else epoch.utc_s
+        if host_s is None or host_s < 0:
+            self._decoder.skipped["epochs while the clocks' offset was unknown"] += 1
+            return
+        gnss_utc_s = epoch.utc_s if is_gnss_time else None
+        self._output.publish(self._encoder.epoch(replace(epoch, utc_s=host_s), gnss_utc_s))
+        self._epochs += 1
+
+
+def main() -> int:
+    """Run the node."""
+    return run_node(GnssReceiver)
