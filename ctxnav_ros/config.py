@@ -4,6 +4,7 @@ from typing import Literal
 
 from pydantic import Field, PositiveFloat
 
+from ctxnav_ros.config_cameras import SceneConfig, SkyConfig
 from ctxnav_ros.config_nodes import RosConfig
 from ctxnav_ros.config_section import Section
 
@@ -30,10 +31,10 @@ class ImuConfig(Section):
     """Roll, pitch and yaw of the IMU on the body. Unset: from static transforms, or estimated."""
     delay_s: float | None = None
     """How late the IMU's stamps are against GNSS. Unset: estimated."""
-    accel_noise_mps2_rthz: PositiveFloat = 0.03
-    """Accelerometer noise density, vibration included."""
-    gyro_noise_radps_rthz: PositiveFloat = 0.001
-    """Gyroscope noise density, vibration included."""
+    accel_noise_mps2_rthz: PositiveFloat = 0.01
+    """Accelerometer noise density. Vibration is measured and added."""
+    gyro_noise_radps_rthz: PositiveFloat = 0.0005
+    """Gyroscope noise density. Vibration is measured and added."""
 
 
 class OdometryConfig(Section):
@@ -64,7 +65,7 @@ class ContextConfig(Section):
     dwell_s: PositiveFloat = 20.0
     """How long one context is expected to last on the move."""
     timeout_s: PositiveFloat = 3.0
-    """A context older than this is replaced by the default policy."""
+    """A context older than this is ignored, and GNSS is weighed as in the baseline."""
 
 
 class LocalizerConfig(Section):
@@ -85,6 +86,8 @@ class Config(Section):
     imu: ImuConfig = ImuConfig()
     odometry: OdometryConfig = OdometryConfig()
     motion: MotionConfig = MotionConfig()
+    sky: SkyConfig = SkyConfig()
+    scene: SceneConfig = SceneConfig()
     context: ContextConfig = ContextConfig()
     localizer: LocalizerConfig = LocalizerConfig()
     ros: RosConfig = RosConfig()

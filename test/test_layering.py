@@ -9,8 +9,8 @@ PACKAGE = CHECKOUT / "ctxnav_ros"
 
 # A part may import from its own layer and from those before it.
 LAYERS = [
-    {"__init__", "config", "errors", "geodesy", "measurements", "results"},
-    {"gnss", "motion", "context", "localizer"},
+    {"__init__", "config", "errors", "geodesy", "measurements", "models", "results"},
+    {"gnss", "camera", "sky", "motion", "context", "localizer"},
     {"pipeline", "frames"},
     {"io", "evaluation"},
     {"report", "sim"},

@@ -12,6 +12,7 @@ from ctxnav_ros.cli.convert import convert
 from ctxnav_ros.cli.demo import demo
 from ctxnav_ros.cli.evaluate import evaluate
 from ctxnav_ros.cli.run import run
+from ctxnav_ros.cli.sky import sky
 from ctxnav_ros.errors import CtxnavError
 
 app = typer.Typer(
@@ -26,6 +27,7 @@ app = typer.Typer(
 app.command()(demo)
 app.command()(run)
 app.command("eval")(evaluate)
+app.command()(sky)
 app.command()(convert)
 
 

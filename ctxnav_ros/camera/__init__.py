@@ -1,0 +1,1 @@
+"""Camera frames, the networks that read them, and the scene classifier."""

@@ -1,0 +1,1 @@
+"""What an upward camera says about the sky."""

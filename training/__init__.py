@@ -1,0 +1,1 @@
+"""Trains the shipped models: `python -m training.NAME`. See docs/training.md."""
