@@ -14,6 +14,9 @@ rosidl_generate_interfaces(ctxnav ${messages} DEPENDENCIES ${message_dependencie
 
 # The Python package cannot be called ctxnav: the generated messages have that name.
 ament_python_install_package(ctxnav_ros)
+# The bag reader finds the message definitions through a link, which has to follow them.
+install(CODE "file(CREATE_LINK \"\${CMAKE_INSTALL_PREFIX}/share/ctxnav/msg\"
+  \"\${CMAKE_INSTALL_PREFIX}/${PYTHON_INSTALL_DIR}/ctxnav_ros/io/ros/msg\" SYMBOLIC)")
 
 foreach(node gnss_receiver gnss_indicator motion_gate context_classifier localizer player)
   configure_file(cmake/node.py.in "nodes/${node}" @ONLY

@@ -9,21 +9,20 @@ from typing import Annotated, Any
 
 import numpy as np
 import typer
-from ctxnav import msg
-from ctxnav_ros.io.ros.encoder import Encoder
-from ctxnav_ros.io.ros.messages import stamp_s
 from nav_msgs.msg import Odometry
-from sensor_msgs.msg import Imu, NavSatFix
+from sensor_msgs.msg import NavSatFix
 
 from benchmarks.data import DEFAULT_DATA
 from benchmarks.live_graph import Graph
 from ctxnav_ros.cli.console import print_table
 from ctxnav_ros.config import Config
+from ctxnav_ros.io.ros.encoder import Encoder
+from ctxnav_ros.io.ros.messages import stamp_s
 from ctxnav_ros.measurements import SAME_EPOCH_S, GnssEpoch
+from ctxnav_ros.nodes.player import STREAMS
 from ctxnav_ros.sim.drive import Drive
 from ctxnav_ros.sim.scenario import Scenario
 
-_INPUTS = {"gnss/epoch": msg.GnssEpoch, "gps/fix": NavSatFix, "imu/data": Imu, "odom": Odometry}
 _DEEP_QUEUE = 5000
 _WARM_UP_S = 12.0  # the smoother's window is full by then
 _START_S = 15.0  # into the lap: open sky, a turn, then the canyon
@@ -61,7 +60,8 @@ def main(
 
 def _play(graph: Graph, seconds: float) -> tuple[list[tuple[float, float]], dict[str, float]]:
     """Return each measured epoch's stamp and time of sending, and each node's share of a core."""
-    outputs = {topic: graph.publisher(kind, topic) for topic, kind in _INPUTS.items()}
+    outputs = {topic: graph.publisher(kind, topic) for topic, kind in STREAMS.items()}
+    graph.handshake()
     scenario = Scenario(
         start_s=_START_S,
         duration_s=_WARM_UP_S + seconds + 1,

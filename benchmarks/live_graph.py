@@ -10,13 +10,14 @@ from typing import Any, Self
 
 import rclpy
 from diagnostic_msgs.msg import DiagnosticArray
+from rcl_interfaces.srv import GetParameters
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from rclpy.signals import SignalHandlerOptions
 
 from benchmarks.live_launch import Executable, Process, read_launch
 
-_PATIENCE_S = 120.0  # only a failure waits this long
+_PATIENCE_S = 60.0  # only a failure waits this long
 _DEPTH = 5000
 _domains = itertools.count(os.getpid() * 31)
 
@@ -76,6 +77,9 @@ class Graph:
         nodes = read_launch(name, {key: str(value) for key, value in arguments.items()})
         nodes = [node for node in nodes if not only or node.name in only]
         self.start(*(node for node in nodes if node.name != "player"))
+        for process in self.processes.values():
+            if not process.running:
+                raise ChildProcessError(f"{process.executable.name} did not start\n{process.log}")
         self.start(*(node for node in nodes if node.name == "player"))
 
     def collect(self, kind: type, topic: str, *, latched: bool = False) -> list[Any]:
@@ -94,9 +98,22 @@ class Graph:
         """Return a service's answer."""
         client = self.probe.create_client(kind, service)
         self.wait(client.service_is_ready, service)
-        answer = client.call_async(kind.Request(**request))
-        self.wait(answer.done, f"the answer of {service}")
-        return answer.result()
+        answers: list[Any] = []
+
+        def ask() -> None:
+            answers.append(client.call_async(kind.Request(**request)))
+
+        ask()
+        again = self.probe.create_timer(1.0, ask)  # the server may not have discovered us yet
+        self.wait(lambda: any(answer.done() for answer in answers), f"the answer of {service}")
+        self.probe.destroy_timer(again)
+        return next(answer.result() for answer in answers if answer.done())
+
+    def handshake(self, namespace: str = "") -> None:
+        """Wait until each node knows the probe's topics: it discovers them before a new client."""
+        for name, process in self.processes.items():
+            if process.running:
+                self.call(GetParameters, f"{namespace}/{name}/get_parameters")
 
     def diagnostic(self, name: str, until: Callable[[Any], object] = lambda _: True) -> Any:
         """Return the next diagnostic status of this name that meets a condition."""

@@ -177,6 +177,7 @@ def run_node(make: Callable[[], BaseNode]) -> int:
         node.spin(executor)
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, signal.SIG_IGN)
+        executor.shutdown()
         node.destroy_node()
     except CtxnavError as error:
         _log.error("%s", error)

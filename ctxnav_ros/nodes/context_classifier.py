@@ -1,12 +1,15 @@
 """The context_classifier node: indicators and motion in, the context and its GNSS policy out."""
 
+from dataclasses import replace
+from typing import Any
+
 from ctxnav import msg
 
 from ctxnav_ros.context.classifier import ContextClassifier
 from ctxnav_ros.gnss.indicators import GnssIndicators
+from ctxnav_ros.io.ros.decoder import Decoder
 from ctxnav_ros.nodes.base import run_node
-from ctxnav_ros.nodes.stage import StageNode
-from ctxnav_ros.results import MotionState
+from ctxnav_ros.nodes.stage import CLOCK_GAP_S, StageNode
 
 
 class ContextClassifierNode(StageNode):
@@ -20,12 +23,15 @@ class ContextClassifierNode(StageNode):
             msg.GnssIndicators, "gnss/indicators", decoder.indicators, self._classify, wake=True
         )
         self.needs = [indicators]
-        self.measure(msg.MotionState, "motion", decoder.motion, self._on_motion, wake=True)
+        self.listen(msg.MotionState, "motion", self._on_motion, wake=True, watched=True)
         self.start()
 
     def start(self) -> None:
         """Build the classifier."""
         self._classifier = ContextClassifier(self.config)
+        # One decoder for both would move the indicators onto the IMU's clock. A context has to
+        # keep its epoch's very stamp, by which the localizer pairs the two.
+        self._motion_decoder = Decoder(self.config, self.decoder.skipped)
 
     def tick(self, utc_s: float) -> None:
         """Let the classifier notice that GNSS is silent."""
@@ -35,9 +41,13 @@ class ContextClassifierNode(StageNode):
     def _classify(self, indicators: GnssIndicators) -> None:
         self._output.publish(self.encoder.context(self._classifier.add_indicators(indicators)))
 
-    def _on_motion(self, motion: MotionState) -> None:
-        self._classifier.add_motion(motion)
-        self.tick(motion.utc_s)  # in a fast replay the timer alone would be too coarse
+    def _on_motion(self, message: Any) -> None:
+        motion, now_s = self._motion_decoder.motion(message, self.arrival_s), self.now_s()
+        if motion and now_s is not None:
+            if abs(motion.utc_s - now_s) > CLOCK_GAP_S:
+                motion = replace(motion, utc_s=now_s)
+            self._classifier.add_motion(motion)
+            self.tick(now_s)  # in a fast replay the timer alone would be too coarse
 
 
 def main() -> int:

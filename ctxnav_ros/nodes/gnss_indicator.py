@@ -4,6 +4,7 @@ from ctxnav import msg
 from sensor_msgs.msg import NavSatFix
 
 from ctxnav_ros.gnss.indicator import GnssIndicator
+from ctxnav_ros.io.ros.messages import EPOCH_TOPIC, FIX_TOPIC
 from ctxnav_ros.measurements import GnssEpoch
 from ctxnav_ros.nodes.base import run_node
 from ctxnav_ros.nodes.stage import StageNode
@@ -16,10 +17,8 @@ class GnssIndicatorNode(StageNode):
         super().__init__("gnss_indicator", rate_hz=1.0)
         self._output = self.publisher(msg.GnssIndicators, "gnss/indicators")
         self.needs = [
-            self.measure(NavSatFix, "gps/fix", self.decoder.fix, self._on_epoch, wake=True),
-            self.measure(
-                msg.GnssEpoch, "gnss/epoch", self.decoder.epoch, self._on_epoch, wake=True
-            ),
+            self.measure(NavSatFix, FIX_TOPIC, self.decoder.fix, self._on_epoch, wake=True),
+            self.measure(msg.GnssEpoch, EPOCH_TOPIC, self.decoder.epoch, self._on_epoch, wake=True),
         ]
         self.start()
 

@@ -1,6 +1,7 @@
 """The localizer node: sensors and context in; pose, bound and transform out."""
 
 import math
+from dataclasses import replace
 from typing import Any
 
 from ctxnav import msg
@@ -10,6 +11,13 @@ from sensor_msgs.msg import Imu, NavSatFix
 from tf2_msgs.msg import TFMessage
 
 from ctxnav_ros import measurements
+from ctxnav_ros.io.ros.messages import (
+    EPOCH_TOPIC,
+    FIX_TOPIC,
+    IMU_TOPIC,
+    ODOMETRY_TOPIC,
+    STATIC_TOPIC,
+)
 from ctxnav_ros.localizer.localizer import Localizer
 from ctxnav_ros.nodes.base import run_node
 from ctxnav_ros.nodes.outputs import Outputs
@@ -18,6 +26,7 @@ from ctxnav_ros.results import Estimate
 
 _REPORT_S = 1.0  # between the reports of an outage, as between the rows of a trajectory
 _OUTAGE_S = 1.5
+_EARLY_S = 2.0  # a result may overtake the measurement that it stems from
 _CATCH_UP_S = 15.0  # of a longer gap in all inputs, only the start is filled with predictions
 
 
@@ -31,14 +40,14 @@ class LocalizerNode(StageNode):
         self._outputs = outputs = Outputs(self)
         decoder = self.decoder
         self.needs = [
-            self.measure(NavSatFix, "gps/fix", decoder.fix, self._on_epoch, wake=True),
-            self.measure(msg.GnssEpoch, "gnss/epoch", decoder.epoch, self._on_epoch, wake=True),
+            self.measure(NavSatFix, FIX_TOPIC, decoder.fix, self._on_epoch, wake=True),
+            self.measure(msg.GnssEpoch, EPOCH_TOPIC, decoder.epoch, self._on_epoch, wake=True),
         ]
-        self.measure(Imu, "imu/data", self._decode_imu, self._on_imu)
-        self.measure(Odometry, "odom", self._decode_odometry, self._on_odometry)
+        self.measure(Imu, IMU_TOPIC, self._decode_imu, self._on_imu)
+        self.measure(Odometry, ODOMETRY_TOPIC, self._decode_odometry, self._on_odometry)
         self.listen(msg.Context, "context", self._on_context, watched=True)
         self.listen(msg.MotionState, "motion", self._on_motion, watched=True)
-        self.listen(TFMessage, "/tf_static", decoder.transforms, latched=True)
+        self.listen(TFMessage, STATIC_TOPIC, decoder.transforms, latched=True)
         self.listen(TFMessage, "/tf", outputs.transforms.add_transforms)
         self.listen(PoseWithCovarianceStamped, "initialpose", outputs.add_initial_pose)
         self.start()
@@ -100,12 +109,20 @@ class LocalizerNode(StageNode):
         self._localizer.add_odometry(odometry)
 
     def _on_context(self, message: Any) -> None:
-        if context := self.follow(self.decoder.context, message):
-            self._localizer.add_context(context)
+        if context := self.decoder.context(message, self.arrival_s):
+            # It bears the stamp that its fix stated, so it moves to the host's clock as that did.
+            utc_s = context.utc_s + (self.decoder.fix_clock.offset_s or 0.0)
+            if self._is_current(utc_s):
+                self._localizer.add_context(replace(context, utc_s=utc_s))
 
     def _on_motion(self, message: Any) -> None:
-        if motion := self.follow(self.decoder.motion, message):
+        motion = self.decoder.motion(message, self.arrival_s)
+        if motion and self._is_current(motion.utc_s):
             self._localizer.add_motion(motion)
+
+    def _is_current(self, utc_s: float) -> bool:
+        """Tell another node's result from one that predates a rewind, and so lies in the future."""
+        return self.stream.newest_s is None or utc_s < self.stream.newest_s + _EARLY_S
 
     def _prepare(self, utc_s: float) -> None:
         if mounting := self.decoder.new_mounting(utc_s):

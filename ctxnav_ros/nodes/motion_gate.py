@@ -4,6 +4,7 @@ from ctxnav import msg
 from nav_msgs.msg import Odometry
 from sensor_msgs.msg import Imu
 
+from ctxnav_ros.io.ros.messages import IMU_TOPIC, ODOMETRY_TOPIC
 from ctxnav_ros.motion.gate import MotionGate
 from ctxnav_ros.nodes.base import run_node
 from ctxnav_ros.nodes.stage import StageNode
@@ -18,9 +19,12 @@ class MotionGateNode(StageNode):
         self._output = self.publisher(msg.MotionState, "motion")
         decoder, publish = self.decoder, self._publish
         self.needs = [
-            self.measure(Imu, "imu/data", decoder.imu, lambda x: publish(self._gate.add_imu(x))),
+            self.measure(Imu, IMU_TOPIC, decoder.imu, lambda x: publish(self._gate.add_imu(x))),
             self.measure(
-                Odometry, "odom", decoder.odometry, lambda x: publish(self._gate.add_odometry(x))
+                Odometry,
+                ODOMETRY_TOPIC,
+                decoder.odometry,
+                lambda x: publish(self._gate.add_odometry(x)),
             ),
             self.measure(
                 msg.GnssIndicators,

@@ -10,6 +10,8 @@ from ctxnav_ros.frames.map_frame import MapFrame
 from ctxnav_ros.nodes.base import BaseNode
 from ctxnav_ros.nodes.geometry import set_xyz
 
+_NOWHERE = (math.nan,) * 3  # the answer to an impossible request: zeros would be a place
+
 
 class Nav2Services:
     """Offered only once there is a datum: the answers have no field that could say "not yet"."""
@@ -37,7 +39,7 @@ class Nav2Services:
         place = request.ll_point
         ignore_height = self._flat or not math.isfinite(place.altitude)
         height_m = self._frame.datum[2] if ignore_height else place.altitude
-        position_m = np.full(3, math.nan)  # for a place that is none: zeros would be a goal
+        position_m = np.array(_NOWHERE)
         if abs(place.latitude) <= 90 and abs(place.longitude) <= 360:
             position_m = self._frame.to_map(place.latitude, place.longitude, height_m)
         set_xyz(response.map_point, position_m * [1, 1, not self._flat])
@@ -46,5 +48,8 @@ class Nav2Services:
     def _to_ll(self, request: Any, response: Any) -> Any:
         point, place = request.map_point, response.ll_point
         position_m = np.array([point.x, point.y, point.z])
-        place.latitude, place.longitude, place.altitude = self._frame.to_geodetic(position_m)
+        geodetic = (
+            self._frame.to_geodetic(position_m) if np.isfinite(position_m).all() else _NOWHERE
+        )
+        place.latitude, place.longitude, place.altitude = geodetic
         return response

@@ -16,7 +16,14 @@ from tf2_msgs.msg import TFMessage
 
 from ctxnav_ros.io.recording import open_recording
 from ctxnav_ros.io.ros.encoder import Encoder
-from ctxnav_ros.io.ros.messages import stamp_s
+from ctxnav_ros.io.ros.messages import (
+    EPOCH_TOPIC,
+    FIX_TOPIC,
+    IMU_TOPIC,
+    ODOMETRY_TOPIC,
+    STATIC_TOPIC,
+    stamp_s,
+)
 from ctxnav_ros.measurements import SAME_EPOCH_S, GnssEpoch, Measurement
 from ctxnav_ros.nodes.base import BaseNode, run_node
 from ctxnav_ros.sim.drive import Drive
@@ -24,7 +31,12 @@ from ctxnav_ros.sim.scenario import Scenario
 
 _log = logging.getLogger(__name__)
 
-_STREAMS = {"gnss/epoch": msg.GnssEpoch, "gps/fix": NavSatFix, "imu/data": Imu, "odom": Odometry}
+STREAMS = {
+    EPOCH_TOPIC: msg.GnssEpoch,
+    FIX_TOPIC: NavSatFix,
+    IMU_TOPIC: Imu,
+    ODOMETRY_TOPIC: Odometry,
+}
 _CLOCK_STEP_S = 0.02
 _DISCOVERY_S = 1.0  # after the first subscriber, for the others to connect
 _LEAD_S = 3.0  # how far the inputs may run ahead of a localizer that reports once a second
@@ -38,8 +50,8 @@ class Player(BaseNode):
         super().__init__("player")
         self._settings = self.config.ros.player
         self._measurements = self._open()
-        self._outputs = {topic: self.publisher(kind, topic) for topic, kind in _STREAMS.items()}
-        self._outputs["/tf_static"] = self.publisher(TFMessage, "/tf_static", latched=True)
+        self._outputs = {topic: self.publisher(kind, topic) for topic, kind in STREAMS.items()}
+        self._outputs[STATIC_TOPIC] = self.publisher(TFMessage, STATIC_TOPIC, latched=True)
         self._tf = self.publisher(TFMessage, "/tf")
         self._clock_output = self.publisher(Clock, "/clock", depth=1)
         self._answered_s: dict[type, float] = {}
@@ -50,7 +62,7 @@ class Player(BaseNode):
     def spin(self, executor: Any) -> None:
         """Play, once someone listens."""
         self._executor = executor
-        outputs = [self._outputs[topic] for topic in _STREAMS]
+        outputs = [self._outputs[topic] for topic in STREAMS]
         _log.info("waiting for a subscriber")
         self._wait(math.inf, lambda: any(output.get_subscription_count() for output in outputs))
         if self._settings.rate == 0:
@@ -96,7 +108,7 @@ class Player(BaseNode):
             if self.stopping:
                 return
             for topic, message in encoder.measurement(measurement):
-                if topic == "odom":
+                if topic == ODOMETRY_TOPIC:
                     self._tf.publish(TFMessage(transforms=[_transform(message)]))
                 self._outputs[topic].publish(message)
             played_s = utc_s

@@ -12,7 +12,6 @@ from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 
 from ctxnav_ros.io.ros.decoder import Decoder
 from ctxnav_ros.io.ros.encoder import Encoder
-from ctxnav_ros.io.ros.messages import stamp_s
 from ctxnav_ros.nodes.base import BaseNode
 from ctxnav_ros.nodes.inputs import SILENT_S, Input, Polled
 from ctxnav_ros.nodes.stream_clock import StreamClock
@@ -20,7 +19,7 @@ from ctxnav_ros.nodes.stream_clock import StreamClock
 _log = logging.getLogger(__name__)
 
 REWIND_S = 1.0  # a longer step back in time starts a new run
-_CLOCK_GAP_S = 5.0
+CLOCK_GAP_S = 5.0  # stamps further apart than this come from different clocks
 _DEPTH = 1000  # enough for an IMU through a stall of several seconds
 _BEST_EFFORT = QoSProfile(depth=_DEPTH, reliability=ReliabilityPolicy.BEST_EFFORT)
 _LATCHED = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
@@ -47,8 +46,8 @@ class StageNode(BaseNode):
         self.encoder = Encoder(self.config)
         self.needs: list[Input] = []  # the stage is idle unless one of these speaks
         self._inputs: list[Input] = []
-        self._stream = StreamClock()
-        self._clock_s = 0.0
+        self.stream = StreamClock()
+        self.arrival_s = 0.0  # the node's clock when it last took messages
         self._rewinds = 0
         self._started_s = time.monotonic()
         self.every(1 / (rate_hz or self.config.ros.rate_hz), self._on_timer)
@@ -62,7 +61,7 @@ class StageNode(BaseNode):
 
     def now_s(self) -> float | None:
         """Return the present in the stamps' time, or None before the first measurement."""
-        return self._stream.now_s(self._clock_s)
+        return self.stream.now_s(self.arrival_s)
 
     def listen(
         self,
@@ -103,25 +102,18 @@ class StageNode(BaseNode):
         """Subscribe to a stream whose stamps tell the time."""
 
         def handle(message: Any) -> None:
-            item = decode(message, self._clock_s)
+            item = decode(message, self.arrival_s)
             if item is None:
                 return
             if item.utc_s < source.stamp_s - REWIND_S:
                 self._rewind(f"the stamps of {source.topic}", source.stamp_s - item.utc_s)
             source.stamp_s = item.utc_s
-            source.lag_s = (self._stream.newest_s or item.utc_s) - item.utc_s
-            self._stream.observe(item.utc_s, self._clock_s)
+            source.lag_s = (self.stream.newest_s or item.utc_s) - item.utc_s
+            self.stream.observe(item.utc_s, self.arrival_s)
             use(item)
 
         source = self.listen(kind, topic, handle, wake=wake, watched=True)
         return source
-
-    def follow(self, decode: Callable[[Any, float], _Item | None], message: Any) -> _Item | None:
-        """Decode another stage's result, unless it stems from before a rewind."""
-        now_s = self.now_s()
-        if now_s is None or stamp_s(message.header.stamp) > now_s + _CLOCK_GAP_S:
-            return None
-        return decode(message, self._clock_s)
 
     def health(self) -> tuple[list[str], dict[str, object]]:
         """Name the inputs that are silent or late, and clocks that disagree."""
@@ -132,12 +124,12 @@ class StageNode(BaseNode):
             topics = " or ".join(source.topic for source in self.needs)
             problems.append(f"{topics} silent: nothing received yet")
         now_s = self.now_s()
-        if now_s is not None and self._clock_s == 0:
+        if now_s is not None and self.arrival_s == 0:
             problems.append("/clock silent although use_sim_time is set")
-        elif now_s is not None and abs(self._clock_s - now_s) > _CLOCK_GAP_S:
+        elif now_s is not None and abs(self.arrival_s - now_s) > CLOCK_GAP_S:
             problems.append(
-                f"the stamps are {now_s - self._clock_s:+.0f} s from the node's clock, and outputs "
-                "follow the stamps; for a replay set use_sim_time"
+                f"the stamps are {now_s - self.arrival_s:+.0f} s from the node's clock, and "
+                "outputs follow the stamps; for a replay set use_sim_time"
             )
         if self.decoder.fix_clock.warning:
             problems.append(self.decoder.fix_clock.warning)
@@ -167,9 +159,11 @@ class StageNode(BaseNode):
 
     def _poll(self, *taken: tuple[Input, Any, dict[str, int]]) -> None:
         clock_s = self.clock_s()
-        if clock_s < self._clock_s - REWIND_S:
-            self._rewind("the clock", self._clock_s - clock_s)
-        self._clock_s = clock_s
+        if clock_s < self.arrival_s - REWIND_S:
+            self._rewind("the clock", self.arrival_s - clock_s)
+        elif clock_s and not self.arrival_s:  # arrivals before simulated time began say nothing
+            self.decoder.reset()
+        self.arrival_s = clock_s
         waiting = list(taken)
         # More may arrive on one topic while the next is read, so go round until all are empty.
         while batch := [(source, *each) for source in self._inputs for each in source.take()]:
@@ -184,7 +178,7 @@ class StageNode(BaseNode):
     def _rewind(self, what: str, step_s: float) -> None:
         _log.warning("%s stepped back by %.1f s: starting afresh", what, step_s)
         self._rewinds += 1
-        self._stream = StreamClock()
+        self.stream = StreamClock()
         for source in self._inputs:
             source.stamp_s, source.lag_s = -math.inf, 0.0
         self.decoder.reset()

@@ -65,10 +65,8 @@ END
     colcon_build interfaces --base-paths "$work/interfaces/src"
 }
 
-# Sources are linked, so only messages, build files and the list of installed files matter.
 build_ctxnav() {
-    rm -rf "$work/ctxnav/install"
-    colcon_build ctxnav --paths "$root" --symlink-install --cmake-force-configure
+    colcon_build ctxnav --paths "$root"
 }
 
 # step NAME COMMAND: run COMMAND unless standard input is what it was at its last success.
@@ -91,7 +89,8 @@ export AMENT_PREFIX_PATH=$venv
 step interfaces build_interfaces < <(cd "$root/test/ros/interfaces" && grep '' -- */*/*)
 source "$work/interfaces/install/local_setup.bash"
 step ctxnav build_ctxnav < <(
-    cd "$root" && grep '' CMakeLists.txt package.xml cmake/* msg/* && ls launch config
+    cd "$root" && find CMakeLists.txt package.xml cmake config ctxnav_ros launch msg \
+        -name __pycache__ -prune -o -type f -exec cksum {} +
 )
 source "$work/ctxnav/install/local_setup.bash"
 exec {lock}>&-

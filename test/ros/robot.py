@@ -4,20 +4,18 @@ import math
 
 import numpy as np
 from ctxnav import msg
-from ctxnav_ros.io.ros.encoder import Encoder
-from ctxnav_ros.io.ros.messages import stamp_s
 from geometry_msgs.msg import Pose
 from gtsam import Pose3, Rot3
 from nav_msgs.msg import Odometry
-from rclpy.duration import Duration
 from rosgraph_msgs.msg import Clock
-from sensor_msgs.msg import Imu, NavSatFix
+from sensor_msgs.msg import NavSatFix
 from tf2_msgs.msg import TFMessage
 
 from ctxnav_ros.config import Config
+from ctxnav_ros.io.ros.encoder import Encoder
+from ctxnav_ros.io.ros.messages import stamp_s
 from ctxnav_ros.measurements import SAME_EPOCH_S, GnssEpoch
-
-STREAMS = {"gnss/epoch": msg.GnssEpoch, "gps/fix": NavSatFix, "imu/data": Imu, "odom": Odometry}
+from ctxnav_ros.nodes.player import STREAMS
 
 
 class Robot:
@@ -35,10 +33,8 @@ class Robot:
         }
         self._clock = ros.publisher(Clock, "/clock") if clock else None
         self._paced_s = None
-        # Publishers are discovered in order, so once the last is acknowledged all are known.
-        self.outputs["/tf_static"] = static = ros.publisher(TFMessage, "/tf_static", latched=True)
-        static.publish(TFMessage())
-        ros.wait(lambda: static.wait_for_all_acked(Duration(seconds=0.1)), "the localizer")
+        self.outputs["/tf_static"] = ros.publisher(TFMessage, "/tf_static", latched=True)
+        ros.handshake(namespace)
 
     def play(self, measurements, edit=lambda topic, message: message, answered=True):
         """Publish these. `edit` may change a message, or return None to withhold it."""

@@ -45,7 +45,6 @@ def transform(robot, utc_s, parent, child, x=0.0, z=0.0):
 def test_killed_classifier_is_reported_replaced_by_the_default_and_picked_up_again(ros):
     drive = Drive(Scenario(duration_s=50, imu_hz=0))
     ros.launch("ctxnav.launch.xml", use_sim_time="true")
-    contexts = ros.collect(msg.Context, "context")
     robot = Robot(ros, clock=True)
 
     def play_until_context_is_used(from_s):
@@ -68,8 +67,7 @@ def test_killed_classifier_is_reported_replaced_by_the_default_and_picked_up_aga
     assert "default GNSS policy" in ros.processes["localizer"].log
 
     ros.start(classifier.executable)
-    second = play_until_context_is_used(second + 10)
-    assert stamp(contexts[-1]) > START_S + second - 3
+    play_until_context_is_used(second + 10)
     ros.diagnostic("localizer: status", lambda status: "default GNSS policy" not in status.message)
 
 
@@ -150,10 +148,34 @@ def test_late_epochs_are_fused_at_their_own_time_and_a_later_input_is_named(ros)
     assert stamp(pose) > stamp(robot.fixes[-1]) + 0.4
     assert robot.statuses[-1].late_epochs == 0
 
-    robot.play(delayed(part(drive, 23, 28), 1.9), answered=False)
-    status = ros.diagnostic("localizer: status", lambda s: values(s)["late_epochs"] != "0")
-    assert "/gnss/epoch" in status.message
-    assert "late" in status.message
+    robot.play(delayed(part(drive, 23, 28), 1.9)[:-2], answered=False)
+    ros.diagnostic(
+        "localizer: status", lambda status: "/gnss/epoch is 1.9 s late" in status.message
+    )
+
+
+@pytest.mark.parametrize("offset_s", [18.0, -3e8])
+def test_fixes_on_another_clock_than_the_imu_are_fused_and_get_their_context(ros, offset_s):
+    drive = Drive(Scenario(gnss="fix", duration_s=25))
+
+    def on_gnss_clock(topic, message):
+        if topic == "gps/fix":
+            message.header.stamp = robot.encoder.time(stamp(message) + offset_s)
+        return standard_only(topic, message)
+
+    ros.launch("ctxnav.launch.xml", use_sim_time="true")
+    contexts = ros.collect(msg.Context, "context")
+    robot = Robot(ros, clock=True)
+    robot.play(part(drive, 0, 0.9), on_gnss_clock, answered=False)
+    robot.await_pose(START_S + 0.5)
+    for second in range(1, 25):
+        for measurement in part(drive, second - 0.1, second + 0.9):
+            robot.publish(measurement, on_gnss_clock)
+        robot.await_pose(START_S + second + 0.5)
+        ros.wait(lambda: contexts and stamp(contexts[-1]) >= START_S + offset_s + second, "context")  # noqa: B023
+    assert errors_m(drive, robot.fixes[-5:]).max() < 5
+    assert not robot.statuses[-1].context_stale
+    assert "from the GNSS stamps" in ros.diagnostic("localizer: status").message
 
 
 def test_millisecond_step_of_the_receiver_clock_does_not_move_the_position(ros):

@@ -24,7 +24,7 @@ ANTENNA_M = (-3.0, 2.0, 1.5)
 # The drive crosses the 180th meridian and the equator.
 SCENARIO = Scenario(
     duration_s=62.0,
-    origin=(-0.0005, 179.9995, 120.0),
+    origin=(0.0005, 179.9995, 120.0),
     antenna_body_m=ANTENNA_M,
     imu_mounting_rpy_deg=(180.0, 0.0, 90.0),
 )

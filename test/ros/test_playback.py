@@ -6,7 +6,6 @@ import sys
 import numpy as np
 import pytest
 from ctxnav import msg
-from ctxnav_ros.io.ros.messages import stamp_s
 from nav_msgs.msg import Odometry
 from robot import stamp
 from rosgraph_msgs.msg import Clock
@@ -14,6 +13,7 @@ from sensor_msgs.msg import NavSatFix
 from tf2_msgs.msg import TFMessage
 
 from ctxnav_ros.evaluation import errors_and_bounds_m
+from ctxnav_ros.io.ros.messages import stamp_s
 from ctxnav_ros.io.tracks import Track, read_track
 from ctxnav_ros.sim.scenario import Scenario
 
