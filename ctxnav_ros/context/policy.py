@@ -13,16 +13,16 @@ _C, _V = ContextLabel, VisionAdvice
 TABLE = {
     #                            weight  range  reflection  drop   low        fix
     #                                    scale  m           below  elevation  scale
-    _C.OPEN_SKY:     (GnssPolicy(1.0,    1.0,   10.0,       0.0,   10.0,      1.0), _V.OFF),
-    _C.SUBURBAN:     (GnssPolicy(1.0,    1.0,   15.0,       0.0,   10.0,      1.2), _V.POINTS_OR_LINES),
-    _C.DENSE_URBAN:  (GnssPolicy(1.0,    1.0,   25.0,       0.02,  15.0,      1.8), _V.POINTS_OR_LINES),
-    _C.URBAN_CANYON: (GnssPolicy(1.0,    1.0,   30.0,       0.05,  15.0,      2.5), _V.POINTS_OR_LINES),
-    _C.LIGHT_INDOOR: (GnssPolicy(0.1,    2.0,   30.0,       0.2,   15.0,      5.0), _V.LINES_WITH_GLARE),
-    _C.DEEP_INDOOR:  (GnssPolicy(0.0,    3.0,   30.0,       0.5,   15.0,      8.0), _V.LINES),
+    _C.OPEN_SKY:     (GnssPolicy(1.0,    1.0,   5.0,        0.0,   10.0,      1.0), _V.OFF),
+    _C.SUBURBAN:     (GnssPolicy(1.0,    1.0,   8.0,        0.0,   10.0,      1.2), _V.POINTS_OR_LINES),
+    _C.DENSE_URBAN:  (GnssPolicy(1.0,    1.0,   10.0,       0.02,  15.0,      1.8), _V.POINTS_OR_LINES),
+    _C.URBAN_CANYON: (GnssPolicy(1.0,    1.0,   12.0,       0.05,  15.0,      2.5), _V.POINTS_OR_LINES),
+    _C.LIGHT_INDOOR: (GnssPolicy(0.1,    2.0,   12.0,       0.2,   15.0,      5.0), _V.LINES_WITH_GLARE),
+    _C.DEEP_INDOOR:  (GnssPolicy(0.0,    3.0,   12.0,       0.5,   15.0,      8.0), _V.LINES),
     _C.LIGHT_FOREST: (GnssPolicy(1.0,    1.3,   0.0,        0.0,   10.0,      1.5), _V.POINTS_AND_COLOUR),
     _C.DENSE_FOREST: (GnssPolicy(1.0,    1.8,   0.0,        0.0,   10.0,      2.0), _V.POINTS_AND_COLOUR),
     _C.WATER:        (GnssPolicy(1.0,    1.2,   5.0,        0.0,   25.0,      1.2), _V.OFF),
-    _C.UNKNOWN:      (GnssPolicy(1.0,    1.0,   15.0,       0.0,   10.0,      1.5), _V.POINTS_OR_LINES),
+    _C.UNKNOWN:      (GnssPolicy(1.0,    1.0,   8.0,        0.0,   10.0,      1.5), _V.POINTS_OR_LINES),
 }
 # fmt: on
 

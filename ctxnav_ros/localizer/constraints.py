@@ -19,9 +19,11 @@ from ctxnav_ros.measurements import Array
 _log = logging.getLogger(__name__)
 
 _STILL_SIGMA_MPS = 0.01
+_SLOW_SIGMA_MPS = 0.05  # a standstill that only GNSS has seen
 _SLIDE_SIGMA_MPS = 0.05
 _UNSTEERED_SIGMA_MPS = 0.3  # a turn that nothing measures bends the step
-_SLOPE = 0.03  # of a road, where no IMU tells the pitch
+_BUMPINESS = 0.01  # of the speed
+_SLIP = 0.005  # of the distance
 _CONTRADICTED_SIGMAS = 4.0
 _PATIENCE_S = 5.0
 
@@ -69,12 +71,12 @@ class Constraints:
             terms["still"] = _standstill(state, interval)
         if interval.not_turning and interval.imu is not None:
             terms["gyro"] = self._resting_gyro(state, interval.imu, interval.duration_s)
+        if self._wheeled and state.mode is not Mode.INERTIAL:
+            terms["ground"] = _on_ground(state, interval.duration_s)
         if state.mode is not Mode.KINEMATIC and turn is not None:
             terms |= self._body_step(state, interval, turn, rig)
-        elif self._wheeled:
-            terms["slope"] = _gentle_slope(state, interval)
-            if turn is None and interval.odometry and np.hypot(*state.values[x.VELOCITY][:2]) > 2:
-                terms["odometry"] = self._distance(state, interval.odometry, interval.duration_s)
+        elif turn is None and interval.odometry and np.hypot(*state.values[x.VELOCITY][:2]) > 2:
+            terms["odometry"] = self._distance(state, interval.odometry, interval.duration_s)
         for name in terms.keys() & self.doubts.keys():
             terms[name].share *= self.doubts[name].holds
         return terms
@@ -116,8 +118,7 @@ class Constraints:
             reported_m[0] *= np.sinc(turn.angle_rad / (2 * math.pi))  # the chord of the arc
         measured = np.isfinite(reported_m)
         turning_m = abs(turn.angle_rad) * np.array([0.3, 0.1 + 0.03 * travel_m, 0.0])
-        sloping_m = np.array([0.0, 0.0, _SLOPE * travel_m * (state.mode is Mode.PLANAR)])
-        slack_m2 = (turning_m**2 + sloping_m**2) / min(dt_s, 1.0)
+        slack_m2 = (turning_m**2 + (_SLIP * travel_m) ** 2) / min(dt_s, 1.0)
 
         terms = {}
         if odometry is not None and measured.any():
@@ -129,7 +130,7 @@ class Constraints:
             terms["odometry"] = Term(
                 with_odometry[measured], residual_m[measured], sigma_m[measured]
             )
-        held = ~measured & [False, True, True]
+        held = ~measured & [False, True, state.mode is Mode.INERTIAL]
         if self._wheeled and held.any():
             sigma_m = np.sqrt(_SLIDE_SIGMA_MPS**2 * dt_s + slack_m2)
             terms["slide"] = Term(jacobian[held], -step_body_m[held], sigma_m[held])
@@ -157,15 +158,19 @@ def _standstill(state: State, interval: Interval) -> Term:
     part = slice(x.VELOCITY.start, x.VELOCITY.start + count)  # the step follows the velocity
     jacobian = rows(count)
     jacobian[:, part] = np.eye(count)
-    sigma = _STILL_SIGMA_MPS * np.repeat([1.0, interval.duration_s], 3)[:count]
+    sigma_mps = _STILL_SIGMA_MPS if interval.imu or interval.odometry else _SLOW_SIGMA_MPS
+    sigma = sigma_mps * np.repeat([1.0, interval.duration_s], 3)[:count]
     return Term(jacobian, -state.values[part], sigma)
 
 
-def _gentle_slope(state: State, interval: Interval) -> Term:
+def _on_ground(state: State, dt_s: float) -> Term:
+    """Return a row that ties the climb to the grade of the ground."""
+    east_mps, north_mps, up_mps = state.values[x.VELOCITY]
+    speed_mps = math.hypot(east_mps, north_mps)
     jacobian = rows(1)
     jacobian[0, x.VELOCITY.stop - 1] = 1.0
-    east_mps, north_mps, up_mps = state.values[x.VELOCITY]
-    sigma_mps = (_SLIDE_SIGMA_MPS + _SLOPE * math.hypot(east_mps, north_mps)) / math.sqrt(
-        min(interval.duration_s, 1.0)
+    jacobian[0, x.GRADE] = -speed_mps
+    sigma_mps = (_SLIDE_SIGMA_MPS + _BUMPINESS * speed_mps) / math.sqrt(min(dt_s, 1.0))
+    return Term(
+        jacobian, np.array([state.values[x.GRADE] * speed_mps - up_mps]), np.array([sigma_mps])
     )
-    return Term(jacobian, np.array([-up_mps]), np.array([sigma_mps]))

@@ -1,9 +1,14 @@
-"""Factors from the receiver's own fix."""
+"""Factors from the receiver's own fix.
+
+A receiver smooths its fixes, so their errors last. Most of a fix's stated sigma is therefore
+carried by two bias states, and averaging many fixes does not shrink the bound to nothing.
+"""
 
 import math
 
 import numpy as np
 
+from ctxnav_ros.config import GnssConfig
 from ctxnav_ros.geodesy import to_ecef
 from ctxnav_ros.localizer import state as x
 from ctxnav_ros.localizer.state import State
@@ -13,63 +18,70 @@ from ctxnav_ros.results import Context
 
 _MIN_SIGMA_M = 0.01
 _CORRECTED_SIGMA_M = 0.25  # a fix that claims less has had the atmosphere taken out
-_FRESH_SHARE = 0.2  # of a fix's sigma that is new in each epoch; the rest lasts
 _TYPICAL_SIGMA_M = {FixQuality.RTK_FIXED: 0.02, FixQuality.RTK_FLOAT: 0.5}
+_FRESH_SHARE, _BRIEF_SHARE, _LASTING_SHARE = 0.1, 0.7, 0.7  # of the sigma
+_NO_HEIGHT_SIGMA_M = 1000.0
 _VELOCITY_SIGMA_MPS = np.array([0.2, 0.2, 0.4])
-_GATE_SIGMAS = 4.0
+_VELOCITY_MEMORY_S = 2.0
+_TIMING_SIGMA_S = 0.002
+_GATE_SIGMAS = 5.0
 
 
 class FixTerm(Term):
-    """A position or a velocity. East and north stand or fall together."""
+    """A position in the first three rows, then any velocity."""
 
-    def __init__(self, jacobian: Array, residual: Array, sigma: Array, corrected: bool) -> None:
-        """Keep the rows that were measured."""
-        measured = np.isfinite(residual)
-        super().__init__(jacobian[measured], residual[measured], sigma[measured])
-        self._corrected = corrected
+    def __init__(
+        self, state: State, fix: Fix, ahead_s: float, dt_s: float, config: GnssConfig
+    ) -> None:
+        """Linearise a fix taken `ahead_s` after the keyframe and `dt_s` after the last fix."""
+        self._values, self._stated_m = state.values, _stated_sigma_m(fix, config)
+        self.corrected = self._stated_m[:2].max() < _CORRECTED_SIGMA_M
+        height_m = fix.height_m if math.isfinite(fix.height_m) else state.geodetic[2]
+        offset_ecef_m = to_ecef(fix.lat_deg, fix.lon_deg, height_m) - state.position_ecef_m
+        velocity_mps = np.full(3, np.nan) if fix.velocity_enu_mps is None else fix.velocity_enu_mps
+        measured = np.concatenate([state.enu_from_ecef @ offset_ecef_m, velocity_mps])
+
+        jacobian = rows(6)
+        jacobian[:3, x.POSITION] = jacobian[3:, x.VELOCITY] = np.eye(3)
+        jacobian[:3, x.VELOCITY] = ahead_s * np.eye(3)
+        jacobian[:3, x.SKY_BIAS] = np.eye(3) * (not self.corrected)
+        timing_m = ahead_s**2 + _TIMING_SIGMA_S * np.linalg.norm(state.values[x.VELOCITY])
+        fresh_m = np.hypot(_FRESH_SHARE * self._stated_m, _MIN_SIGMA_M + timing_m)
+        if math.isnan(fix.height_m):
+            fresh_m[2] = _NO_HEIGHT_SIGMA_M
+        sigma = np.concatenate([fresh_m, _VELOCITY_SIGMA_MPS + abs(ahead_s)])
+        news = np.repeat([1.0, math.tanh(dt_s / _VELOCITY_MEMORY_S / 2)], 3)
+
+        kept = np.isfinite(measured)
+        super().__init__(jacobian[kept], measured[kept], sigma[kept])
+        self._measured, self._stated_sigma, self._news = measured[kept], sigma[kept], news[kept]
 
     def apply(self, context: Context | None) -> None:
         """Trust the fix as far as the context allows. An RTK solution speaks for itself."""
         super().apply(context)
-        if context is not None and not self._corrected:
-            self.share = context.policy.weight / context.policy.fix_scale**2
+        policy = None if context is None or self.corrected else context.policy
+        scale = policy.fix_scale if policy else 1.0
+        self.share = self._news * (policy.weight if policy else 1.0)
+        self.sigma = self._stated_sigma * scale
+        self.jacobian[:3, x.FIX_BIAS] = np.diag(_BRIEF_SHARE * scale * self._stated_m)
+        self.jacobian[:3, x.LASTING_FIX_BIAS] = np.diag(_LASTING_SHARE * scale * self._stated_m)
+        self.residual = self._measured - self.jacobian @ self._values
 
     def weigh(self) -> Array:
-        """Return weights that fall steeply outside a gate, so a run-away fix does not drag."""
+        """Return weights that fall steeply outside a gate, so that a run-away fix does not drag.
+
+        A solution stands or falls as a whole, except that a bad height spoils only itself.
+        """
         squared = self.normalised() ** 2
-        squared[:2] = squared[:2].sum()
-        return 1 / (1 + (squared / _GATE_SIGMAS**2) ** 2) ** 2
+        vertical = slice(2, None, 3)
+        level = squared.sum() - squared[vertical].sum()
+        worst = np.full(len(squared), level)
+        worst[vertical] = max(level, squared[vertical].sum())
+        return 1 / (1 + (worst / _GATE_SIGMAS**2) ** 2) ** 2
 
 
-def fix_sigma_m(fix: Fix, default_sigma_m: float) -> Array:
+def _stated_sigma_m(fix: Fix, config: GnssConfig) -> Array:
     """Return the fix's standard deviations: its own if it states any, else typical ones."""
     if fix.sigma_enu_m is not None:
         return np.maximum(fix.sigma_enu_m, _MIN_SIGMA_M)
-    return _TYPICAL_SIGMA_M.get(fix.quality, default_sigma_m) * np.array([1.0, 1.0, 2.0])
-
-
-def fix_terms(state: State, fix: Fix, ahead_s: float, default_sigma_m: float) -> list[FixTerm]:
-    """Return the rows of a fix that was taken `ahead_s` after the keyframe."""
-    sigma_m = fix_sigma_m(fix, default_sigma_m)
-    corrected = bool(sigma_m[:2].max() < _CORRECTED_SIGMA_M)
-    height_m = fix.height_m if math.isfinite(fix.height_m) else state.geodetic[2]
-    offset_m = state.enu_from_ecef @ (
-        to_ecef(fix.lat_deg, fix.lon_deg, height_m) - state.position_ecef_m
-    )
-    jacobian = rows(3)
-    jacobian[:, x.VELOCITY] = ahead_s * np.eye(3)
-    jacobian[:, x.FIX_BIAS] = np.diag(sigma_m)
-    if not corrected:
-        jacobian[:, x.SKY_BIAS] = np.eye(3)
-    residual_m = offset_m - jacobian @ state.values
-    jacobian[:, x.POSITION] = np.eye(3)
-    fresh_m = np.hypot(_FRESH_SHARE * sigma_m, _MIN_SIGMA_M + ahead_s**2)
-    if math.isnan(fix.height_m):
-        fresh_m[2] = 1000.0  # only holds the height where it is
-    terms = [FixTerm(jacobian, residual_m, fresh_m, corrected)]
-    if fix.velocity_enu_mps is not None:
-        jacobian = rows(3)
-        jacobian[:, x.VELOCITY] = np.eye(3)
-        residual_mps = fix.velocity_enu_mps - state.values[x.VELOCITY]
-        terms.append(FixTerm(jacobian, residual_mps, _VELOCITY_SIGMA_MPS + abs(ahead_s), corrected))
-    return terms
+    return _TYPICAL_SIGMA_M.get(fix.quality, config.default_fix_sigma_m) * np.array([1.0, 1.0, 2.0])

@@ -16,6 +16,7 @@ from ctxnav_ros.measurements import Array
 GRAVITY_MPS2 = 9.80 * UP
 _GYRO_SCALE_ERROR = 0.005
 _ACCEL_SCALE_ERROR = 0.01
+_ALIASED = np.repeat([0.03, 0.2], 3)  # the share of vibration that does not integrate away
 _PREINTEGRATED = np.r_[x.ATTITUDE, x.STEP, x.VELOCITY]  # the order of GTSAM's covariance
 
 
@@ -24,8 +25,13 @@ def preintegrate(imu: Span, state: State, config: ImuConfig) -> gtsam.Preintegra
     turning = _GYRO_SCALE_ERROR * np.linalg.norm(imu.mean[3:])
     pushing = _ACCEL_SCALE_ERROR * np.linalg.norm(imu.at_end[:3] - imu.at_start[:3])
     params = gtsam.PreintegrationParams(-GRAVITY_MPS2)
-    params.setGyroscopeCovariance(np.eye(3) * (config.gyro_noise_radps_rthz**2 + turning**2))
-    params.setAccelerometerCovariance(np.eye(3) * (config.accel_noise_mps2_rthz**2 + pushing**2))
+    aliased = imu.roughness * _ALIASED
+    params.setGyroscopeCovariance(
+        np.diag(config.gyro_noise_radps_rthz**2 + turning**2 + aliased[3:])
+    )
+    params.setAccelerometerCovariance(
+        np.diag(config.accel_noise_mps2_rthz**2 + pushing**2 + aliased[:3])
+    )
     params.setIntegrationCovariance(np.eye(3) * 1e-5)
     bias = gtsam.imuBias.ConstantBias(state.values[x.ACCEL_BIAS], state.values[x.GYRO_BIAS])
     summed = gtsam.PreintegratedImuMeasurements(params, bias)

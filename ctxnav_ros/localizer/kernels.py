@@ -8,7 +8,7 @@ from ctxnav_ros.measurements import Array
 
 _CAUCHY_SIGMAS = 2.0
 _STRAY_SIGMAS = 4.0  # the width of the errors that are neither noise nor reflection
-_STRAY_SHARE = 0.05
+_STRAY_SHARE = 0.02
 _ROOT_TWO_PI = math.sqrt(2 * math.pi)
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from ctxnav_ros.localizer.kinematic import Turn
 from ctxnav_ros.localizer.sensors import Interval
-from ctxnav_ros.localizer.signals import Sky
+from ctxnav_ros.localizer.sky import Sky
 from ctxnav_ros.localizer.state import SIZE, Mode, State
 from ctxnav_ros.localizer.terms import Term, settle
 from ctxnav_ros.measurements import Array

@@ -12,7 +12,7 @@ from ctxnav_ros.localizer.output import body_pose, calibration
 from ctxnav_ros.localizer.receiver import first_state
 from ctxnav_ros.localizer.rig import resolve_rig
 from ctxnav_ros.localizer.sensors import SensorLog
-from ctxnav_ros.localizer.signals import RangeTerm
+from ctxnav_ros.localizer.signal_terms import RangeTerm
 from ctxnav_ros.localizer.smoother import solver_errors
 from ctxnav_ros.localizer.track import Track
 from ctxnav_ros.measurements import SAME_EPOCH_S, GnssEpoch, ImuSample, Mounting, Odometry

@@ -14,17 +14,23 @@ from ctxnav_ros.localizer.state import Mode, State, Transition
 from ctxnav_ros.measurements import Array
 
 SKY_BIAS_SIGMA_M = np.array([1.0, 1.0, 2.0])
-_SKY_BIAS_MEMORY_S = 1000.0
+_SKY_BIAS_MEMORY_S = 1500.0
 _FIX_BIAS_MEMORY_S = 30.0
+_LASTING_FIX_BIAS_MEMORY_S = 600.0
+_GRADE_SIGMA = 0.05
+_GRADE_LENGTH_M = 200.0
 _DRIFT_WALK_MPS_RTS = 0.2
 _CLOCK_WALK_M_RTS = 0.05
 _CODE_CLOCK_WALK_M_RTS = 0.05
 _SKEW_WANDER_PER_RTS = 0.01  # a clock that disagrees with Doppler does not do so steadily
 _DELAY_SIGMA_S = 0.2
+_IONOSPHERE_SIGMA_M = 0.1
+_TROPICAL_SIGMA_M = 2.0
 _FLOOR = 1e-5  # keeps the motion factor's covariance invertible
 
 # Slowly changing parts: standard deviation at the start, and random walk per root second.
 _WALKS = (
+    (x.POSITION, 300.0, 1e-3),
     (x.DOPPLER_SKEW, 100.0, 1e-3),
     (x.CLOCK_OFFSETS, 3000.0, 0.02),  # kilometres are real: phones delay each band differently
     (x.GYRO_BIAS, 0.01, 3e-5),
@@ -40,10 +46,8 @@ def first_transition(state: State, config: Config) -> Transition:
     """Return the prior of a track that starts near this state."""
     transition = Transition(state, jacobian=np.zeros((x.SIZE, x.SIZE)))
     transition.widen(slice(None), _FLOOR)
-    transition.widen(x.POSITION, 300.0)
     transition.widen(x.VELOCITY, np.array([20.0, 20.0, 3.0]))
-    transition.widen(x.SKY_BIAS, SKY_BIAS_SIGMA_M)
-    transition.widen(x.FIX_BIAS, 1.0)
+    _fade_biases(transition, math.inf)
     transition.widen(slice(x.CLOCK, x.DRIFT + 1), 1000.0)
     for part, sigma, _ in _WALKS:
         transition.widen(part, sigma)
@@ -76,10 +80,24 @@ def predict(
     transition.state = state.moved(state.values[x.STEP])
 
     _advance_clock(transition, dt_s)
-    transition.fade(x.SKY_BIAS, SKY_BIAS_SIGMA_M, dt_s / _SKY_BIAS_MEMORY_S)
-    transition.fade(x.FIX_BIAS, 1.0, dt_s / _FIX_BIAS_MEMORY_S)
+    _fade_biases(transition, dt_s)
     transition.widen(slice(None), _WALK_SIGMAS * math.sqrt(dt_s) + _FLOOR)
     return transition
+
+
+def _fade_biases(transition: Transition, dt_s: float) -> None:
+    state = transition.state
+    transition.fade(x.SKY_BIAS, SKY_BIAS_SIGMA_M, dt_s / _SKY_BIAS_MEMORY_S)
+    transition.fade(x.IONOSPHERE, _ionosphere_sigma_m(state), dt_s / _SKY_BIAS_MEMORY_S)
+    transition.fade(x.FIX_BIAS, 1.0, dt_s / _FIX_BIAS_MEMORY_S)
+    transition.fade(x.LASTING_FIX_BIAS, 1.0, dt_s / _LASTING_FIX_BIAS_MEMORY_S)
+    transition.fade(x.GRADE, _GRADE_SIGMA, state.travel_m / _GRADE_LENGTH_M + dt_s / 1000)
+
+
+def _ionosphere_sigma_m(state: State) -> float:
+    """Return how much the broadcast model misses: most under the equatorial anomaly."""
+    tropical = math.exp(-((state.geodetic[0] / 27) ** 6))
+    return _IONOSPHERE_SIGMA_M + _TROPICAL_SIGMA_M * tropical
 
 
 def _advance_clock(transition: Transition, dt_s: float) -> None:

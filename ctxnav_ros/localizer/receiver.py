@@ -1,23 +1,39 @@
 """Turns a GNSS epoch into a keyframe's terms, and learns the receiver's habits from them."""
 
+import math
+
 import numpy as np
 
 from ctxnav_ros.config import Config
 from ctxnav_ros.geodesy import to_ecef
 from ctxnav_ros.gnss.single_point import solve_position
-from ctxnav_ros.localizer import signals
+from ctxnav_ros.localizer import signal_models
 from ctxnav_ros.localizer import state as x
-from ctxnav_ros.localizer.fixes import fix_terms
+from ctxnav_ros.localizer.fixes import FixTerm
 from ctxnav_ros.localizer.keyframe import Keyframe
-from ctxnav_ros.localizer.noise import ReceiverNoise
-from ctxnav_ros.localizer.signals import Sky
+from ctxnav_ros.localizer.noise import ReceiverNoise, median
+from ctxnav_ros.localizer.signal_terms import RangeTerm, SignalTerm
+from ctxnav_ros.localizer.sky import Sky
 from ctxnav_ros.localizer.state import State, Transition
-from ctxnav_ros.measurements import Array, Fix, GnssEpoch, Signals
+from ctxnav_ros.measurements import Array, GnssEpoch, Signals
 
-_LONGEST_REFLECTION_M = 50.0
-_CLOCK_SIGMA_M = 1000.0
-_FIX_REACH_S = 0.55  # how far from a keyframe an epoch that is out of order can be tied to it
+# How far from a keyframe an epoch that is out of order can be tied to it.
+_FIX_REACH_S = 0.55
 _SIGNALS_REACH_S = 0.25
+
+# Errors last, so an epoch counts only for the share of a correlation time that it spans.
+_MOVING_MEMORY_S = 2.0
+_STILL_MEMORY_S = 20.0
+_MULTIPATH_LENGTH_M = 4.0  # travel that renews a range error
+_DOPPLER_MEMORY_S = 0.5
+
+_CARRIER_SIGMA_M_RTS = 0.02
+_REFLECTED_RATE_MPS = 0.3  # at rest; a reflection arrives from the wrong side, so speed adds to it
+_REFLECTED_RATE_PER_SPEED = 0.15
+_LONG_REFLECTION_M = 50.0
+_CLOCK_STEP_SIGMAS = 4.0
+_CARRIER_STEP_SIGMAS = 10.0
+_CLOCK_SIGMA_M = 1000.0
 
 
 def first_state(epoch: GnssEpoch) -> State | None:
@@ -29,71 +45,87 @@ def first_state(epoch: GnssEpoch) -> State | None:
     return None
 
 
+def follow_clock_step(transition: Transition, covariance: Array, raw: Signals) -> None:
+    """Cut the clock loose if all ranges jumped together; the position stays where it is."""
+    jacobian, residual_m = signal_models.pseudoranges(transition.state, Sky(transition.state, raw))
+    if _median_sigmas(jacobian, residual_m, covariance, _LONG_REFLECTION_M) > _CLOCK_STEP_SIGMAS:
+        transition.state.values[x.CLOCK] += median(residual_m)
+        transition.reset(x.CLOCK, _CLOCK_SIGMA_M)
+
+
 class Receiver:
     """The GNSS side of the graph."""
 
     def __init__(self, config: Config) -> None:
         """Start with the noise of an ordinary receiver."""
-        self._config = config.gnss
-        self.noise = ReceiverNoise()
-        self._signals_s = -np.inf
-
-    def follow_clock_step(self, transition: Transition, covariance: Array, raw: Signals) -> None:
-        """Cut the clock loose if all ranges jumped together; the position stays where it is."""
-        sky = Sky.seen_from(transition.state, raw, 0.0)
-        jacobian, residual_m = signals.range_misfits_m(transition.state, sky)
-        spread_m = np.sqrt(_spread(jacobian, covariance) + _LONGEST_REFLECTION_M**2)
-        if np.median(np.abs(residual_m) / spread_m) > 4:
-            transition.state.values[x.CLOCK] += np.median(residual_m)
-            transition.reset(x.CLOCK, _CLOCK_SIGMA_M)
+        self._config = config
+        self._noise = ReceiverNoise()
+        self._signals_s = self._fix_s = -math.inf
 
     def add_epoch(self, keyframe: Keyframe, before: Keyframe | None, epoch: GnssEpoch) -> bool:
         """Add an epoch's terms to a keyframe; tell whether it was near enough in time."""
-        apart_s = abs(epoch.utc_s - keyframe.utc_s)
-        raw = epoch.signals if keyframe.sky is None and apart_s <= _SIGNALS_REACH_S else None
-        fix = epoch.fix if apart_s <= _FIX_REACH_S else None
+        ahead_s = epoch.utc_s - keyframe.utc_s
+        raw = epoch.signals if keyframe.sky is None and abs(ahead_s) <= _SIGNALS_REACH_S else None
+        fix = epoch.fix if abs(ahead_s) <= _FIX_REACH_S else None
         if raw is not None:
-            self._add_signals(keyframe, before, raw, epoch.utc_s)
+            dt_s = min(max(epoch.utc_s - self._signals_s, 1e-3), 5.0)
+            self._signals_s = epoch.utc_s
+            self._add_signals(keyframe, Sky(keyframe.nominal, raw, ahead_s), before, dt_s)
         if fix is not None:
-            self._add_fix(keyframe, fix, epoch.utc_s)
+            dt_s, self._fix_s = max(epoch.utc_s - self._fix_s, 1e-3), epoch.utc_s
+            keyframe.add({"fix": FixTerm(keyframe.nominal, fix, ahead_s, dt_s, self._config.gnss)})
         return raw is not None or fix is not None
 
+    def learn(self, keyframe: Keyframe, change: Transition) -> None:
+        """Fit the noise to a finished keyframe, and let the clock wander as this one does."""
+        dt_s = keyframe.interval.duration_s
+        if isinstance(rates := keyframe.terms.get("rates"), SignalTerm):
+            self._noise.learn_rates(rates.normalised(), rates.trust(), dt_s)
+        change.widen(x.CLOCK, self._noise.clock_walk_m_rts * math.sqrt(dt_s))
+
     def _add_signals(
-        self, keyframe: Keyframe, before: Keyframe | None, raw: Signals, utc_s: float
+        self, keyframe: Keyframe, sky: Sky, before: Keyframe | None, dt_s: float
     ) -> None:
-        """Add pseudorange, Doppler and carrier terms."""
-        state = keyframe.nominal
-        dt_s = float(np.clip(utc_s - self._signals_s, 1e-3, 5.0))
-        self._signals_s = utc_s
-        self.noise.follow_level(raw.cn0_dbhz, dt_s)
-        keyframe.sky = sky = Sky.seen_from(state, raw, utc_s - keyframe.utc_s)
-        usable = sky.elevation_deg >= self._config.min_elevation_deg
+        keyframe.sky, state, noise = sky, keyframe.nominal, self._noise
+        earlier = before.sky if before else None
+        noise.follow_level(sky, dt_s)
+        if earlier is not None and keyframe.key > 2:  # by then the Doppler skew is roughly known
+            noise.learn_ranges(sky, earlier, dt_s, state.values[x.DOPPLER_SKEW])
+
         speed_mps = float(np.linalg.norm(state.values[x.VELOCITY]))
-        keyframe.add(
-            {
-                "ranges": signals.range_term(state, sky, usable, self.noise, dt_s, speed_mps),
-                "rates": signals.doppler_term(state, sky, usable, self.noise, dt_s, speed_mps),
-            }
+        usable = np.where(sky.elevation_deg >= self._config.gnss.min_elevation_deg, 1.0, np.nan)
+        renewal_hz = min(
+            1 / _STILL_MEMORY_S + speed_mps / _MULTIPATH_LENGTH_M, 1 / _MOVING_MEMORY_S
         )
-        if before is not None and before.sky is not None and sky.ahead_s == before.sky.ahead_s == 0:
-            steps = signals.carrier_term(state, sky, usable, before.sky.signals, dt_s, speed_mps)
-            spread_m = np.sqrt(_spread(steps.jacobian, keyframe.prior_covariance))
-            if len(spread_m) and np.median(np.abs(steps.residual) / spread_m) < 10:  # else a step
+        tail_mps = _REFLECTED_RATE_MPS + _REFLECTED_RATE_PER_SPEED * speed_mps
+        ranges = RangeTerm(
+            sky,
+            signal_models.pseudoranges(state, sky),
+            noise.range_sigma_m(sky) * usable,
+            _news(dt_s * renewal_hz),
+        )
+        rates = SignalTerm(
+            sky,
+            signal_models.range_rates(state, sky),
+            noise.rate_sigma_mps(sky, speed_mps) * usable,
+            _news(dt_s / _DOPPLER_MEMORY_S),
+            tail_mps,
+        )
+        keyframe.add({"ranges": ranges, "rates": rates})
+        if earlier is not None and sky.ahead_s == earlier.ahead_s == 0:
+            model = signal_models.carrier_steps(state, sky, earlier)
+            sigma_m = _CARRIER_SIGMA_M_RTS * math.sqrt(dt_s) * usable
+            steps = SignalTerm(sky, model, sigma_m, 1.0, tail_mps * dt_s)
+            jump = _median_sigmas(steps.jacobian, steps.residual, keyframe.prior_covariance, 0.01)
+            if jump < _CARRIER_STEP_SIGMAS:  # else the carriers' clock has stepped
                 keyframe.add({"carriers": steps})
 
-    def _add_fix(self, keyframe: Keyframe, fix: Fix, utc_s: float) -> None:
-        """Add the terms of the receiver's own solution."""
-        ahead_s = utc_s - keyframe.utc_s
-        terms = fix_terms(keyframe.nominal, fix, ahead_s, self._config.default_fix_sigma_m)
-        keyframe.add(dict(zip(("fix", "fix velocity"), terms, strict=False)))
 
-    def learn(self, keyframe: Keyframe) -> None:
-        """Fit the noise to a finished keyframe."""
-        if "ranges" in keyframe.terms:
-            terms = keyframe.terms
-            self.noise.learn(terms["ranges"], terms.get("rates"), keyframe.interval.duration_s)
+def _news(memories: float) -> float:
+    """Return what one of a series of Gauss-Markov errors is worth, against an independent one."""
+    return math.tanh(memories / 2)
 
 
-def _spread(jacobian: Array, covariance: Array) -> Array:
-    spread: Array = np.einsum("ij,ij->i", jacobian @ covariance, jacobian)
-    return np.maximum(spread, 1e-9)
+def _median_sigmas(jacobian: Array, residual: Array, covariance: Array, sigma: float) -> float:
+    spread = np.einsum("ij,ij->i", jacobian @ covariance, jacobian)
+    return median(np.abs(residual) / np.sqrt(spread + sigma**2)) if len(residual) else 0.0

@@ -24,6 +24,13 @@ class Span:
     at_start: Array
     at_end: Array
 
+    @property
+    def roughness(self) -> Array:
+        """The spectral density that the changes between samples would have as white noise."""
+        changes = self.samples[1:] - self.samples[:-1]
+        density: Array = self.durations_s[:-1] @ changes**2 / (2 * max(len(changes), 1))
+        return density
+
 
 @dataclass(frozen=True, slots=True)
 class Interval:

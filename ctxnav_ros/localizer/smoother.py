@@ -72,7 +72,7 @@ class Smoother:
 
     def forget(self, key: int) -> None:
         """Let go of a keyframe that leaves the window."""
-        del self._slots[key]
+        self._slots.pop(key, None)
 
     def error(self, key: int) -> Array:
         """Return the estimated error of a keyframe's nominal state."""

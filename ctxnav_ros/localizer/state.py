@@ -5,6 +5,7 @@ and velocity are the antenna's, at GNSS time, so GNSS factors know nothing of th
 The step since the previous keyframe is a state too, which makes every measurement a unary factor.
 """
 
+import math
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 
@@ -14,27 +15,34 @@ from ctxnav_ros import geodesy
 from ctxnav_ros.localizer.rotations import exp
 from ctxnav_ros.measurements import Array
 
+# Motion
 POSITION = slice(0, 3)  # m, east north up
 VELOCITY = slice(3, 6)  # m/s, east north up
 STEP = slice(6, 9)  # m moved since the previous keyframe
-SKY_BIAS = slice(9, 12)  # m by which atmosphere and orbit errors displace every code solution
-FIX_BIAS = slice(12, 15)  # the lasting error of the receiver's fix, in its stated sigmas
-CLOCK = 15  # m
-DRIFT = 16  # m/s
-CLOCK_STEP = 17  # m gained by the clock since the previous keyframe
-DOPPLER_SKEW = 18  # m/s by which Doppler overstates the drift; tens of m/s on some phones
-CLOCK_OFFSETS = slice(19, 29)  # m, one per satellite system and band other than GPS L1
-ATTITUDE = slice(29, 32)  # rad, about east north up
-YAW = 31
-GYRO_BIAS = slice(32, 35)  # rad/s
-ACCEL_BIAS = slice(35, 38)  # m/s^2
-MOUNTING = slice(38, 40)  # rad, the IMU's pitch and yaw on the body
-IMU_DELAY = 40  # s
-ODOMETRY_SCALE = 41  # true speed over reported speed, less one
-ODOMETRY_DELAY = 42  # s
-YAW_RATE_BIAS = 43  # rad/s, of the odometry
-AXLE_BEHIND = 44  # m from the body origin back to the axle that does not slide
-SIZE = 45
+ATTITUDE = slice(9, 12)  # rad, about east north up
+YAW = 11
+GRADE = 12  # rise over run of the ground, while no IMU tells the pitch
+# GNSS errors that last
+SKY_BIAS = slice(13, 16)  # m by which atmosphere and orbit errors displace every code solution
+IONOSPHERE = slice(16, 19)  # m that its model misses at L1: overhead, and per 1000 km east, north
+FIX_BIAS = slice(19, 22)  # of the receiver's own fix, in its stated sigmas
+LASTING_FIX_BIAS = slice(22, 25)
+# The receiver's clock
+CLOCK = 25  # m
+DRIFT = 26  # m/s
+CLOCK_STEP = 27  # m gained since the previous keyframe
+DOPPLER_SKEW = 28  # m/s by which Doppler overstates the drift; tens of m/s on some phones
+CLOCK_OFFSETS = slice(29, 39)  # m, one per satellite system and band other than GPS L1
+# Calibration
+GYRO_BIAS = slice(39, 42)  # rad/s
+ACCEL_BIAS = slice(42, 45)  # m/s^2
+MOUNTING = slice(45, 47)  # rad, the IMU's pitch and yaw on the body
+IMU_DELAY = 47  # s
+ODOMETRY_SCALE = 48  # true speed over reported speed, less one
+ODOMETRY_DELAY = 49  # s
+YAW_RATE_BIAS = 50  # rad/s, of the odometry
+AXLE_BEHIND = 51  # m from the body's origin back to the axle that does not slide
+SIZE = 52
 
 Part = slice | int
 
@@ -70,6 +78,11 @@ class State:
         """The body's attitude; it means nothing in kinematic mode."""
         return self.enu_from_imu @ self.body_from_imu.T
 
+    @property
+    def travel_m(self) -> float:
+        """The level length of the last step."""
+        return math.hypot(*self.values[STEP][:2])
+
     def moved(self, step_enu_m: Array) -> "State":
         """Return a copy at another position."""
         position_ecef_m = self.position_ecef_m + step_enu_m @ self.enu_from_ecef
@@ -104,7 +117,7 @@ class Transition:
         self.jacobian[part] = self.noise[part] = self.noise[:, part] = 0.0
         self.widen(part, sigma)
 
-    def fade(self, part: slice, sigma: float | Array, memories: float) -> None:
+    def fade(self, part: Part, sigma: float | Array, memories: float) -> None:
         """Advance a Gauss-Markov part by so many of its correlation times."""
         kept = np.exp(-memories)
         self.state.values[part] *= kept

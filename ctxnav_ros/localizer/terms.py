@@ -34,9 +34,13 @@ class Term:
         """Return the weight that each row's misfit earns."""
         return kernels.cauchy(self.normalised())
 
+    def width(self) -> Array:
+        """Return the standard deviation that each misfit has if its row is sound."""
+        return np.sqrt(self.sigma**2 + self.spread)
+
     def normalised(self) -> Array:
         """Return each misfit in standard deviations."""
-        return self.misfit / np.sqrt(self.sigma**2 + self.spread)
+        return self.misfit / self.width()
 
     def precision(self) -> Array:
         """Return the inverse variance with which each row enters the graph."""

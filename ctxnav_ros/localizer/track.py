@@ -9,7 +9,8 @@ from ctxnav_ros.localizer.constraints import Constraints
 from ctxnav_ros.localizer.course import Course
 from ctxnav_ros.localizer.keyframe import Keyframe
 from ctxnav_ros.localizer.kinematic import measure_turn
-from ctxnav_ros.localizer.receiver import Receiver
+from ctxnav_ros.localizer.receiver import Receiver, follow_clock_step
+from ctxnav_ros.localizer.recovery import Recovery
 from ctxnav_ros.localizer.rig import Rig
 from ctxnav_ros.localizer.sensors import SensorLog
 from ctxnav_ros.localizer.state import State, Transition
@@ -31,12 +32,12 @@ class Track:
         """Start near a state, with a prior so wide that the first epoch decides."""
         self._config, self._sensors, self.rig = config, sensors, rig
         self._receiver, self._aligner = Receiver(config), Aligner(config)
-        self._constraints = Constraints(config)
+        self._constraints, self._recovery = Constraints(config), Recovery()
         self.course = Course()
         self._last_good: Keyframe | None = None
         prior = prediction.first_transition(start, config)
         if raw is not None:
-            self._receiver.follow_clock_step(prior, prior.noise, raw)
+            follow_clock_step(prior, prior.noise, raw)
         self._window = self._open_window(prior.state, prior.noise)
 
     @property
@@ -97,17 +98,18 @@ class Track:
     def _reweight(self, keyframe: Keyframe, context: Context | None) -> None:
         keyframe.apply(context)
         self._window.refresh(keyframe)
-        self._window.solve()
         if self._config.platform != "aerial":  # which may fly sideways
             self.course.follow(self.newest)
 
     def _extend(self, utc_s: float, raw: Signals | None) -> None:
         """Learn from the newest keyframe, whose context has had its chance, and add the next."""
         last = self._last_good = self.newest
-        self._receiver.learn(last)
         self._constraints.learn(last.terms, last.interval.duration_s)
         self._window.review()
         change = Transition(last.estimate())
+        self._receiver.learn(last, change)
+        if self._recovery.update(last, change):
+            self._aligner = Aligner(self._config)
         self._aligner.update(change, last.covariance, last.interval, last.turn, self.rig)
         self._window.append(*self._follow(last, change, utc_s, raw))
 
@@ -120,7 +122,7 @@ class Track:
             prediction.predict(change.state, interval, turn, self.rig, self._config)
         )
         if raw is not None:
-            self._receiver.follow_clock_step(transition, transition.propagate(last.covariance), raw)
+            follow_clock_step(transition, transition.propagate(last.covariance), raw)
         covariance = transition.propagate(last.covariance)
         keyframe = Keyframe(
             last.key + 1, transition.state, covariance, interval, turn, last.supported_s

@@ -7,11 +7,15 @@ from ctxnav_ros.localizer.smoother import Smoother
 from ctxnav_ros.localizer.state import Transition
 from ctxnav_ros.localizer.terms import fold, reweigh
 
-_REVIEW_S = 1.0
+_REVIEW_S = 2.0
 
 
 class Window:
-    """Keeps the graph's factors in step with the keyframes' weights."""
+    """Keeps the graph's factors in step with the keyframes' weights.
+
+    Weighing the newest keyframe against its prediction already gives the graph's own answer for
+    it. So the graph is solved only when older keyframes may change.
+    """
 
     def __init__(self, first: Keyframe, span_s: float) -> None:
         """Start a graph from its first keyframe."""
@@ -19,6 +23,7 @@ class Window:
         self._smoother = Smoother(span_s)
         self._smoother.add_first(first.key, first.utc_s, first.prior_covariance)
         self._reviewed_s = first.utc_s
+        self._changed: dict[int, Keyframe] = {}
         self.keyframes = deque([first])
         self.refresh(first)
 
@@ -47,29 +52,35 @@ class Window:
             self._smoother.forget(self.keyframes.popleft().key)
 
     def refresh(self, keyframe: Keyframe) -> None:
-        """Weigh a keyframe whose terms or context have changed, and replace its factor."""
+        """Weigh a keyframe whose terms or context have changed."""
         if keyframe is self.newest:
             keyframe.settle()
         else:
+            self._solve()
             reweigh(list(keyframe.terms.values()), self._smoother.error(keyframe.key))
-        self._replace_factor(keyframe)
-
-    def solve(self) -> None:
-        """Solve the graph, and read the newest keyframe's estimate from it."""
-        self._smoother.solve()
-        self.newest.error = self._smoother.error(self.newest.key)
-        self.newest.covariance = self._smoother.covariance(self.newest.key)
+        self._changed[keyframe.key] = keyframe
+        if keyframe is not self.newest:
+            self._solve()
 
     def review(self) -> None:
-        """Every second, weigh the older keyframes again with what has been learned since."""
+        """Now and then, weigh all keyframes again with what has been learned since."""
         if self.newest.utc_s - self._reviewed_s < _REVIEW_S - 0.05:
             return
         self._reviewed_s = self.newest.utc_s
-        for keyframe in self.keyframes:
-            terms = list(keyframe.terms.values())
-            if reweigh(terms, self._smoother.error(keyframe.key)):
-                self._replace_factor(keyframe)
-        self.solve()
+        self._solve()
+        for keyframe in self.keyframes if _ON else ():
+            if reweigh(list(keyframe.terms.values()), self._smoother.error(keyframe.key)):
+                self._changed[keyframe.key] = keyframe
+        self._solve()
+        self.newest.error = self._smoother.error(self.newest.key)
+        self.newest.covariance = self._smoother.covariance(self.newest.key)
 
-    def _replace_factor(self, keyframe: Keyframe) -> None:
-        self._smoother.set_measurements(keyframe.key, *fold(list(keyframe.terms.values())))
+    def _solve(self) -> None:
+        if self._changed:
+            for key, keyframe in self._changed.items():
+                self._smoother.set_measurements(key, *fold(list(keyframe.terms.values())))
+            self._changed.clear()
+            self._smoother.solve()
+
+
+_ON = True
