@@ -19,7 +19,7 @@ _RAWX_TIME = "float64 rcv_tow; uint16 week; int8 leap_s; uint8 num_meas; "
 _RAWX_VALUES = "float64 pr_mes cp_mes; float32 do_mes; uint8 gnss_id sv_id "
 _SIGHTING = "uint8 gnss_id sv_id cno; int8 elev; int16 azim pr_res; "
 
-# The layouts of ublox 2.3, ublox_dgnss 0.7, gps_umd and nmea_msgs: a type, then its fields.
+# The layouts of ublox 2.3, ublox_dgnss 0.7.4, gps_umd and nmea_msgs: a type, then its fields.
 DRIVER_LAYOUTS = {
     "ublox_msgs/RxmRAWX": _RAWX_TIME + "uint8 rec_stat version; uint8[2] reserved1;"
     " RxmRAWXMeas[] meas",
@@ -43,7 +43,7 @@ DRIVER_LAYOUTS = {
     " version; uint32[] dwrd",
     "ublox_ubx_msgs/UBXNavSat": _HEADER + "uint32 itow; uint8 version num_svs; SatInfo[] sv_info",
     "ublox_ubx_msgs/SatInfo": _SIGHTING + "SatFlags flags",
-    "ublox_ubx_msgs/SatFlags": "uint8 quality_ind; bool sv_used; uint8 health; bool[17] others",
+    "ublox_ubx_msgs/SatFlags": "uint8 quality_ind; bool sv_used; uint8 health; uint8[17] others",
     "ublox_ubx_msgs/UBXNavPVT": f"{_HEADER}uint32 itow; {_PVT_TIME}bool valid_date valid_time"
     " fully_resolved valid_mag; uint32 t_acc; int32 nano; GpsFix gps_fix; bool gnss_fix_ok"
     " diff_soln; uint8 psm; bool head_veh_valid; CarrSoln carr_soln; bool[3] confirmed;"

@@ -32,7 +32,9 @@ def write_bag(path: Path, measurements: Iterable[Measurement], config: Config) -
                     f"{name_time(measurement.utc_s)}: a ROS stamp lies between 1970 and 2038;"
                     " correct the input's dates"
                 )
-            for name, message in encoder.measurement(measurement):
+            if not (published := encoder.measurement(measurement)):
+                counts["skipped: pictures"] += 1
+            for name, message in published:
                 topic, kind = "/" + name.lstrip("/"), message.__msgtype__
                 if topic not in connections:
                     connections[topic] = bag.add_connection(

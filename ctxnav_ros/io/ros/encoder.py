@@ -56,13 +56,15 @@ class Encoder:
         return self._make("std_msgs/Header", stamp=self.time(utc_s), frame_id=frame_id)
 
     def measurement(self, measurement: Measurement) -> list[tuple[str, Message]]:
-        """Return the topics and messages by which a robot would publish a measurement."""
+        """Return the topics and messages that carry a measurement. A picture has none."""
         if isinstance(measurement, ImuSample):
             return [(messages.IMU_TOPIC, self.imu(measurement))]
         if isinstance(measurement, Odometry):
             return [(messages.ODOMETRY_TOPIC, self.odometry(measurement))]
         if isinstance(measurement, Mounting):
             return [(messages.STATIC_TOPIC, self.transforms(measurement))]
+        if not isinstance(measurement, GnssEpoch):
+            return []
         published = [(messages.EPOCH_TOPIC, self.epoch(measurement, measurement.utc_s))]
         if measurement.fix:
             published.append((messages.FIX_TOPIC, self.fix(measurement.utc_s, measurement.fix)))
