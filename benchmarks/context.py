@@ -1,18 +1,17 @@
 """Context, line of sight and standstill against the real recordings and their labels."""
 
-import csv
-import gzip
 import itertools
 import json
-import math
+import tempfile
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pymap3d
+from numpy.typing import NDArray
 
 from benchmarks.data import DEFAULT_DATA, DataFolder
 from ctxnav_ros.cli.console import print_table
@@ -20,19 +19,16 @@ from ctxnav_ros.config import Config
 from ctxnav_ros.context.classifier import ContextClassifier
 from ctxnav_ros.errors import InputError
 from ctxnav_ros.gnss.indicator import GnssIndicator
+from ctxnav_ros.io.config_file import load_config
 from ctxnav_ros.io.recording import open_recording
 from ctxnav_ros.io.tracks import read_track
-from ctxnav_ros.measurements import GnssEpoch, ImuSample, Odometry, SatelliteView
+from ctxnav_ros.measurements import GnssEpoch, ImuSample, Odometry
 from ctxnav_ros.motion.gate import MotionGate
 from ctxnav_ros.results import Context, ContextLabel, MotionState
+from training import gnss_data
+from training.gnss_data import CLASS_OF, drive_of
+from training.held_out import HeldOutModels
 
-_TRUTH_CLASS = {
-    "suburban": "urban",
-    "dense_urban": "urban",
-    "urban_canyon": "canyon",
-    "light_forest": "trees",
-    "dense_forest": "trees",
-}
 _COLUMNS = {
     "Open": ("open_sky", "water"),
     "Suburb": ("suburban",),
@@ -43,6 +39,8 @@ _COLUMNS = {
 }
 _AT_REST_MPS, _MOVING_MPS = 0.05, 0.3
 _TRUTH_GAP_S = 1.2
+_HONG_KONG = ("kowloon", "mongkok", "tst", "tunnel", "whampoa")
+_USUALLY_DIRECT = 0.7  # of the signals heard in cities; balanced accuracy is best cut at this share
 
 
 def main(data: DataFolder = DEFAULT_DATA) -> None:
@@ -50,32 +48,43 @@ def main(data: DataFolder = DEFAULT_DATA) -> None:
     folders = sorted(path for path in data.glob("gnss/*") if path.is_dir())
     if not folders:
         raise InputError(f"{data}: has no recordings under gnss/; name their folder with --data")
-    context = {folder.name: context_figures(folder) for folder in folders}
+    with tempfile.TemporaryDirectory() as scratch:
+        models = HeldOutModels(data, Path(scratch))
+        context = {
+            folder.name: context_figures(folder, load_config(None, models.without(*_kin(folder))))
+            for folder in folders
+        }
+        line_of_sight = {
+            path.name.split(".")[0]: line_of_sight_figures(
+                path, load_config(None, models.without(drive_of(path)))
+            )
+            for path in sorted(data.glob("los_labels/*.csv*"))
+        }
+    labelled = {name: figures["scores"] for name, figures in context.items() if "scores" in figures}
     standstill = {f.name: standstill_figures(f) for f in folders if (f / "truth.csv").exists()}
-    labels = sorted(data.glob("los_labels/*.csv.gz"))
-    line_of_sight = {path.name.split(".")[0]: line_of_sight_figures(path) for path in labels}
 
     _print("Recording", {name: _context_row(figures) for name, figures in context.items()})
-    _print("Standstill", standstill)
+    _print("Labelled run", labelled)
+    if delays_s := [delay for figures in context.values() for delay in figures.get("delays_s", ())]:
+        print(f"{len(delays_s)} changes were seen after {np.median(delays_s):.1f} s at the median.")
     _print("Line of sight", line_of_sight)
-    print("The context table and the line-of-sight model were chosen on these same recordings.")
+    _print("Standstill", standstill)
+    print("Each row is from models that were retrained without that run or drive.")
     print(json.dumps({"context": context, "standstill": standstill, "los": line_of_sight}))
 
 
-def context_figures(folder: Path) -> dict[str, Any]:
-    """Return the share of each context, the CPU time, and the balanced accuracy if labelled."""
-    contexts, _, cpu_s = _run(folder)
+def context_figures(folder: Path, config: Config) -> dict[str, Any]:
+    """Return the share of each context, the CPU time, and the scores if there are labels."""
+    contexts, _, cpu_s = _run(folder, config)
     counts = Counter(context.label for context in contexts)
-    figures = {
+    figures: dict[str, Any] = {
         "shares": {label.value: counts[label] / len(contexts) for label in ContextLabel},
         "cpu_ms_per_epoch": 1000 * cpu_s / len(contexts),
     }
     if (path := folder / "truth_context.csv").exists():
-        said = {round(c.utc_s, 1): _TRUTH_CLASS.get(c.label, c.label) for c in contexts}
-        with path.open() as file:
-            rows = list(csv.DictReader(file))
-        pairs = [(row["context"], said.get(round(float(row["utc_s"]), 1))) for row in rows]
-        figures["balanced_accuracy"] = _balanced_accuracy(pairs)
+        class_at = gnss_data.context_labels(path)
+        truths = [class_at(context.utc_s) for context in contexts]
+        figures |= {"scores": _scores(contexts, truths), "delays_s": _delays_s(contexts, truths)}
     return figures
 
 
@@ -87,7 +96,7 @@ def standstill_figures(folder: Path) -> dict[str, float | None]:
     spans_s = np.diff(truth.utc_s)
     speeds_mps = np.hypot(np.diff(east_m), np.diff(north_m)) / spans_s
     speeds_mps[spans_s > _TRUTH_GAP_S] = np.nan
-    _, states, _ = _run(folder)
+    _, states, _ = _run(folder, Config())
     still = np.array([state.still for state in states])
     speed_mps = np.interp(
         [state.utc_s for state in states], truth.utc_s[1:] - spans_s / 2, speeds_mps, np.nan, np.nan
@@ -96,27 +105,61 @@ def standstill_figures(folder: Path) -> dict[str, float | None]:
     return {name: float(still[c].mean()) if c.any() else None for name, c in cases.items()}
 
 
-def line_of_sight_figures(path: Path) -> dict[str, float]:
+def line_of_sight_figures(path: Path, config: Config) -> dict[str, float]:
     """Score the probabilities that the localizer would get from a view of labelled signals."""
-    indicator, classifier = GnssIndicator(Config()), ContextClassifier(Config())
-    pairs = []
-    for epoch, direct in _labelled_epochs(path):
-        if indicators := indicator.add_gnss(epoch):
-            context = classifier.add_indicators(indicators)
-            said = dict(zip(context.sats, context.los_probability.tolist(), strict=True))
-            pairs += [(label, said.get(sat, 0.0)) for sat, label in direct.items()]
-    labels, probabilities = np.array(pairs).T
+    epochs, direct = gnss_data.labelled_signals(path)
+    said = {
+        (context.utc_s, sat): probability
+        for context in map(ContextClassifier(config).add_indicators, gnss_data.indicate(epochs))
+        for sat, probability in zip(context.sats, context.los_probability.tolist(), strict=True)
+    }
+    labels, probabilities = np.array([(label, said.get(key, 0)) for key, label in direct.items()]).T
     return {
-        "balanced_accuracy": _balanced_accuracy([(label, p > 0.5) for label, p in pairs]),
+        "balanced_accuracy": _balanced_accuracy(labels, probabilities > _USUALLY_DIRECT),
+        "cut_at_half": _balanced_accuracy(labels, probabilities > 0.5),
         "brier_score": float(np.mean((probabilities - labels) ** 2)),
         "labelled_direct": float(labels.mean()),
         "predicted_direct": float(probabilities.mean()),
     }
 
 
-def _run(folder: Path) -> tuple[list[Context], list[MotionState], float]:
+def _kin(folder: Path) -> tuple[str, ...]:
+    """Return what must be left out with a recording: a labelled run itself, else its city."""
+    if (folder / "truth_context.csv").exists():
+        return (folder.name,)
+    return _HONG_KONG if folder.name.startswith(_HONG_KONG) else (drive_of(folder),)
+
+
+def _scores(contexts: Sequence[Context], truths: Sequence[str]) -> dict[str, float]:
+    """Return the accuracy, and the probability that was claimed for it."""
+    truth, said = np.array(truths), np.array([_class_of(context.label) for context in contexts])
+    chosen = np.array([_class_of(label) for label in ContextLabel]) == said[:, None]
+    claimed = (np.array([context.probabilities for context in contexts]) * chosen).sum(1)
+    known = truth != ""
+    return {
+        "balanced_accuracy": _balanced_accuracy(truth[known], said[known]),
+        "accuracy": float((said == truth)[known].mean()),
+        "claimed_probability": float(claimed[known].mean()),
+    }
+
+
+def _delays_s(contexts: Sequence[Context], truths: Sequence[str]) -> list[float]:
+    """Return how long each change of label took to show. A missed one counts its whole length."""
+    changes = [n for n in range(1, len(truths)) if truths[n] != truths[n - 1]]
+    delays_s = []
+    for start, end in itertools.pairwise([*changes, len(truths)]):
+        if truths[start] and truths[start - 1]:
+            seen = (c for c in contexts[start:end] if _class_of(c.label) == truths[start])
+            delays_s.append(round(next(seen, contexts[end - 1]).utc_s - contexts[start].utc_s, 2))
+    return delays_s
+
+
+def _class_of(label: ContextLabel) -> str:
+    return CLASS_OF.get(label, label.value)
+
+
+def _run(folder: Path, config: Config) -> tuple[list[Context], list[MotionState], float]:
     """Return every context and motion state, and the CPU seconds that the GNSS epochs took."""
-    config = Config()
     indicator, classifier = GnssIndicator(config), ContextClassifier(config)
     gate = MotionGate(config)
     contexts, states, cpu_s = [], [], 0.0
@@ -138,29 +181,13 @@ def _run(folder: Path) -> tuple[list[Context], list[MotionState], float]:
     return contexts, states, cpu_s
 
 
-def _labelled_epochs(path: Path) -> Iterator[tuple[GnssEpoch, dict[str, bool]]]:
-    with gzip.open(path, "rt") as file:
-        for utc_s, group in itertools.groupby(csv.DictReader(file), lambda row: row["utc_s"]):
-            rows = {row["sat"]: row for row in group}
-            cn0_dbhz, elevation_deg, azimuth_deg = (
-                np.array([float(row[name]) for row in rows.values()])
-                for name in ("cn0_dbhz", "elevation_deg", "azimuth_deg")
-            )
-            residual_m = np.full(len(rows), math.nan)
-            view = SatelliteView(tuple(rows), cn0_dbhz, elevation_deg, azimuth_deg, residual_m)
-            direct = {sat: row["los"] == "1" for sat, row in rows.items()}
-            yield GnssEpoch(float(utc_s), view=view), direct
-
-
-def _balanced_accuracy(pairs: list[tuple[Any, Any]]) -> float:
-    totals = Counter(truth for truth, _ in pairs)
-    hits = Counter(truth for truth, said in pairs if truth == said)
-    return sum(hits[truth] / total for truth, total in totals.items()) / len(totals)
+def _balanced_accuracy(truth: NDArray[Any], said: NDArray[Any]) -> float:
+    return float(np.mean([(said[truth == label] == label).mean() for label in np.unique(truth)]))
 
 
 def _context_row(figures: dict[str, Any]) -> dict[str, float | None]:
     shares = {t: sum(figures["shares"][label] for label in group) for t, group in _COLUMNS.items()}
-    return shares | {name: figures.get(name) for name in ("balanced_accuracy", "cpu_ms_per_epoch")}
+    return shares | {"cpu_ms_per_epoch": figures["cpu_ms_per_epoch"]}
 
 
 def _print(title: str, table: dict[str, Any]) -> None:

@@ -66,6 +66,10 @@ class ContextConfig(Section):
     """How long one context is expected to last on the move."""
     timeout_s: PositiveFloat = 3.0
     """A context older than this is ignored, and GNSS is weighed as in the baseline."""
+    model: str = ""
+    """An ONNX file that tells open sky, streets, canyons and trees apart. Empty: as shipped."""
+    line_of_sight_model: str = ""
+    """An ONNX file that tells direct signals from reflected ones. Empty: as shipped."""
 
 
 class LocalizerConfig(Section):

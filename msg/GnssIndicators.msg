@@ -40,5 +40,11 @@ float64 drop_trend_db_per_s           # of mean_drop_db
 string[] sats                         # received or expected; one entry each in the arrays below
 float64[] elevation_deg
 float64[] azimuth_deg
-float64[] cn0_drop_db                 # NaN: not received, or no C/N0 stated
-float64[] los_probability             # from the signal alone
+float64[] cn0_dbhz                    # 0: not received, and all below are NaN
+float64[] cn0_drop_db
+float64[] recent_drop_db              # mean of the last few seconds
+float64[] fading_db                   # standard deviation in those seconds
+float64[] residual_m                  # of the pseudorange
+float64[] wander_mps                  # size of range change less Doppler
+float64[] lengthening_mps             # the same with its sign
+float64[] other_band_drop_db

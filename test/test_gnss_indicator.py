@@ -4,8 +4,8 @@ from dataclasses import fields, replace
 import numpy as np
 import pytest
 
-from benchmarks.context import line_of_sight_figures
 from ctxnav_ros.config import Config
+from ctxnav_ros.context.features import signal_features
 from ctxnav_ros.geodesy import LIGHT_SPEED_MPS
 from ctxnav_ros.gnss.indicator import GnssIndicator
 from ctxnav_ros.gnss.quality.strength import rician_k_db
@@ -33,6 +33,11 @@ def indicate(epochs):
 
 def column(results, name):
     return np.array([getattr(result, name) for result in results])
+
+
+def signals_alike(first, second, tolerance):
+    heard = [signal_features(result)[result.cn0_dbhz > 0] for result in (first, second)]
+    return heard[0] == pytest.approx(heard[1], abs=tolerance, nan_ok=True)
 
 
 def signals_alone(epochs, **changes):
@@ -95,22 +100,11 @@ def test_a_canyon_reads_worse_than_open_sky(epochs, name):
     assert np.nanmedian(values[CANYON]) > 1.5 * abs(np.median(values[OPEN]))
 
 
-def test_reflected_signals_get_a_low_probability_and_direct_ones_a_high_one(drive, epochs):
-    direct, reflected = [], []
-    for result in indicate(epochs)[CANYON]:
-        truth = drive.direct_sats(result.utc_s)
-        for sat, probability in zip(result.sats, result.los_probability, strict=True):
-            if probability > 0:
-                (direct if sat in truth else reflected).append(probability)
-    assert np.mean(direct) > 0.8
-    assert np.mean(reflected) < 0.35
-
-
 def test_a_weaker_installation_reads_the_same(epochs):
     usual = indicate(signals_alone(epochs))
     weaker = indicate(signals_alone(epochs, cn0_dbhz=lambda _, cn0_dbhz: cn0_dbhz - 8))
     assert column(weaker, "mean_drop_db") == pytest.approx(column(usual, "mean_drop_db"), abs=0.01)
-    assert weaker[-1].los_probability == pytest.approx(usual[-1].los_probability, abs=0.01)
+    assert signals_alike(weaker[-1], usual[-1], 0.02)
 
 
 def test_a_start_indoors_does_not_become_the_reference():
@@ -144,7 +138,7 @@ def test_a_millisecond_clock_step_changes_nothing(epochs):
     usual = indicate(signals_alone(epochs))
     stepped = indicate(signals_alone(epochs, pseudorange_m=lambda i, m: m + step_m * (i > 110)))
     for a, b in zip(usual, stepped, strict=True):
-        assert b.los_probability == pytest.approx(a.los_probability, abs=1e-4)
+        assert signals_alike(a, b, 1e-4)
     assert stepped[111].residual_chi2 == pytest.approx(usual[111].residual_chi2, rel=1e-3)
 
 
@@ -159,15 +153,15 @@ def test_a_second_band_with_its_own_delay_leaves_the_residuals_alone(epochs):
 
 
 @pytest.mark.parametrize("lacking", ["cn0_dbhz", "range_rate_mps", "carrier_m"])
-def test_signals_that_lack_a_quantity_still_get_probabilities(epochs, lacking):
+def test_signals_that_lack_a_quantity_are_still_described(epochs, lacking):
     results = indicate(signals_alone(epochs, **{lacking: lambda _, values: values * np.nan}))
-    assert all(np.isfinite(result.los_probability).all() for result in results)
+    assert all(np.isfinite(result.elevation_deg).all() and result.sats for result in results)
     assert np.isnan(column(results, "speed_mps")).all() == (lacking == "range_rate_mps")
 
 
-def test_without_elevations_the_stronger_signal_is_the_likelier():
+def test_without_elevations_there_are_drops_but_no_dop():
     (result,) = indicate([GnssEpoch(0.0, view=view([46, 45, 44, 25], np.nan, np.nan))])
-    assert result.los_probability[0] > 0.9 > 0.2 > result.los_probability[3]
+    assert result.cn0_drop_db[0] < 1 < 12 < result.cn0_drop_db[3]
     assert math.isnan(result.hdop)
 
 
@@ -177,7 +171,7 @@ def test_a_satellite_that_goes_missing_is_still_expected(epochs):
     assert results[0].high_received_share == 1
     assert results[1].high_received_share == results[1].received_count == 0
     assert results[1].sats
-    assert not results[1].los_probability.any()
+    assert not results[1].cn0_dbhz.any()
 
 
 @pytest.mark.parametrize("order", [("fix", "view", "signals"), ("signals", "fix", "view")])
@@ -186,7 +180,7 @@ def test_parts_that_arrive_separately_add_up_to_the_whole(epochs, order):
     whole, joined = indicate(epochs[:60])[-1], indicate(parts)[-1]
     for name in ("fix_sigma_m", "speed_mps", "mean_drop_db", "range_doppler_mps", "residual_chi2"):
         assert getattr(joined, name) == pytest.approx(getattr(whole, name))
-    assert joined.los_probability == pytest.approx(whole.los_probability)
+    assert signals_alike(joined, whole, 1e-4)
 
 
 def test_a_repeated_or_late_epoch_says_nothing_new(epochs):
@@ -208,9 +202,3 @@ def test_each_source_gives_the_speed(drive, epochs, source):
 def test_a_fix_repeated_by_dead_reckoning_is_no_speed_of_zero():
     frozen = Fix(48.0, 11.0, 500.0, quality=FixQuality.DEAD_RECKONING)
     assert math.isnan(indicate(GnssEpoch(float(t), frozen) for t in range(3))[-1].speed_mps)
-
-
-def test_line_of_sight_agrees_with_real_labels(data_dir):
-    figures = line_of_sight_figures(data_dir / "los_labels" / "whampoa_ublox.csv.gz")
-    assert figures["balanced_accuracy"] > 0.8
-    assert figures["predicted_direct"] == pytest.approx(figures["labelled_direct"], abs=0.06)

@@ -11,7 +11,9 @@ LABELS = tuple(ContextLabel)
 INDOOR = np.isin(LABELS, (ContextLabel.LIGHT_INDOOR, ContextLabel.DEEP_INDOOR))
 
 _UNKNOWN = LABELS.index(ContextLabel.UNKNOWN)
-_SUBSTEP_S = 0.25
+_SUBSTEP_S = 0.1
+_TEMPER = 0.5
+_SAME = np.eye(len(LABELS))
 
 
 def distribution(shares: dict[ContextLabel, float]) -> Array:
@@ -29,14 +31,21 @@ def filtered(belief: Array, log_likelihood_per_s: Array, step_s: float, dwell_s:
 
     Evidence counts by the second and long steps are split, so the epoch rate does not matter.
     """
-    substeps = math.ceil(step_s / _SUBSTEP_S)
+    substeps = max(round(step_s / _SUBSTEP_S), 1)
     substep_s = step_s / substeps
     likelihood = np.exp((log_likelihood_per_s - log_likelihood_per_s.max()) * substep_s)
     stays = math.exp(-substep_s / dwell_s)
-    for _ in range(substeps):
-        belief = (stays * belief + (1 - stays) / len(LABELS)) * likelihood
-        belief /= belief.sum()
-    return belief
+    substep = (stays * _SAME + (1 - stays) / len(LABELS)) * likelihood[:, None]
+    later: Array = np.linalg.matrix_power(substep, substeps) @ belief
+    later /= later.sum()
+    return later
+
+
+def calibrated(belief: Array) -> Array:
+    """Return honest probabilities: the filter takes each second for news, and grows too sure."""
+    tempered: Array = belief**_TEMPER
+    tempered /= tempered.sum()
+    return tempered
 
 
 def outdoors(belief: Array) -> Array:

@@ -6,7 +6,7 @@ import numpy as np
 
 from ctxnav_ros.config import Config
 from ctxnav_ros.context import belief as beliefs
-from ctxnav_ros.context import gnss_evidence, line_of_sight
+from ctxnav_ros.context import features, gnss_evidence, line_of_sight
 from ctxnav_ros.context.policy import blend_policy, vision_advice
 from ctxnav_ros.gnss.indicators import GnssIndicators
 from ctxnav_ros.measurements import SAME_EPOCH_S, Array
@@ -18,7 +18,7 @@ _FIRST_STEP_S = 1.0
 _FIX_MEMORY_S = 2.0
 _MOTION_TIMEOUT_S = 2.0
 _SETTLED_S = 3.0
-_HOLD_PER_S = 2.5  # the log likelihood by which a rival must lead to override the hold
+_HOLD_PER_S = 7.0  # the log likelihood by which a rival must lead to override the hold
 _NEVER_HELD = (ContextLabel.LIGHT_INDOOR, ContextLabel.DEEP_INDOOR, ContextLabel.UNKNOWN)
 
 
@@ -30,7 +30,10 @@ class ContextClassifier:
 
     def __init__(self, config: Config) -> None:
         self._config = config.context
-        self._belief = self._earlier_belief = _NOTHING_KNOWN
+        self._reception = gnss_evidence.ReceptionModel(config.context)
+        self._signals = line_of_sight.SignalModel(config.context)
+        self._averages = self._earlier_averages = features.NO_AVERAGES
+        self._belief = self._earlier_belief = self._probabilities = _NOTHING_KNOWN
         self._utc_s = self._still_s = self._label_since_s = -math.inf
         self._step_s = math.inf
 
@@ -44,9 +47,9 @@ class ContextClassifier:
         if step_s > SAME_EPOCH_S:
             self._advance(indicators.utc_s, step_s)
         if step_s >= -SAME_EPOCH_S:
-            self._belief = self._updated(indicators)
-        los = line_of_sight.combine(indicators.los_probability, self._belief)
-        return _context(indicators.utc_s, self._belief, indicators.sats, los)
+            self._update(indicators)
+        los = line_of_sight.combine(self._signals.direct(indicators), self._probabilities)
+        return _context(indicators.utc_s, self._probabilities, indicators.sats, los)
 
     def tick(self, utc_s: float) -> Context | None:
         """Return `unknown` once GNSS has been silent: a dead link says nothing about the place."""
@@ -59,20 +62,25 @@ class ContextClassifier:
         if changed or step_s > self._config.timeout_s:
             self._label_since_s = utc_s
         self._earlier_belief, self._utc_s, self._step_s = self._belief, utc_s, step_s
+        self._earlier_averages = self._averages
 
-    def _updated(self, indicators: GnssIndicators) -> Array:
+    def _update(self, indicators: GnssIndicators) -> None:
         afresh = self._step_s > self._config.timeout_s
         step_s = _FIRST_STEP_S if afresh else self._step_s
         if not gnss_evidence.tells_reception(indicators):
-            return _following_fix(
-                _NOTHING_KNOWN if afresh else self._earlier_belief, indicators, step_s
-            )
+            belief = _NOTHING_KNOWN if afresh else self._earlier_belief
+            self._belief = self._probabilities = _following_fix(belief, indicators, step_s)
+            self._averages = features.NO_AVERAGES
+            return
         belief = _ANYWHERE if afresh else self._earlier_belief
+        averages = features.NO_AVERAGES if afresh else self._earlier_averages
         still = self._utc_s - self._still_s < _MOTION_TIMEOUT_S
-        evidence = gnss_evidence.reception_log_likelihood(indicators, still=still)
+        self._averages = features.averaged(averages, indicators, step_s, still=still)
+        evidence = self._reception.log_likelihood(indicators, self._averages, still=still)
         if still and self._settled(belief):
             evidence[belief.argmax()] += _HOLD_PER_S
-        return beliefs.filtered(belief, evidence, step_s, self._config.dwell_s)
+        self._belief = beliefs.filtered(belief, evidence, step_s, self._config.dwell_s)
+        self._probabilities = beliefs.calibrated(self._belief)
 
     def _settled(self, belief: Array) -> bool:
         lasted = self._utc_s - self._label_since_s >= _SETTLED_S

@@ -2,21 +2,25 @@
 
 import numpy as np
 
+from ctxnav_ros.config import ContextConfig
 from ctxnav_ros.context.belief import LABELS
+from ctxnav_ros.context.features import SIGNAL_FEATURES, signal_features
+from ctxnav_ros.context.networks import Classifier
+from ctxnav_ros.gnss.indicators import GnssIndicators
 from ctxnav_ros.measurements import Array
 from ctxnav_ros.results import ContextLabel
 
 _C = ContextLabel
 
-# The signal's own evidence assumes a city. Each context rescales and shifts its log odds: an open
+# The model was trained in cities. Each context rescales and shifts its log odds: an open
 # sky has little to reflect from, and under trees a weak signal is still the direct one.
 # fmt: off
 _ADAPTATION = {
     #                 scale  shift
     _C.OPEN_SKY:     (1.0,   2.0),
     _C.SUBURBAN:     (1.0,   0.6),
-    _C.DENSE_URBAN:  (1.2,   0.1),
-    _C.URBAN_CANYON: (1.15, -0.1),
+    _C.DENSE_URBAN:  (1.0,   0.0),
+    _C.URBAN_CANYON: (1.0,   0.0),
     _C.LIGHT_INDOOR: (1.0,   0.0),
     _C.DEEP_INDOOR:  (1.0,  -1.0),
     _C.LIGHT_FOREST: (0.6,   1.5),
@@ -27,6 +31,21 @@ _ADAPTATION = {
 # fmt: on
 _SCALE, _SHIFT = np.array([_ADAPTATION[label] for label in LABELS]).T[:, :, None]
 _DOUBT = 0.005  # no signal evidence is certain, and the localizer must be able to overrule it
+
+
+class SignalModel:
+    """Tells direct signals from reflected ones by the signals alone."""
+
+    def __init__(self, config: ContextConfig) -> None:
+        key, width = "context.line_of_sight_model", len(SIGNAL_FEATURES)
+        self._network = Classifier("line_of_sight", config.line_of_sight_model, key, width, 2)
+
+    def direct(self, indicators: GnssIndicators) -> Array:
+        """Return one probability per satellite, which is 0 only for those that are not heard."""
+        if not indicators.sats:
+            return np.empty(0)
+        direct = self._network.probabilities(signal_features(indicators))[:, 1]
+        return np.where(indicators.cn0_dbhz == 0, 0.0, np.maximum(direct, 1e-6))
 
 
 def combine(from_signal: Array, belief: Array) -> Array:

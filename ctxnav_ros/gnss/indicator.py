@@ -1,4 +1,4 @@
-"""The GNSS indicator: how good reception is, and which satellites arrive directly."""
+"""The GNSS indicator: how good reception is, as a whole and satellite by satellite."""
 
 import math
 

@@ -58,5 +58,11 @@ class GnssIndicators:
     sats: tuple[str, ...] = ()  # received or expected; one entry each in the arrays below
     elevation_deg: Array = field(default_factory=_no_rows)
     azimuth_deg: Array = field(default_factory=_no_rows)
-    cn0_drop_db: Array = field(default_factory=_no_rows)  # NaN: not received, or no C/N0 stated
-    los_probability: Array = field(default_factory=_no_rows)  # from the signal alone
+    cn0_dbhz: Array = field(default_factory=_no_rows)  # 0: not received, and all below are NaN
+    cn0_drop_db: Array = field(default_factory=_no_rows)
+    recent_drop_db: Array = field(default_factory=_no_rows)  # mean of the last few seconds
+    fading_db: Array = field(default_factory=_no_rows)  # standard deviation in those seconds
+    residual_m: Array = field(default_factory=_no_rows)  # of the pseudorange
+    wander_mps: Array = field(default_factory=_no_rows)  # size of range change less Doppler
+    lengthening_mps: Array = field(default_factory=_no_rows)  # the same with its sign
+    other_band_drop_db: Array = field(default_factory=_no_rows)

@@ -10,12 +10,12 @@ from ctxnav_ros.gnss.quality.least_squares import covariance_of
 from ctxnav_ros.measurements import Array, SatelliteView
 
 HORIZON_DEG = 15.0  # lower satellites rise and set, and many receivers mask them
+HIGH_DEG = 40.0
+LOST_DB = 18.0  # what an unheard satellite counts as, so that receivers of any sensitivity agree
 
-_HIGH_DEG = 40.0
 _MEMORY_S = 600.0  # a satellite moves about five degrees in this time
 _SECTORS = 8
 _OBSTRUCTED_DB = 8.0
-_LOST_DB = 18.0  # what an unheard satellite counts as, so that receivers of any sensitivity agree
 _NEVER_HEARD_WEIGHT = 0.35  # the receiver may be unable to track it at all
 
 Place = tuple[float, float]  # elevation and azimuth in degrees
@@ -58,13 +58,13 @@ class SkyCoverage:
         for sat, (elevation, azimuth, seen_s) in self._sky.items():
             if elevation < HORIZON_DEG or utc_s - seen_s > _MEMORY_S:
                 continue
-            band, sector = elevation > _HIGH_DEG, int(azimuth * _SECTORS / 360) % _SECTORS
+            band, sector = elevation > HIGH_DEG, int(azimuth * _SECTORS / 360) % _SECTORS
             if sat in heard:
                 weight, drop_db = 1.0, heard[sat][2]
-                drop_db = min(drop_db, _LOST_DB) if drop_db > 0 else 0.0
+                drop_db = min(drop_db, LOST_DB) if drop_db > 0 else 0.0
                 received[band] += 1
             else:
-                weight, drop_db = 1.0 if sat in self._ever_heard else _NEVER_HEARD_WEIGHT, _LOST_DB
+                weight, drop_db = 1.0 if sat in self._ever_heard else _NEVER_HEARD_WEIGHT, LOST_DB
                 missing[sat] = elevation, azimuth
             expected[band] += weight
             loss_db[band] += weight * drop_db

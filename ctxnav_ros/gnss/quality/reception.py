@@ -8,7 +8,6 @@ import numpy as np
 from ctxnav_ros.gnss.quality.coverage import HORIZON_DEG, SkyCoverage, dilution_of_precision
 from ctxnav_ros.gnss.quality.heard import Heard
 from ctxnav_ros.gnss.quality.history import Trend, mean
-from ctxnav_ros.gnss.quality.line_of_sight import los_probability
 from ctxnav_ros.gnss.quality.ranges import RangeChecks, ResidualCurvature
 from ctxnav_ros.gnss.quality.strength import StrengthTracker, rician_k_db
 from ctxnav_ros.measurements import SatelliteView, Signals
@@ -63,16 +62,16 @@ class Reception:
     def _describe(self, utc_s: float, heard: Heard) -> Fields:
         strong_dbhz = heard.cn0_dbhz[heard.cn0_dbhz > _STRONG_DBHZ].tolist()
         judged = ~(heard.elevation_deg < HORIZON_DEG)
-        drop_db, fading_db = heard.drop_db[judged], heard.fading_db[judged]
+        drop_db, fading_db = heard.cn0_drop_db[judged], heard.fading_db[judged]
         mean_drop_db = mean(drop_db)
         hdop, vdop = dilution_of_precision(heard.elevation_deg, heard.azimuth_deg)
-        rows = np.array(
-            (heard.elevation_deg, heard.azimuth_deg, heard.drop_db, los_probability(heard))
-        )
-        by_name = dict(zip(heard.sats, rows[:3].T.tolist(), strict=True))
+        rows = np.array(heard[1:])
+        places = np.array((heard.elevation_deg, heard.azimuth_deg, heard.cn0_drop_db))
+        by_name = dict(zip(heard.sats, places.T.tolist(), strict=True))
         coverage, missing = self.coverage.add(utc_s, by_name)
         if missing:
-            unheard = np.array([(*place, np.nan, 0.0) for place in missing.values()])
+            unheard = np.full((len(missing), len(rows)), np.nan)
+            unheard[:, :3] = [(*place, 0.0) for place in missing.values()]  # with a C/N0 of 0
             rows = np.concatenate([rows, unheard.T], axis=1)
         return {
             "has_satellites": True,
@@ -96,8 +95,5 @@ class Reception:
             "count_trend_per_s": self._count_trend.add(utc_s, len(strong_dbhz)),
             "drop_trend_db_per_s": self._drop_trend.add(utc_s, mean_drop_db),
             "sats": heard.sats + tuple(missing),
-            "elevation_deg": rows[0],
-            "azimuth_deg": rows[1],
-            "cn0_drop_db": rows[2],
-            "los_probability": rows[3],
+            **dict(zip(Heard._fields[1:], rows, strict=True)),
         }

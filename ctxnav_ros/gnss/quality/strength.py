@@ -29,12 +29,6 @@ class Strength(NamedTuple):
     fading_db: Array  # standard deviation over those seconds; NaN: too new to tell
 
 
-def sine_of_elevation(elevation_deg: Array) -> Array:
-    """Return the sine, with a typical elevation standing in for an unknown one."""
-    known_deg = np.where(elevation_deg == elevation_deg, elevation_deg, _TYPICAL_ELEVATION_DEG)
-    return np.sin(np.radians(known_deg))
-
-
 class StrengthTracker:
     """Learns the installation's level, fast upward and slowly downward, and each signal's own."""
 
@@ -61,7 +55,8 @@ class StrengthTracker:
         variance_db2 = np.where(continued, (1 - gain) * (variance_db2 + gain * change_db**2), 0.0)
         self._follow_level(utc_s, mean_dbhz)
 
-        loss_db = _HORIZON_LOSS_DB * (1 - sine_of_elevation(elevation_deg)) ** 1.5
+        known_deg = np.where(elevation_deg == elevation_deg, elevation_deg, _TYPICAL_ELEVATION_DEG)
+        loss_db = _HORIZON_LOSS_DB * (1 - np.sin(np.radians(known_deg))) ** 1.5
         best_dbhz = np.fmax(best_dbhz - _OWN_FALL_DB_PER_S * step_s, mean_dbhz + loss_db)
         seen_s.fill(utc_s)
         self._memory.values[:, columns] = seen_s, since_s, mean_dbhz, variance_db2, best_dbhz
