@@ -18,7 +18,8 @@ ament_python_install_package(ctxnav_ros)
 install(CODE "file(CREATE_LINK \"\${CMAKE_INSTALL_PREFIX}/share/ctxnav/msg\"
   \"\${CMAKE_INSTALL_PREFIX}/${PYTHON_INSTALL_DIR}/ctxnav_ros/io/ros/msg\" SYMBOLIC)")
 
-foreach(node gnss_receiver gnss_indicator motion_gate context_classifier localizer player)
+foreach(node gnss_receiver gnss_indicator sky_segmenter motion_gate
+    scene_classifier context_classifier localizer player)
   configure_file(cmake/node.py.in "nodes/${node}" @ONLY
     FILE_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)
   install(PROGRAMS "${CMAKE_CURRENT_BINARY_DIR}/nodes/${node}" DESTINATION lib/ctxnav)

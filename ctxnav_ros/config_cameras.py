@@ -19,7 +19,7 @@ class SkyConfig(Section):
     field_of_view_deg: float | None = Field(None, ge=60, le=240)
     """Across the image circle, or the diagonal of a filled frame. Unset: CameraInfo, else 180."""
     intrinsics_px: tuple[PositiveFloat, PositiveFloat, float, float] | None = None
-    """fx, fy, cx and cy of a fisheye calibration. They override CameraInfo and the field of view."""
+    """fx, fy, cx and cy of a fisheye calibration. It overrides any other word on the lens."""
     distortion: tuple[float, float, float, float] = (0.0, 0.0, 0.0, 0.0)
     """The Kannala-Brandt coefficients k1 to k4 of that calibration."""
     image_size_px: tuple[PositiveInt, PositiveInt] | None = None

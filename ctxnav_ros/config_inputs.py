@@ -35,3 +35,7 @@ class BagConfig(Section):
     """A topic of nav_msgs/Odometry."""
     receiver_topic: str = ""
     """A topic of ctxnav/GnssEpoch or of a GNSS driver, whose neighbours are read with it."""
+    sky_topic: str = ""
+    """The upward camera's Image or CompressedImage topic. Empty: sky/image_raw, if there."""
+    front_topic: str = ""
+    """The forward camera's Image or CompressedImage topic. Empty: front/image_raw, if there."""

@@ -5,8 +5,9 @@ forward, y left, z up. Values are finite, except where a field says what NaN mea
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
-from enum import IntEnum
+from enum import IntEnum, StrEnum
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +15,7 @@ from numpy.typing import NDArray
 Array = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 Indices = NDArray[np.intp]
+Fetch = Callable[[], bytes | NDArray[np.uint8]]  # gives an image file's content, or BGR pixels
 
 # Stamps this close belong to one GNSS epoch: a receiver's raw and solved times differ a little.
 SAME_EPOCH_S = 0.02
@@ -112,6 +114,35 @@ class Mounting:
     body_from_imu: Array | None = None  # rotation matrix
 
 
+class Camera(StrEnum):
+    """Which way a camera looks."""
+
+    SKY = "sky"
+    FRONT = "front"
+    DOWN = "down"
+
+
+@dataclass(frozen=True, slots=True)
+class Calibration:
+    """A lens, as a CameraInfo or the parameters describe it."""
+
+    size_px: tuple[int, int]  # width and height of the images that it holds for
+    intrinsics_px: tuple[float, ...]  # fx, fy, cx, cy
+    model: str  # the distortion model's name in ROS
+    distortion: tuple[float, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Frame:
+    """One picture. It is fetched only if a stage wants it, and may then prove corrupt."""
+
+    utc_s: float
+    camera: Camera
+    fetch: Fetch
+    calibration: Calibration | None = None
+    body_from_camera: Array | None = None  # rotation matrix of its frame in static transforms
+
+
 @dataclass(frozen=True, slots=True)
 class Tick:
     """Time has passed without a GNSS epoch."""
@@ -119,4 +150,4 @@ class Tick:
     utc_s: float
 
 
-Measurement = GnssEpoch | ImuSample | Odometry | Mounting
+Measurement = GnssEpoch | ImuSample | Odometry | Mounting | Frame

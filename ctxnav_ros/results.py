@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import Self
+
+import numpy as np
 
 from ctxnav_ros.measurements import Array
 
@@ -39,6 +42,31 @@ class MotionState:
     still: bool
     from_imu: bool  # False: judged by speed alone, so the body may be turning on the spot
     speed_mps: float  # NaN: no source of speed
+
+
+@dataclass(frozen=True, slots=True)
+class SkyView:
+    """What one frame of the upward camera says. With a `problem` it says nothing."""
+
+    utc_s: float
+    problem: str  # empty, or one of dark, blinded, covered and suspended
+    confidence: float
+    sky_view_factor: float  # share of the hemisphere in view that is open
+    skyline_elevation_deg: Array  # in equal sectors, clockwise from the front; NaN: out of view
+    vegetation_share: float  # of what hides the sky; NaN: the method cannot tell
+    camera_yaw_deg: float  # anticlockwise from the mounting that is given; NaN: unknown
+    sats: tuple[str, ...]
+    los_probability: Array  # one per entry of `sats`, from the image alone
+    foliage_probability: Array  # that the satellite is behind leaves
+
+
+@dataclass(frozen=True, slots=True)
+class SceneView:
+    """What one frame of the forward camera says. With a `problem` it says nothing."""
+
+    utc_s: float
+    problem: str  # empty, or one of dark, blinded and covered
+    probabilities: Array  # of indoor, urban, forest, water and open
 
 
 @dataclass(frozen=True, slots=True)
@@ -101,3 +129,24 @@ class Estimate:
     context: ContextLabel
     context_stale: bool  # the classifier is silent, so the default policy is in force
     satellites: SatelliteWeights | None  # None between epochs, and without raw signals
+
+
+@dataclass(frozen=True, slots=True)
+class Attitude:
+    """The part of an estimate that goes back to the other stages, for their geometry."""
+
+    utc_s: float
+    enu_from_body: Array | None  # rotation matrix; None while heading is unknown
+    tilt_sigma_rad: float
+    yaw_sigma_rad: float
+    angular_rate_body_radps: Array  # zero where nothing measures it
+
+    @classmethod
+    def of(cls, estimate: Estimate) -> Self:
+        """Return an estimate's attitude."""
+        pose = estimate.pose
+        if pose is None or pose.attitude_cov_enu_rad2 is None:
+            return cls(estimate.utc_s, None, 0.0, 0.0, np.zeros(3))
+        east, north, up = np.sqrt(pose.attitude_cov_enu_rad2.diagonal()).tolist()
+        rate_radps = pose.angular_rate_body_radps
+        return cls(estimate.utc_s, pose.enu_from_body, max(east, north), up, rate_radps)

@@ -5,15 +5,18 @@
   <arg name="fix_topic" default="gps/fix" description="sensor_msgs/NavSatFix input"/>
   <arg name="imu_topic" default="imu/data" description="sensor_msgs/Imu input"/>
   <arg name="odom_topic" default="odom" description="nav_msgs/Odometry input"/>
+  <arg name="sky_topic" default="sky/image_raw" description="Images of the upward camera"/>
+  <arg name="front_topic" default="front/image_raw" description="Images of the forward camera"/>
   <arg name="receiver" default="false" description="Start gnss_receiver, as set under ros.receiver"/>
-  <arg name="cameras" default="false" description="Reserved: this version has no camera nodes"/>
+  <arg name="cameras" default="false" description="Start the nodes of both cameras"/>
+  <arg name="sky_camera" default="$(var cameras)" description="Start sky_segmenter"/>
+  <arg name="front_camera" default="$(var cameras)" description="Start scene_classifier"/>
   <arg name="rviz" default="false" description="Start RViz"/>
   <arg name="use_sim_time" default="false" description="Follow /clock"/>
 
   <node pkg="ctxnav" exec="gnss_receiver" namespace="$(var namespace)" output="screen" if="$(var receiver)">
     <param name="config_file" value="$(var config)"/>
     <param name="use_sim_time" value="$(var use_sim_time)"/>
-    <remap from="gps/fix" to="$(var fix_topic)"/>
   </node>
 
   <node pkg="ctxnav" exec="gnss_indicator" namespace="$(var namespace)" output="screen">
@@ -42,7 +45,17 @@
     <remap from="odom" to="$(var odom_topic)"/>
   </node>
 
-  <log if="$(var cameras)" message="cameras:=true has no effect: this version has no camera nodes"/>
+  <node pkg="ctxnav" exec="sky_segmenter" namespace="$(var namespace)" output="screen" if="$(var sky_camera)">
+    <param name="config_file" value="$(var config)"/>
+    <param name="use_sim_time" value="$(var use_sim_time)"/>
+    <remap from="sky/image_raw" to="$(var sky_topic)"/>
+  </node>
+
+  <node pkg="ctxnav" exec="scene_classifier" namespace="$(var namespace)" output="screen" if="$(var front_camera)">
+    <param name="config_file" value="$(var config)"/>
+    <param name="use_sim_time" value="$(var use_sim_time)"/>
+    <remap from="front/image_raw" to="$(var front_topic)"/>
+  </node>
 
   <node pkg="rviz2" exec="rviz2" namespace="$(var namespace)" if="$(var rviz)"
         args="-d $(find-pkg-share ctxnav)/config/ctxnav.rviz">

@@ -2,6 +2,7 @@
 <launch>
   <arg name="rate" default="1.0" description="Speed against real time"/>
   <arg name="loop" default="true" description="Start again at the end"/>
+  <arg name="sky_camera" default="true" description="Segment the rendered sky frames"/>
 
   <include file="$(find-pkg-share ctxnav)/launch/ctxnav.launch.xml">
     <arg name="use_sim_time" value="true"/>

@@ -1,11 +1,14 @@
-# What an upward camera sees of the sky.
+# What one frame of the upward camera says.
 
-std_msgs/Header header           # the image's stamp and frame
+std_msgs/Header header           # the image's stamp
 
-float64 sky_view_factor          # share of the upper hemisphere that is open, 0 to 1
-float64[] skyline_elevation_deg  # in equal sectors, clockwise from the body's front; NaN: out of view
-float64 vegetation_share         # of what hides the sky, 0 to 1
-float64 confidence               # 0 (dark, blinded or covered) to 1
+string problem                   # empty; else no evidence: dark, blinded, covered or suspended
+float64 confidence               # of the segmentation, 0 to 1
+float64 sky_view_factor          # share of the hemisphere in view that is open
+float64[] skyline_elevation_deg  # in equal sectors, clockwise from the front; NaN: out of view
+float64 vegetation_share         # of what hides the sky; NaN: the method cannot tell
+float64 camera_yaw_deg           # anticlockwise from the mounting that is given; NaN: unknown
 
-string[] sats                    # RINEX names; empty while heading is unknown
-float64[] los_probability        # that each of `sats` is in line of sight, from the image alone
+string[] sats                    # RINEX names
+float64[] los_probability        # from the image alone; by elevation only while azimuth is unknown
+float64[] foliage_probability    # that each of `sats` is behind leaves

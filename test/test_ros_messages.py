@@ -31,6 +31,9 @@ MIRRORS = {
     "GnssPolicy": results.GnssPolicy,
     "Context": results.Context,
     "SatelliteWeights": results.SatelliteWeights,
+    "SkyView": results.SkyView,
+    "SceneView": results.SceneView,
+    "Attitude": results.Attitude,
 }
 
 

@@ -19,13 +19,14 @@ from ctxnav_ros.sim.drive import Drive
 from ctxnav_ros.sim.scenario import Scenario
 
 _BASELINE, _TRUTH = "baseline_simulated.csv", "truth_simulated.csv"
+_INPUT = "simulated raw GNSS, IMU and wheels, and rendered sky frames"
 _STORY = "a robot drives through open sky, a street canyon, trees and a tunnel"
 
 
 def run_demo(out: Path) -> None:
     """Write the demo's results into a folder and print its errors."""
     typer.echo(f"Simulated, not real data: {_STORY}.\n")
-    scenario = Scenario()
+    scenario = Scenario(sky_hz=2.0)
     drive = Drive(scenario)
     config, baseline = Config(), Config(context=ContextConfig(enabled=False))
 
@@ -42,7 +43,7 @@ def run_demo(out: Path) -> None:
             estimate=read_track(folder / TRAJECTORY),
             baseline=read_track(folder / _BASELINE),
         )
-        summary = [("Input", "simulated raw GNSS, IMU and wheels"), *result_rows(log, localizer)]
+        summary = [("Input", _INPUT), *result_rows(log, localizer)]
         (folder / CONFIG).write_text(config_yaml(config), encoding="utf-8")
         write_report(folder / REPORT, "Simulated drive", summary, log, reference)
 

@@ -25,6 +25,7 @@ def localize(
         file.write(HEADER)
         for step in pipeline.run(measurements):
             file.write(trajectory_row(step.estimate))
-            log.add(step.estimate)
+            log.add(step.estimate, step.sky)
             show(share_done(step.estimate.utc_s))
+    log.unused_frames = pipeline.skipped
     return log, pipeline.localizer

@@ -8,6 +8,7 @@ from ctxnav_ros.measurements import Array
 from ctxnav_ros.results import ContextLabel
 
 LABELS = tuple(ContextLabel)
+ANYWHERE = np.full(len(LABELS), 1 / len(LABELS))
 INDOOR = np.isin(LABELS, (ContextLabel.LIGHT_INDOOR, ContextLabel.DEEP_INDOOR))
 
 _UNKNOWN = LABELS.index(ContextLabel.UNKNOWN)

@@ -7,13 +7,13 @@ import numpy as np
 from ctxnav_ros.config import Config
 from ctxnav_ros.context import belief as beliefs
 from ctxnav_ros.context import features, gnss_evidence, line_of_sight
+from ctxnav_ros.context.camera_evidence import CameraEvidence
 from ctxnav_ros.context.policy import blend_policy, vision_advice
 from ctxnav_ros.gnss.indicators import GnssIndicators
 from ctxnav_ros.measurements import SAME_EPOCH_S, Array
-from ctxnav_ros.results import Context, ContextLabel, MotionState
+from ctxnav_ros.results import Context, ContextLabel, MotionState, SceneView, SkyView
 
 _NOTHING_KNOWN = beliefs.distribution({})
-_ANYWHERE = np.full(len(ContextLabel), 1 / len(ContextLabel))
 _FIRST_STEP_S = 1.0
 _FIX_MEMORY_S = 2.0
 _MOTION_TIMEOUT_S = 2.0
@@ -32,6 +32,7 @@ class ContextClassifier:
         self._config = config.context
         self._reception = gnss_evidence.ReceptionModel(config.context)
         self._signals = line_of_sight.SignalModel(config.context)
+        self._cameras = CameraEvidence(config.context.dwell_s)
         self._averages = self._earlier_averages = features.NO_AVERAGES
         self._belief = self._earlier_belief = self._probabilities = _NOTHING_KNOWN
         self._utc_s = self._still_s = self._label_since_s = -math.inf
@@ -41,6 +42,14 @@ class ContextClassifier:
         """Take in the motion gate's verdict."""
         self._still_s = motion.utc_s if motion.still else -math.inf
 
+    def add_sky(self, view: SkyView) -> None:
+        """Take in what the upward camera sees."""
+        self._cameras.add(view)
+
+    def add_scene(self, view: SceneView) -> None:
+        """Take in what the forward camera sees."""
+        self._cameras.add(view)
+
     def add_indicators(self, indicators: GnssIndicators) -> Context:
         """Return the context at this epoch. Indicators of the same instant replace each other."""
         step_s = indicators.utc_s - self._utc_s
@@ -48,14 +57,18 @@ class ContextClassifier:
             self._advance(indicators.utc_s, step_s)
         if step_s >= -SAME_EPOCH_S:
             self._update(indicators)
-        los = line_of_sight.combine(self._signals.direct(indicators), self._probabilities)
+        from_sky = self._cameras.about_satellites(indicators)
+        los = line_of_sight.combine(self._signals.direct(indicators), self._probabilities, from_sky)
         return _context(indicators.utc_s, self._probabilities, indicators.sats, los)
 
     def tick(self, utc_s: float) -> Context | None:
-        """Return `unknown` once GNSS has been silent: a dead link says nothing about the place."""
+        """Once GNSS has been silent, return the cameras' word, or else `unknown`.
+
+        A dead link says nothing about the place.
+        """
         if utc_s - self._utc_s <= self._config.timeout_s:
             return None
-        return _context(utc_s, _NOTHING_KNOWN, (), np.empty(0))
+        return _context(utc_s, self._cameras.sharpened(_NOTHING_KNOWN, utc_s), (), np.empty(0))
 
     def _advance(self, utc_s: float, step_s: float) -> None:
         changed = beliefs.likeliest(self._belief) is not beliefs.likeliest(self._earlier_belief)
@@ -67,16 +80,22 @@ class ContextClassifier:
     def _update(self, indicators: GnssIndicators) -> None:
         afresh = self._step_s > self._config.timeout_s
         step_s = _FIRST_STEP_S if afresh else self._step_s
-        if not gnss_evidence.tells_reception(indicators):
+        # To hear nothing under a visible sky is a fault of the antenna, or jamming.
+        deaf = not indicators.received_count and self._cameras.sees_sky(self._utc_s)
+        if deaf or not gnss_evidence.tells_reception(indicators):
             belief = _NOTHING_KNOWN if afresh else self._earlier_belief
-            self._belief = self._probabilities = _following_fix(belief, indicators, step_s)
+            self._belief = _following_fix(belief, indicators, step_s)
+            self._probabilities = self._cameras.sharpened(self._belief, self._utc_s)
+            if gnss_evidence.has_live_fix(indicators):  # no camera may lock a fix out
+                self._probabilities = beliefs.outdoors(self._probabilities)
             self._averages = features.NO_AVERAGES
             return
-        belief = _ANYWHERE if afresh else self._earlier_belief
+        belief = beliefs.ANYWHERE if afresh else self._earlier_belief
         averages = features.NO_AVERAGES if afresh else self._earlier_averages
         still = self._utc_s - self._still_s < _MOTION_TIMEOUT_S
         self._averages = features.averaged(averages, indicators, step_s, still=still)
         evidence = self._reception.log_likelihood(indicators, self._averages, still=still)
+        evidence += self._cameras.log_likelihood(self._utc_s)
         if still and self._settled(belief):
             evidence[belief.argmax()] += _HOLD_PER_S
         self._belief = beliefs.filtered(belief, evidence, step_s, self._config.dwell_s)

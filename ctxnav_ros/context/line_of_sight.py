@@ -4,6 +4,7 @@ import numpy as np
 
 from ctxnav_ros.config import ContextConfig
 from ctxnav_ros.context.belief import LABELS
+from ctxnav_ros.context.camera_evidence import SkyEvidence
 from ctxnav_ros.context.features import SIGNAL_FEATURES, signal_features
 from ctxnav_ros.context.networks import Classifier
 from ctxnav_ros.gnss.indicators import GnssIndicators
@@ -30,6 +31,7 @@ _ADAPTATION = {
 }
 # fmt: on
 _SCALE, _SHIFT = np.array([_ADAPTATION[label] for label in LABELS]).T[:, :, None]
+_LEAVES_EXCUSE = 0.6  # of the evidence against a weak signal that comes through foliage
 _DOUBT = 0.005  # no signal evidence is certain, and the localizer must be able to overrule it
 
 
@@ -48,9 +50,13 @@ class SignalModel:
         return np.where(indicators.cn0_dbhz == 0, 0.0, np.maximum(direct, 1e-6))
 
 
-def combine(from_signal: Array, belief: Array) -> Array:
+def combine(from_signal: Array, belief: Array, from_sky: SkyEvidence | None = None) -> Array:
     """Return the probabilities averaged over the contexts. An unheard satellite keeps its zero."""
     bounded = np.minimum(np.maximum(from_signal, 1e-6), 1 - 1e-6)
     log_odds = np.log(bounded / (1 - bounded))
-    probability = belief @ (1 / (1 + np.exp(-(_SCALE * log_odds + _SHIFT))))
+    shift = _SHIFT
+    if from_sky is not None:
+        log_odds -= _LEAVES_EXCUSE * from_sky.foliage * np.minimum(log_odds, 0.0)
+        shift = _SHIFT + from_sky.log_odds
+    probability = belief @ (1 / (1 + np.exp(-(_SCALE * log_odds + shift))))
     return np.where(from_signal > 0, _DOUBT + (1 - 2 * _DOUBT) * probability, 0.0)

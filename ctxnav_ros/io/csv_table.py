@@ -19,7 +19,7 @@ from ctxnav_ros.measurements import Array
 
 _MAX_TITLE_LINES = 100
 _BATCH_ROWS = 8192
-_MAX_BAD_SHARE = 0.2  # more than this is not damage but a format that is being misread
+MAX_BAD_SHARE = 0.2  # more than this is not damage but a format that is being misread
 _EMPTY_CELLS = frozenset({"", "na", "n/a", "#n/a", "null", "none", "-"})
 _UNREADABLE = math.inf
 _SAT = re.compile(r"([A-Z]) ?(\d{1,3})")
@@ -37,7 +37,7 @@ def find_header(lines: Iterator[str]) -> Header | None:
     """Consume lines up to the one that names the column utc_s."""
     for number, line in enumerate(itertools.islice(lines, _MAX_TITLE_LINES), 1):
         for delimiter in ",;\t|" if "utc" in line.lower() else "":
-            cells = _split(line.lstrip("#"), delimiter)
+            cells = split_cells(line.lstrip("#"), delimiter)
             names = [re.sub(r"[\s-]+", "_", cell.strip().lower()) for cell in cells]
             if "utc_s" in names and len(names) > 1:
                 return Header(names, delimiter, number)
@@ -66,7 +66,7 @@ def read_table(
     if twice := [name for name in names if header.names.count(name) > 1]:
         raise InputError(f"{path}: has two columns named {twice[0]}; rename or remove one")
     table = _Parser(path, header, names).parse(lines, reading)
-    _check_stamps(path, table[:, 0])
+    check_stamps(path, table[:, 0])
     possible = (table[:, 0] >= 0) & (table[:, 0] < MAX_UTC_S)
     reading.skip("damaged CSV rows", (~possible).sum())
     return _in_order(path, table[possible], keys=2 if "sat" in names else 1, reading=reading)
@@ -86,7 +86,7 @@ class _Parser:
             batches.append(self._parse_batch(batch))
         table = np.concatenate(batches)
         damaged = np.isinf(table).any(axis=1)
-        if damaged.sum() > max(_MAX_BAD_SHARE * len(table), 1) or damaged.all():
+        if damaged.sum() > max(MAX_BAD_SHARE * len(table), 1) or damaged.all():
             raise InputError(
                 f"{self._path}: {self._first_fault or 'has no rows; check the export'}"
             )
@@ -98,7 +98,7 @@ class _Parser:
         delimiter, width = self._header.delimiter, len(self._header.names)
         rows, numbers, misshapen = [], [], []
         for number, line in enumerate(lines, self._line_number + 1):
-            cells = _split(line, delimiter)
+            cells = split_cells(line, delimiter)
             if line[0] == "#" or not (cells[0].strip() or "".join(cells).strip()):
                 continue
             if len(cells) != width:
@@ -119,7 +119,7 @@ class _Parser:
         return table
 
     def _parse_column(self, name: str, cells: Sequence[str], line_numbers: list[int]) -> Array:
-        parse: Callable[[str], float] = {"sat": _sat_code, "utc_s": _stamp}.get(name, _number)
+        parse = _PARSERS.get(name, _number)
         try:
             values = np.array(list(map(_sat_code if name == "sat" else float, cells)))
         except ValueError:
@@ -138,7 +138,7 @@ class _Parser:
         self._first_fault = self._first_fault or f"{description}; correct the file's format"
 
 
-def _split(line: str, delimiter: str) -> list[str]:
+def split_cells(line: str, delimiter: str) -> list[str]:
     """Split one line by itself, so that a stray quote cannot swallow the lines after it."""
     if '"' in line:
         return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
@@ -152,7 +152,8 @@ def _number(cell: str) -> float:
         return math.nan if cell.strip().lower() in _EMPTY_CELLS else _UNREADABLE
 
 
-def _stamp(cell: str) -> float:
+def parse_stamp(cell: str) -> float:
+    """Return Unix seconds or an ISO 8601 time in seconds. NaN: empty; infinite: unreadable."""
     if ":" not in cell:
         return _number(cell)
     try:
@@ -168,7 +169,11 @@ def _sat_code(cell: str) -> float:
     return ord(match[1]) * 1000 + int(match[2]) if match else _UNREADABLE
 
 
-def _check_stamps(path: Path, utc_s: Array) -> None:
+_PARSERS: dict[str, Callable[[str], float]] = {"sat": _sat_code, "utc_s": parse_stamp}
+
+
+def check_stamps(path: Path, utc_s: Array) -> None:
+    """Refuse stamps that are mostly not in seconds."""
     typical = float(np.sort(utc_s)[len(utc_s) // 2])
     if not 0 <= typical < MAX_UTC_S:
         units = {1: "milliseconds", 2: "microseconds", 3: "nanoseconds"}
@@ -185,7 +190,7 @@ def _in_order(path: Path, table: Array, keys: int, reading: Reading) -> Array:
     same = (table[1:] == table[:-1]) | (np.isnan(table[1:]) & np.isnan(table[:-1]))
     repeated = same[:, :keys].all(axis=1)
     conflicting = repeated & ~same.all(axis=1)
-    if conflicting.sum() > max(_MAX_BAD_SHARE * len(table), 1):
+    if conflicting.sum() > max(MAX_BAD_SHARE * len(table), 1):
         raise InputError(
             f"{path}: many different rows share one stamp, such as {table[1:][conflicting][0, 0]};"
             " save utc_s with all its decimals, and one sensor to a file"

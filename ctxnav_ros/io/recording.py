@@ -13,6 +13,7 @@ from ctxnav_ros.errors import InputError
 from ctxnav_ros.gnss.gps_time import GPS_EPOCH_S, WEEK_S, leap_seconds
 from ctxnav_ros.io.adapters import ADAPTERS, NAVIGATION, Adapter
 from ctxnav_ros.io.csv_table import find_header
+from ctxnav_ros.io.frames_csv import listed_entries
 from ctxnav_ros.io.reading import Reading, name_paths, name_time, read_head, split_lines
 from ctxnav_ros.io.rinex_navigation import load_navigation
 from ctxnav_ros.io.time_order import MAX_GAP_S, merge_streams
@@ -21,6 +22,7 @@ from ctxnav_ros.measurements import GnssEpoch, Measurement
 _LOG = logging.getLogger(__name__)
 
 _FORMATS = "RINEX, UBX, NMEA, RTCM 3, a ROS bag, or a CSV table with the column utc_s"
+_TABLES = "fix, satellites, signals, imu, wheel or frames"
 _ARCHIVE_MARKS = (
     b"PK\x03\x04",
     b"\x1f\x9d",
@@ -145,6 +147,8 @@ def _inputs_at(path: Path) -> tuple[list[tuple[Path, Adapter]], int]:
     if not path.is_dir():
         raise InputError(f"{path}: {_why_unknown(path)}")
     entries = [entry for entry in sorted(path.iterdir()) if not _is_truth(entry)]
+    pictures = listed_entries(entries)
+    entries = [entry for entry in entries if entry not in pictures]
     inputs = [(entry, adapter) for entry in entries if (adapter := _recognise(entry))]
     if not inputs:
         raise InputError(f"{path}: holds no input; name a folder that directly holds {_FORMATS}")
@@ -179,7 +183,7 @@ def _why_unknown(path: Path) -> str:
     if header := find_header(split_lines([head])):
         if "hpl_m" in header.names:
             return "is a result of ctxnav; name the recording that it came from"
-        return "has the columns of no fix, satellites, signals, imu or wheel table; rename them"
+        return f"has the columns of no {_TABLES} table; rename them"
     return f"is of no known format; expected {_FORMATS}"
 
 

@@ -1,6 +1,5 @@
-"""The context_classifier node: indicators and motion in, the context and its GNSS policy out."""
+"""The context_classifier node: all evidence in, the context and its GNSS policy out."""
 
-from dataclasses import replace
 from typing import Any
 
 from ctxnav import msg
@@ -9,7 +8,7 @@ from ctxnav_ros.context.classifier import ContextClassifier
 from ctxnav_ros.gnss.indicators import GnssIndicators
 from ctxnav_ros.io.ros.decoder import Decoder
 from ctxnav_ros.nodes.base import run_node
-from ctxnav_ros.nodes.stage import CLOCK_GAP_S, StageNode
+from ctxnav_ros.nodes.stage import StageNode
 
 
 class ContextClassifierNode(StageNode):
@@ -24,6 +23,8 @@ class ContextClassifierNode(StageNode):
         )
         self.needs = [indicators]
         self.listen(msg.MotionState, "motion", self._on_motion, wake=True, watched=True)
+        self.listen(msg.SkyView, "sky/view", self._on_sky, watched=True)
+        self.listen(msg.SceneView, "front/view", self._on_scene, watched=True)
         self.start()
 
     def start(self) -> None:
@@ -44,10 +45,18 @@ class ContextClassifierNode(StageNode):
     def _on_motion(self, message: Any) -> None:
         motion, now_s = self._motion_decoder.motion(message, self.arrival_s), self.now_s()
         if motion and now_s is not None:
-            if abs(motion.utc_s - now_s) > CLOCK_GAP_S:
-                motion = replace(motion, utc_s=now_s)
-            self._classifier.add_motion(motion)
+            self._classifier.add_motion(self.on_our_clock(motion))
             self.tick(now_s)  # in a fast replay the timer alone would be too coarse
+
+    def _on_sky(self, message: Any) -> None:
+        if view := self.decoder.sky_view(message):
+            self._classifier.add_sky(self.on_our_clock(view))
+            self.tick(self.now_s() or view.utc_s)
+
+    def _on_scene(self, message: Any) -> None:
+        if view := self.decoder.scene_view(message):
+            self._classifier.add_scene(self.on_our_clock(view))
+            self.tick(self.now_s() or view.utc_s)
 
 
 def main() -> int:

@@ -22,7 +22,7 @@ from ctxnav_ros.localizer.localizer import Localizer
 from ctxnav_ros.nodes.base import run_node
 from ctxnav_ros.nodes.outputs import Outputs
 from ctxnav_ros.nodes.stage import REWIND_S, StageNode
-from ctxnav_ros.results import Estimate
+from ctxnav_ros.results import Attitude, Estimate
 
 _REPORT_S = 1.0  # between the reports of an outage, as between the rows of a trajectory
 _OUTAGE_S = 1.5
@@ -37,6 +37,7 @@ class LocalizerNode(StageNode):
         super().__init__("localizer")
         self._period_s = 1 / self.config.ros.rate_hz
         self._status = self.publisher(msg.LocalizerStatus, "localizer/status")
+        self._attitude = self.publisher(msg.Attitude, "localizer/attitude")
         self._outputs = outputs = Outputs(self)
         decoder = self.decoder
         self.needs = [
@@ -143,6 +144,8 @@ class LocalizerNode(StageNode):
         self._output_s = utc_s
         self._latest = estimate = self._localizer.tick(utc_s)
         self._outputs.publish(estimate)
+        if self._attitude.get_subscription_count():
+            self._attitude.publish(self.encoder.stamped(Attitude.of(estimate)))
         # The first report of an outage waits a little, as an epoch may just be on its way.
         if utc_s - self._report_s >= _REPORT_S and utc_s - self._epoch_s >= _OUTAGE_S:
             self._report(estimate)

@@ -14,6 +14,7 @@ from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import Imu, NavSatFix
 from tf2_msgs.msg import TFMessage
 
+from ctxnav_ros.errors import InputError
 from ctxnav_ros.io.recording import open_recording
 from ctxnav_ros.io.ros.encoder import Encoder
 from ctxnav_ros.io.ros.messages import (
@@ -79,7 +80,7 @@ class Player(BaseNode):
         inputs = self._settings.inputs
         if not inputs:
             _log.info("playing a simulated drive")
-            return Drive(Scenario()).measurements
+            return Drive(Scenario(sky_hz=5.0)).measurements
         paths = [
             Path(name).expanduser() for name in ([inputs] if isinstance(inputs, str) else inputs)
         ]
@@ -107,13 +108,23 @@ class Player(BaseNode):
             self._wait_for_stamp(utc_s, began)
             if self.stopping:
                 return
-            for topic, message in encoder.measurement(measurement):
-                if topic == ODOMETRY_TOPIC:
-                    self._tf.publish(TFMessage(transforms=[_transform(message)]))
-                self._outputs[topic].publish(message)
+            self._publish(encoder, measurement)
             played_s = utc_s
             if isinstance(measurement, GnssEpoch):
                 epoch_s = utc_s
+
+    def _publish(self, encoder: Encoder, measurement: Measurement) -> None:
+        try:
+            published = encoder.measurement(measurement)
+        except InputError as error:  # only a frame is read this late
+            _log.warning("skipping a corrupt frame: %s", error)
+            return
+        for topic, message in published:
+            if topic == ODOMETRY_TOPIC:
+                self._tf.publish(TFMessage(transforms=[_transform(message)]))
+            if topic not in self._outputs:  # a camera's node listens to whichever topic it finds
+                self._outputs[topic] = self.publisher(type(message), topic, depth=1)
+            self._outputs[topic].publish(message)
 
     def _wait_for_stamp(self, utc_s: float, began: tuple[float, float]) -> None:
         if rate := self._settings.rate:

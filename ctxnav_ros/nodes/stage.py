@@ -4,6 +4,7 @@ import logging
 import math
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, Protocol, TypeVar
 
 from diagnostic_msgs.msg import DiagnosticStatus
@@ -63,6 +64,13 @@ class StageNode(BaseNode):
         """Return the present in the stamps' time, or None before the first measurement."""
         return self.stream.now_s(self.arrival_s)
 
+    def on_our_clock(self, item: _Item) -> _Item:
+        """Return an item as it is, or stamped with the present if it comes from another clock."""
+        now_s = self.now_s()
+        if now_s is None or abs(item.utc_s - now_s) <= CLOCK_GAP_S:
+            return item
+        return replace(item, utc_s=now_s)  # type: ignore[type-var]
+
     def listen(
         self,
         kind: type,
@@ -72,6 +80,7 @@ class StageNode(BaseNode):
         wake: bool = False,
         latched: bool = False,
         watched: bool = False,
+        qos: Any = None,
     ) -> Input:
         """Subscribe. Unless `wake` is set, a message waits until the node next wakes."""
 
@@ -82,13 +91,18 @@ class StageNode(BaseNode):
             kind,
             topic,
             on_message,
-            _LATCHED if latched else _BEST_EFFORT,
+            qos or (_LATCHED if latched else _BEST_EFFORT),
             callback_group=None if wake else Polled(),
             event_callbacks=SubscriptionEventCallbacks(use_default_callbacks=False),
         )
         source = Input(subscription, handle, watched)
         self._inputs.append(source)
         return source
+
+    def stop_listening(self, source: Input) -> None:
+        """Unsubscribe."""
+        self._inputs.remove(source)
+        self.destroy_subscription(source.subscription)
 
     def measure(
         self,

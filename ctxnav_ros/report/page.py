@@ -1,5 +1,6 @@
 """Writes report.html: the data as JSON, beside the script and the library that draw it."""
 
+import base64
 import html
 import json
 import math
@@ -46,12 +47,26 @@ def write_report(
     page = Template((own / "page.html").read_text("utf-8")).substitute(
         title=html.escape(title),
         summary="\n".join(rows),
+        overlays=_overlays(log),
         data=data.replace("<", "\\u003c"),
         style=(own / "page.css").read_text("utf-8"),
         script=(own / "page.js").read_text("utf-8"),
         plotly=(files("plotly") / "package_data" / "plotly.min.js").read_text("utf-8"),
     )
     path.write_text(page, encoding="utf-8", errors="replace")
+
+
+def _overlays(log: RunLog) -> str:
+    """Return the section that shows a few frames of the sky camera, if the run had one."""
+    figures = "".join(
+        f'<figure><img alt="Sky frame" src="data:image/jpeg;base64,'
+        f'{base64.b64encode(sighting.overlay_jpeg()).decode()}">'
+        f"<figcaption>{sighting.view.utc_s - log.first_utc_s:z.0f} s</figcaption></figure>"
+        for sighting in log.sightings.items
+    )
+    note = "seen from below; by the image alone, a green satellite is in sight and a red one hidden"
+    heading = f"<h2>Sky camera <small>{note}</small></h2>"
+    return figures and f'<section class="wide">{heading}<div id="frames">{figures}</div></section>'
 
 
 def _data(log: RunLog, reference: Reference | None) -> Json:

@@ -1,12 +1,16 @@
 """What the summary and the report need of a run, in memory that does not grow with its length."""
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable
-from typing import Generic, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar
 
 from ctxnav_ros.results import ContextLabel, Estimate
 
+if TYPE_CHECKING:
+    from ctxnav_ros.sky.overlay import Sighting
+
+MAX_SIGHTINGS = 8
 MAX_ESTIMATES = 3_000
 MAX_TRACK_POINTS = 20_000  # a line needs more points than a timeline, or it would cut corners
 
@@ -54,9 +58,15 @@ class RunLog:
             MAX_ESTIMATES, lambda estimate: estimate.pose.hpl_m if estimate.pose else math.inf
         )
         self.track = Sample[TrackPoint](MAX_TRACK_POINTS, lambda at: math.isfinite(at.lat_deg))
+        self.sightings: Sample[Sighting] = Sample(MAX_SIGHTINGS, _interest)
+        self.newest_sighting: Sighting | None = None
+        self.unused_frames: Counter[str] = Counter()
 
-    def add(self, estimate: Estimate) -> None:
-        """Take the next row of the run."""
+    def add(self, estimate: Estimate, sighting: "Sighting | None" = None) -> None:
+        """Take the next row of the run, and the sky camera's newest result."""
+        if sighting and sighting is not self.newest_sighting:
+            self.sightings.add(sighting)
+            self.newest_sighting = sighting
         pose = estimate.pose
         if self.rows:
             self.context_s[estimate.context] += estimate.utc_s - self.last_utc_s
@@ -68,3 +78,10 @@ class RunLog:
         self.estimates.add(estimate)
         place = (pose.lat_deg, pose.lon_deg) if pose else (math.nan, math.nan)
         self.track.add(TrackPoint(estimate.utc_s, *place, estimate.context))
+
+
+def _interest(sighting: "Sighting") -> float:
+    """Rank highest a view that has its satellites, and is a third open."""
+    if sighting.view.problem:
+        return -1.0
+    return (sighting.sats_px is not None) - abs(sighting.view.sky_view_factor - 1 / 3)

@@ -1,6 +1,7 @@
 """A run in a few lines of words, for the terminal and the report alike."""
 
-from collections import defaultdict
+import math
+from collections import Counter, defaultdict
 from datetime import UTC, datetime, timedelta
 
 from ctxnav_ros.io.recording import Recording
@@ -18,8 +19,7 @@ def input_rows(recording: Recording) -> Rows:
     for source in recording.sources:
         names[source.kind].append(source.path.name)
     used = ", ".join(f"{_few(files)} ({kind})" for kind, files in names.items())
-    skipped = "; ".join(f"{what}: {count}" for what, count in recording.skipped.most_common())
-    return [("Used", used), ("Skipped", skipped or "nothing")]
+    return [("Used", used), ("Skipped", _counts(recording.skipped) or "nothing")]
 
 
 def result_rows(log: RunLog, localizer: Localizer) -> Rows:
@@ -28,16 +28,24 @@ def result_rows(log: RunLog, localizer: Localizer) -> Rows:
     span_s = log.last_utc_s - log.first_utc_s
     contexts = sorted(log.context_s.items(), key=lambda item: -item[1])
     shares = [f"{label} {_percent(time_s / span_s)}" for label, time_s in contexts if time_s]
-    calibration = [f"{name} {value:z.3f}" for name, value in localizer.calibration().items()]
+    found = localizer.calibration()
+    if (sky := log.newest_sighting) and math.isfinite(sky.view.camera_yaw_deg):
+        found["sky_camera_yaw_deg"] = sky.view.camera_yaw_deg
+    calibration = [f"{name} {value:z.3f}" for name, value in found.items()]
     rows = [
         ("Span", f"{timedelta(seconds=round(span_s))} from {start:%Y-%m-%d %H:%M:%S} UTC"),
         ("Rows", f"{log.rows}, of which {log.positioned} have a position"),
         ("Contexts", ", ".join(shares)),
         ("Calibration", ", ".join(calibration)),
+        ("Frames without evidence", _counts(log.unused_frames)),
         ("Late epochs", f"{localizer.late_epochs} dropped" if localizer.late_epochs else ""),
         ("Solver restarts", str(localizer.restarts)),
     ]
     return [(heading, text) for heading, text in rows if text]
+
+
+def _counts(counter: Counter[str]) -> str:
+    return "; ".join(f"{what}: {count}" for what, count in counter.most_common())
 
 
 def _few(names: list[str]) -> str:

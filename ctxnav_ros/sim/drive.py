@@ -4,12 +4,13 @@ import heapq
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from operator import attrgetter
 
 import numpy as np
 
 from ctxnav_ros import geodesy
-from ctxnav_ros.measurements import Array, Measurement
+from ctxnav_ros.measurements import Array, Camera, Frame, Measurement
 from ctxnav_ros.results import ContextLabel
 from ctxnav_ros.sim import route
 from ctxnav_ros.sim.body_sensors import imu_samples, wheel_samples
@@ -52,13 +53,15 @@ class Drive:
         return heapq.merge(
             imu_samples(scenario, self._site, self._rng(3)),
             wheel_samples(scenario, self._rng(4)),
-            map(receiver.epoch, self._epochs_s()),
+            map(self._sky_frame, self._instants_s(scenario.sky_hz)),
+            map(receiver.epoch, self._instants_s(scenario.gnss_hz)),
             key=attrgetter("utc_s"),
         )
 
     def truth(self) -> Iterator[Truth]:
         """Yield the truth at each GNSS epoch."""
-        return (self.truth_at(self.scenario.start_utc_s + at_s) for at_s in self._epochs_s())
+        start_s, rate_hz = self.scenario.start_utc_s, self.scenario.gnss_hz
+        return (self.truth_at(start_s + at_s) for at_s in self._instants_s(rate_hz))
 
     def truth_at(self, utc_s: float) -> Truth:
         """Return the truth at any instant."""
@@ -82,8 +85,18 @@ class Drive:
         direct = self._walls.trace(antenna_m, directions).direct & (directions[:, 2] > 0)
         return set(self._sky.sats[direct].tolist())
 
-    def _epochs_s(self) -> Iterator[float]:
-        rate_hz = self.scenario.gnss_hz
+    def _sky_frame(self, elapsed_s: float) -> Frame:
+        from ctxnav_ros.sim.sky_camera import render  # here, so that no camera means no OpenCV
+        from ctxnav_ros.sky.lens import BODY_FROM_UPWARD
+
+        utc_s = self.scenario.start_utc_s + elapsed_s
+        motion = route.motion_at(np.array([self._time_s(utc_s)]))
+        eye_m = motion.point_enu_m(np.array(self.scenario.antenna_body_m))[0]
+        yaw_rad = motion.yaw_rad[0] + math.radians(self.scenario.sky_yaw_deg)
+        view = partial(render, self._walls, eye_m, yaw_rad, route.context_at(motion.distance_m[0]))
+        return Frame(utc_s, Camera.SKY, view, body_from_camera=BODY_FROM_UPWARD)
+
+    def _instants_s(self, rate_hz: float) -> Iterator[float]:
         return (index / rate_hz for index in range(math.ceil(self.scenario.duration_s * rate_hz)))
 
     def _time_s(self, utc_s: float) -> float:

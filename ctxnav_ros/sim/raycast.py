@@ -19,6 +19,16 @@ class Paths:
     arrival: Array  # unit vector from the antenna to the reflection, or else to the satellite
 
 
+@dataclass(frozen=True, slots=True)
+class Skyline:
+    """The wall that reaches highest in each of equal sectors, anticlockwise from east."""
+
+    slope: Array  # tangent of its top's elevation; 0: there is none
+    wall: Indices
+    distance_m: Array
+    along_m: Array  # from the wall's start
+
+
 class Walls:
     """Vertical walls that rise from far below. Each faces to the right of start-to-end."""
 
@@ -29,6 +39,7 @@ class Walls:
         self._normal = np.cross(self._along, [0.0, 0.0, 1.0])
         self._normal_offset_m = np.einsum("ij,ij->i", self._normal[:, :2], start_m)
         self._along_offset_m = np.einsum("ij,ij->i", self._along[:, :2], start_m)
+        self._ends_m = np.array([start_m, end_m])
         self._top_m = top_m
 
     def trace(self, antenna_m: Array, directions: Array) -> Paths:
@@ -57,6 +68,31 @@ class Walls:
         paths.extra_m[reflected] = extra_m[best]
         paths.arrival[reflected] = mirrored[best]
         return paths
+
+    def skyline(self, eye_m: Array, sectors: int) -> Skyline:
+        """Return what hides the sky. Only the sectors that a wall spans are cast against it."""
+        east_m, north_m = np.moveaxis(self._ends_m - eye_m[:2], 2, 0)
+        start, end = np.arctan2(north_m, east_m) * sectors / (2 * np.pi)
+        span = (end - start + sectors / 2) % sectors - sectors / 2
+        first, last = np.ceil(np.sort([start, start + span], axis=0)).astype(np.intp)
+        wall = np.repeat(np.arange(len(first)), last - first)
+        sector = (np.arange(len(wall)) + (last - np.cumsum(last - first))[wall]) % sectors
+
+        angle_rad = 2 * np.pi * sector / sectors
+        rays = np.column_stack([np.cos(angle_rad), np.sin(angle_rad)])
+        gap_m = np.abs(self._normal_offset_m - self._normal @ eye_m)[wall]
+        closing = np.abs(np.einsum("ij,ij->i", rays, self._normal[wall, :2]))
+        distance_m = (gap_m + _SKIN_M) / (closing + _SKIN_M)
+        slope = (self._top_m[wall] - eye_m[2]) / distance_m
+
+        skyline = Skyline(np.zeros(sectors), np.zeros(sectors, np.intp), *np.zeros((2, sectors)))
+        np.maximum.at(skyline.slope, sector, slope)
+        best = slope == skyline.slope[sector]
+        sector, wall, distance_m = sector[best], wall[best], distance_m[best]
+        hit_m = eye_m[:2] + distance_m[:, None] * rays[best]
+        skyline.wall[sector], skyline.distance_m[sector] = wall, distance_m
+        skyline.along_m[sector] = np.linalg.norm(hit_m - self._ends_m[0, wall], axis=1)
+        return skyline
 
     def _first_hit_m(self, origins_m: Array, directions: Array) -> Array:
         """Return how far each ray runs before it meets a wall; infinite if it meets none."""

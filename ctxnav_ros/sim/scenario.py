@@ -29,3 +29,6 @@ class Scenario:
     wheel_hz: float = 10.0  # 0: no wheel odometry
     wheel_scale: float = 1.015
     wheel_delay_s: float = 0.0
+
+    sky_hz: float = 0.0  # 0: no sky camera
+    sky_yaw_deg: float = 0.0  # how far it is turned anticlockwise from what its frames state

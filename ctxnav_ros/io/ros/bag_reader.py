@@ -12,8 +12,10 @@ from ctxnav_ros.errors import InputError
 from ctxnav_ros.io.reading import Reading, name_paths
 from ctxnav_ros.io.receiver_stream import ReceiverDecoder
 from ctxnav_ros.io.ros.bag_file import BagFile
+from ctxnav_ros.io.ros.bag_frames import BagCamera
 from ctxnav_ros.io.ros.bag_timeline import BagTimeline
-from ctxnav_ros.io.ros.bag_topics import choose_topics
+from ctxnav_ros.io.ros.bag_topics import camera_topics, choose_topics
+from ctxnav_ros.io.ros.camera_messages import CAMERA_INFO, info_topic
 from ctxnav_ros.io.ros.clocks import ClockOffset
 from ctxnav_ros.io.ros.decoder import Decoder
 from ctxnav_ros.io.ros.drivers import DRIVER_TYPES, driver_epochs
@@ -27,11 +29,22 @@ def read_bags(paths: Sequence[Path], reading: Reading) -> Iterator[Measurement]:
         bags = [BagFile(path, stack) for path in paths]
         kinds = {topic: kind for bag in bags for topic, kind in bag.topics().items()}
         chosen = choose_topics(kinds, reading.config.ros.bag, name_paths(paths))
+        cameras = {}
+        for topic, camera in camera_topics(
+            kinds, reading.config.ros.bag, name_paths(paths)
+        ).items():
+            cameras[topic] = BagCamera(camera, topic, paths)
+            if kinds.get(info_topic(topic)) == CAMERA_INFO:
+                cameras[info_topic(topic)] = cameras[topic]
+        chosen |= {topic: kinds[topic] for topic in cameras}
         replay = _Replay(chosen, reading)
         streams = [bag.messages(chosen, reading) for bag in bags]
         for arrival_s, topic, message in heapq.merge(*streams, key=itemgetter(0)):
             try:
-                replay.add(chosen[topic], message, arrival_s)
+                if topic in cameras:
+                    replay.add_to_camera(cameras[topic], chosen[topic], message, arrival_s)
+                else:
+                    replay.add(chosen[topic], message, arrival_s)
             except AttributeError as error:
                 raise InputError(
                     f"{name_paths(paths)}: the {chosen[topic]} on {topic} is of another version,"
@@ -76,6 +89,14 @@ class _Replay:
             for epoch in driver_epochs(self._receiver, kind, message, arrival_s):
                 decoder.note_receiver(epoch, frame, arrival_s)
                 self._add_received(epoch)
+
+    def add_to_camera(
+        self, camera: BagCamera, kind: str, message: Message, arrival_s: float
+    ) -> None:
+        if kind == CAMERA_INFO:
+            camera.info = message
+        elif frame := camera.frame(message, self._decoder, arrival_s):
+            self._timeline.add_on_host_clock(frame)
 
     def release(self, at_end: bool = False) -> Iterator[Measurement]:
         for measurement in self._timeline.release(at_end):

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from ctxnav_ros.io.ros.clocks import OTHER_CLOCK_S
-from ctxnav_ros.measurements import GnssEpoch, Measurement
+from ctxnav_ros.measurements import Frame, GnssEpoch, Measurement
 
 _DISORDER_S = 5.0  # by which one topic may trail another in the bag
 _OPENING_S = 60.0  # held back after the first position, in case the driver then changes its clock
@@ -30,7 +30,7 @@ class BagTimeline:
         self._shift_s = 0.0  # our clock less the epochs' own
         self._heap: list[tuple[float, bool, int, Measurement]] = []
         self._count = itertools.count()
-        self._placed_s: dict[type, float] = {}
+        self._placed_s: dict[object, float] = {}
         self._positioned_s = math.inf
         self._newest_s = self._released_s = -math.inf
 
@@ -87,7 +87,8 @@ class BagTimeline:
         after = tie or (0.0, 0.0)
         before, self._tie = self._tie or after, tie
         for measurement in self._waiting:
-            host_s, kind = measurement.utc_s, type(measurement)
+            host_s = measurement.utc_s
+            kind = measurement.camera if isinstance(measurement, Frame) else type(measurement)
             is_nearer_before = abs(host_s - before[0]) < abs(host_s - after[0])
             utc_s = host_s - (before if is_nearer_before else after)[1]
             if utc_s > self._placed_s.get(kind, -math.inf):

@@ -6,8 +6,10 @@ from difflib import SequenceMatcher
 
 from ctxnav_ros.config_inputs import BagConfig
 from ctxnav_ros.errors import InputError
+from ctxnav_ros.io.ros.camera_messages import COMPRESSED, COMPRESSED_IMAGE, IMAGE, image_topic
 from ctxnav_ros.io.ros.drivers import DRIVER_TYPES
 from ctxnav_ros.io.ros.messages import EPOCH, FIX, IMU, ODOMETRY, STATIC_TOPIC, TRANSFORMS
+from ctxnav_ros.measurements import Camera
 
 _WITHOUT = "none"
 _RECEIVER_TYPES = (EPOCH, *DRIVER_TYPES)
@@ -31,6 +33,21 @@ def choose_topics(kinds: Mapping[str, str], config: BagConfig, bag: str) -> dict
         )
     static = [t for t, kind in kinds.items() if kind == TRANSFORMS and t.endswith(STATIC_TOPIC)]
     return {topic: kinds[topic] for topic in chosen + static}
+
+
+def camera_topics(kinds: Mapping[str, str], config: BagConfig, bag: str) -> dict[str, Camera]:
+    """Return each camera's topic. Its type does not tell which way it looks, so its name must."""
+    chosen: dict[str, Camera] = {}
+    for camera in (Camera.SKY, Camera.FRONT):
+        key = f"{camera}_topic"
+        fitting = _fitting(kinds, (IMAGE, COMPRESSED_IMAGE), key, getattr(config, key), bag)
+        if not getattr(config, key):
+            usual = f"/{image_topic(camera)}"
+            fitting = [t for t in fitting if t.removesuffix(COMPRESSED).endswith(usual)]
+        if len({topic.removesuffix(COMPRESSED) for topic in fitting}) > 1:
+            raise _which(fitting, key, bag)
+        chosen |= dict.fromkeys(fitting[:1], camera)
+    return chosen
 
 
 def _receiver_topics(kinds: Mapping[str, str], named: str, bag: str) -> list[str]:

@@ -32,8 +32,11 @@ def write_bag(path: Path, measurements: Iterable[Measurement], config: Config) -
                     f"{name_time(measurement.utc_s)}: a ROS stamp lies between 1970 and 2038;"
                     " correct the input's dates"
                 )
-            if not (published := encoder.measurement(measurement)):
-                counts["skipped: pictures"] += 1
+            try:
+                published = encoder.measurement(measurement)
+            except InputError:  # only a frame is read this late
+                counts["skipped: corrupt frames"] += 1
+                continue
             for name, message in published:
                 topic, kind = "/" + name.lstrip("/"), message.__msgtype__
                 if topic not in connections:

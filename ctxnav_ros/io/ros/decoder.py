@@ -13,7 +13,7 @@ import numpy as np
 from ctxnav_ros.config import Config
 from ctxnav_ros.gnss.indicators import GnssIndicators
 from ctxnav_ros.io.limits import MAX_ACCEL_MPS2, MAX_TURN_RADPS
-from ctxnav_ros.io.ros import gnss_messages, stage_messages
+from ctxnav_ros.io.ros import camera_messages, gnss_messages, stage_messages
 from ctxnav_ros.io.ros.clocks import ClockOffset, StampOrder
 from ctxnav_ros.io.ros.messages import (
     UNMEASURED_VARIANCE,
@@ -25,8 +25,17 @@ from ctxnav_ros.io.ros.messages import (
 )
 from ctxnav_ros.io.ros.odometry import OdometryReader
 from ctxnav_ros.io.ros.static_frames import Placement, StaticFrames
-from ctxnav_ros.measurements import Array, GnssEpoch, ImuSample, Mounting, Odometry
-from ctxnav_ros.results import Context, MotionState
+from ctxnav_ros.measurements import (
+    Array,
+    Camera,
+    Fetch,
+    Frame,
+    GnssEpoch,
+    ImuSample,
+    Mounting,
+    Odometry,
+)
+from ctxnav_ros.results import Attitude, Context, MotionState, SceneView, SkyView
 
 _LOG = logging.getLogger(__name__)
 
@@ -192,6 +201,35 @@ class Decoder:
         """Decode a ctxnav/Context."""
         context = _result(stage_messages.read_context, message, "contexts")
         return context if context.utc_s else replace(context, utc_s=self.host_s(now_s))
+
+    @_counting_drops
+    def frame(
+        self, message: Message, now_s: float, camera: Camera, fetch: Fetch, info: Message | None
+    ) -> Frame:
+        """Decode all of an image message but its pixels, which `fetch` gives."""
+        utc_s = stamp_s(message.header.stamp) or self.host_s(now_s)
+        self._check_order(f"{camera} camera", utc_s, now_s)
+        place = self.body_from(message.header.frame_id)
+        is_own_frame = frame_name(message.header.frame_id) not in ("", self._base_frame)
+        calibration = camera_messages.read_calibration(info) if info else None
+        return Frame(
+            utc_s, camera, fetch, calibration, place[0] if place and is_own_frame else None
+        )
+
+    @_counting_drops
+    def sky_view(self, message: Message) -> SkyView:
+        """Decode a ctxnav/SkyView."""
+        return _result(stage_messages.read_sky_view, message, "sky views")
+
+    @_counting_drops
+    def scene_view(self, message: Message) -> SceneView:
+        """Decode a ctxnav/SceneView."""
+        return _result(stage_messages.read_scene_view, message, "scene views")
+
+    @_counting_drops
+    def attitude(self, message: Message) -> Attitude:
+        """Decode a ctxnav/Attitude."""
+        return _result(stage_messages.read_attitude, message, "attitudes")
 
     def transforms(self, message: Message) -> None:
         """Take a tf2_msgs/TFMessage of static transforms."""

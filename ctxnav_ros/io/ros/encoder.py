@@ -7,19 +7,23 @@ import numpy as np
 from ctxnav_ros.config import Config
 from ctxnav_ros.gnss.indicators import GnssIndicators
 from ctxnav_ros.io.ros import messages
+from ctxnav_ros.io.ros.camera_messages import frame_messages
 from ctxnav_ros.io.ros.messages import Factory, Message
 from ctxnav_ros.io.ros.records import to_message
 from ctxnav_ros.measurements import (
     Array,
     Fix,
     FixQuality,
+    Frame,
     GnssEpoch,
     ImuSample,
     Measurement,
     Mounting,
     Odometry,
 )
-from ctxnav_ros.results import Context, Estimate, MotionState
+from ctxnav_ros.results import Attitude, Context, Estimate, MotionState, SceneView, SkyView
+
+_Result = GnssIndicators | MotionState | Context | SkyView | SceneView | Attitude
 
 IMU_FRAME = "imu_link"
 
@@ -44,6 +48,7 @@ class Encoder:
         self._odometry_s = -math.inf
         self._odom_position_m = np.zeros(3)
         self._odom_yaw_rad = 0.0
+        self._cameras: dict[str, object] = {}  # the mountings that have been sent
 
     def time(self, utc_s: float) -> Message:
         """Return a builtin_interfaces/Time."""
@@ -56,15 +61,15 @@ class Encoder:
         return self._make("std_msgs/Header", stamp=self.time(utc_s), frame_id=frame_id)
 
     def measurement(self, measurement: Measurement) -> list[tuple[str, Message]]:
-        """Return the topics and messages that carry a measurement. A picture has none."""
+        """Return the topics and messages that carry a measurement. May raise FrameError."""
         if isinstance(measurement, ImuSample):
             return [(messages.IMU_TOPIC, self.imu(measurement))]
         if isinstance(measurement, Odometry):
             return [(messages.ODOMETRY_TOPIC, self.odometry(measurement))]
         if isinstance(measurement, Mounting):
             return [(messages.STATIC_TOPIC, self.transforms(measurement))]
-        if not isinstance(measurement, GnssEpoch):
-            return []
+        if isinstance(measurement, Frame):
+            return self._frame(measurement)
         published = [(messages.EPOCH_TOPIC, self.epoch(measurement, measurement.utc_s))]
         if measurement.fix:
             published.append((messages.FIX_TOPIC, self.fix(measurement.utc_s, measurement.fix)))
@@ -82,15 +87,15 @@ class Encoder:
 
     def indicators(self, indicators: GnssIndicators) -> Message:
         """Return a ctxnav/GnssIndicators."""
-        return self._stamped(indicators)
+        return self.stamped(indicators)
 
     def motion(self, motion: MotionState) -> Message:
         """Return a ctxnav/MotionState."""
-        return self._stamped(motion)
+        return self.stamped(motion)
 
     def context(self, context: Context) -> Message:
         """Return a ctxnav/Context."""
-        return self._stamped(context)
+        return self.stamped(context)
 
     def status(self, estimate: Estimate, restarts: int, late_epochs: int) -> Message:
         """Return a ctxnav/LocalizerStatus."""
@@ -165,10 +170,18 @@ class Encoder:
         if mounting.body_from_imu is not None:
             offset_m = np.zeros(3) if mounting.imu_body_m is None else mounting.imu_body_m
             places.append((IMU_FRAME, mounting.body_from_imu, offset_m))
+        return self._static(mounting.utc_s, places)
+
+    def stamped(self, record: _Result) -> Message:
+        """Return a stage's result as the message of the same name."""
+        header = self.header(record.utc_s)
+        return to_message(self._make, type(record).__name__, record, header=header)
+
+    def _static(self, utc_s: float, places: list[tuple[str, Array, Array]]) -> Message:
         transforms = [
             self._make(
                 "geometry_msgs/TransformStamped",
-                header=self.header(mounting.utc_s, self._config.ros.base_frame),
+                header=self.header(utc_s, self._config.ros.base_frame),
                 child_frame_id=frame,
                 transform=self._make(
                     "geometry_msgs/Transform",
@@ -180,9 +193,14 @@ class Encoder:
         ]
         return self._make("tf2_msgs/TFMessage", transforms=transforms)
 
-    def _stamped(self, record: GnssIndicators | MotionState | Context) -> Message:
-        header = self.header(record.utc_s)
-        return to_message(self._make, type(record).__name__, record, header=header)
+    def _frame(self, frame: Frame) -> list[tuple[str, Message]]:
+        name, rotation = f"{frame.camera}_optical", frame.body_from_camera
+        published = frame_messages(self._make, frame, self.header(frame.utc_s, name))
+        if rotation is not None and self._cameras.get(name) != rotation.tolist():
+            self._cameras[name] = rotation.tolist()
+            transforms = self._static(frame.utc_s, [(name, rotation, np.zeros(3))])
+            published.insert(0, (messages.STATIC_TOPIC, transforms))
+        return published
 
     def _reckon(self, utc_s: float, rates: Array) -> Message:
         forward, left, up, _, _, turn = rates * min(max(utc_s - self._odometry_s, 0), _MAX_STEP_S)

@@ -33,6 +33,7 @@ _CONVERSIONS: dict[object, tuple[_Convert, _Convert]] = {
     float: (float, float),
     int: (int, int),
     bool: (bool, bool),
+    str: (str, str),
     tuple[str, ...]: (lambda names: list(map(str, names)), tuple),
     Array: (_listed(float), _array(float)),
     Array | None: (_listed(float), lambda values: np.array(values, float) if len(values) else None),

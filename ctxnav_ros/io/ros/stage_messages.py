@@ -1,7 +1,7 @@
 """The stages' results from their messages. An impossible one raises ValueError."""
 
 import math
-from dataclasses import fields
+from dataclasses import fields, replace
 
 import numpy as np
 
@@ -11,9 +11,10 @@ from ctxnav_ros.io.ros.gnss_messages import check_rows
 from ctxnav_ros.io.ros.messages import Message
 from ctxnav_ros.io.ros.records import from_message
 from ctxnav_ros.measurements import Array, FixQuality
-from ctxnav_ros.results import Context, ContextLabel, MotionState
+from ctxnav_ros.results import Attitude, Context, ContextLabel, MotionState, SceneView, SkyView
 
 _MAX_INDICATOR = 1e30  # its square is still finite
+_SCENES = 5
 _MAX_SCALE = 1e4
 
 
@@ -54,6 +55,40 @@ def read_context(message: Message) -> Context:
     if not is_sound:
         raise ValueError(context)
     return context
+
+
+def read_sky_view(message: Message) -> SkyView:
+    """Return a ctxnav/SkyView."""
+    view = from_message(SkyView, message)
+    check_rows(view.sats, view.los_probability, view.foliage_probability)
+    skyline = view.skyline_elevation_deg / 90
+    optional = np.append(skyline, [view.sky_view_factor, view.vegetation_share])
+    shares = [view.confidence], view.los_probability, view.foliage_probability
+    is_sound = _are_shares(np.concatenate([optional[optional == optional], *shares]))
+    if not (is_sound and (view.problem or len(skyline))):
+        raise ValueError(view)
+    return view
+
+
+def read_scene_view(message: Message) -> SceneView:
+    """Return a ctxnav/SceneView."""
+    view = from_message(SceneView, message)
+    shares = view.probabilities
+    if not (len(shares) == _SCENES and _are_shares(shares) and abs(shares.sum() - 1) < 0.01):
+        raise ValueError(view)
+    return view
+
+
+def read_attitude(message: Message) -> Attitude:
+    """Return a ctxnav/Attitude."""
+    attitude = from_message(Attitude, message)
+    if attitude.enu_from_body is None:
+        return attitude
+    rotation, rate_radps = attitude.enu_from_body.reshape(3, 3), attitude.angular_rate_body_radps
+    sizes = np.abs([attitude.tilt_sigma_rad, attitude.yaw_sigma_rad, *rate_radps.reshape(3)])
+    if not (_are_shares(np.abs(rotation)) and _are_shares(sizes / _MAX_SCALE)):
+        raise ValueError(attitude)
+    return replace(attitude, enu_from_body=rotation)
 
 
 def _are_shares(values: Array) -> bool:

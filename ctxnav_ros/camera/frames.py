@@ -1,0 +1,39 @@
+"""What the camera stages share: which frames to work on, and their pixels."""
+
+import math
+
+from ctxnav_ros.camera.images import Image, decode_image
+from ctxnav_ros.measurements import Frame
+from ctxnav_ros.results import MotionState
+
+_STILL_PERIOD_S = 1.0
+_MOTION_TIMEOUT_S = 2.0
+_STEP_BACK_S = 2.0  # so that one wild stamp does not shut out the frames after it
+_JITTER = 0.25  # of a period, by which a frame may be early
+
+
+class Pace:
+    """Admits frames at up to a given rate, and one a second at a standstill."""
+
+    def __init__(self, rate_hz: float) -> None:
+        self._period_s = 1 / rate_hz
+        self._still_s = self._slot_s = -math.inf
+
+    def add_motion(self, motion: MotionState) -> None:
+        """Take in the motion gate's verdict."""
+        self._still_s = motion.utc_s if motion.still else -math.inf
+
+    def admits(self, utc_s: float) -> bool:
+        """Return whether a frame is due, and if so count it as taken."""
+        still = abs(utc_s - self._still_s) < _MOTION_TIMEOUT_S
+        due_s = self._slot_s + (_STILL_PERIOD_S if still else self._period_s)
+        if self._slot_s - _STEP_BACK_S < utc_s < due_s - _JITTER * self._period_s:
+            return False
+        self._slot_s = due_s if self._slot_s < utc_s < due_s else utc_s
+        return True
+
+
+def pixels(frame: Frame) -> Image:
+    """Fetch and decode a frame. A corrupt one raises FrameError."""
+    content = frame.fetch()
+    return decode_image(content) if isinstance(content, bytes) else content

@@ -1,0 +1,26 @@
+"""The scene stage: frames of a forward camera in, the kind of place out."""
+
+from ctxnav_ros.camera.frames import Pace, pixels
+from ctxnav_ros.camera.scene import SceneClassifier
+from ctxnav_ros.config import Config
+from ctxnav_ros.measurements import Frame
+from ctxnav_ros.results import MotionState, SceneView
+
+
+class SceneObserver:
+    """Classifies as many frames as the motion calls for."""
+
+    def __init__(self, config: Config) -> None:
+        self._classifier = SceneClassifier(config)
+        self._pace = Pace(config.scene.rate_hz)
+
+    def add_motion(self, motion: MotionState) -> None:
+        """Take in the motion gate's verdict."""
+        self._pace.add_motion(motion)
+
+    def add_frame(self, frame: Frame) -> SceneView | None:
+        """Return what a frame shows, or None if none is due. A corrupt one raises FrameError."""
+        if not self._pace.admits(frame.utc_s):
+            return None
+        scene = self._classifier.classify(pixels(frame))
+        return SceneView(frame.utc_s, scene.abstained or "", scene.probabilities.astype(float))
