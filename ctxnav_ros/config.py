@@ -75,7 +75,18 @@ class ContextConfig(Section):
 class LocalizerConfig(Section):
     """The factor graph."""
 
-    window_s: float = Field(10.0, ge=2, le=120)
+    robust: Literal[
+        "reflection_mixture",
+        "huber",
+        "cauchy",
+        "switchable",
+        "dcs",
+        "max_mixture",
+        "learned_mixture",
+        "gnc",
+    ] = "reflection_mixture"
+    """How raw signals are weighed. The default needs a context; without one `switchable` is used."""
+    window_s: float = Field(6.0, ge=4, le=120)
     """Span of the smoother, within which GNSS factors can be reweighted."""
     max_latency_s: float = Field(1.0, ge=0, le=5)
     """A GNSS epoch that arrives up to this late is still fused at its own time."""

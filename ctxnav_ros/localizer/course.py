@@ -2,6 +2,7 @@
 
 import math
 
+from ctxnav_ros.config import Config
 from ctxnav_ros.localizer import state as x
 from ctxnav_ros.localizer.keyframe import Keyframe
 
@@ -15,8 +16,9 @@ _LOST_RAD = 1.0
 class Course:
     """Follows the velocity while it is clear, and holds through a stop."""
 
-    def __init__(self) -> None:
+    def __init__(self, config: Config) -> None:
         """Start unknown."""
+        self._faces_forward = config.platform != "aerial"
         self.heading: tuple[float, float] | None = None  # yaw and its standard deviation
         self._utc_s = -math.inf
 
@@ -26,7 +28,7 @@ class Course:
         east_mps, north_mps, _ = keyframe.nominal.values[x.VELOCITY] + keyframe.error[x.VELOCITY]
         speed_mps = math.hypot(east_mps, north_mps)
         sigma_mps = math.sqrt(keyframe.covariance[x.VELOCITY, x.VELOCITY].diagonal()[:2].max())
-        if speed_mps > max(_CLEAR_SIGMAS * sigma_mps, _MIN_SPEED_MPS):
+        if self._faces_forward and speed_mps > max(_CLEAR_SIGMAS * sigma_mps, _MIN_SPEED_MPS):
             sigma_rad = math.hypot(sigma_mps / speed_mps, _SLIP_RAD)
             self.heading = math.atan2(north_mps, east_mps), sigma_rad
         elif self.heading is not None and not keyframe.interval.still_at_end:

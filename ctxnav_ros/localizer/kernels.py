@@ -1,4 +1,7 @@
-"""Robust weights: 1 keeps a measurement in full and 0 drops it."""
+"""Robust weights: 1 keeps a measurement in full and 0 drops it.
+
+The kernels take misfits in standard deviations, `z`. Their widths are tuned on real drives.
+"""
 
 import math
 
@@ -6,29 +9,140 @@ import numpy as np
 
 from ctxnav_ros.measurements import Array
 
-_CAUCHY_SIGMAS = 2.0
 _STRAY_SIGMAS = 4.0  # the width of the errors that are neither noise nor reflection
 _STRAY_SHARE = 0.02
 _ROOT_TWO_PI = math.sqrt(2 * math.pi)
+_LEARNING_S = 30.0
 
 
-def cauchy(normalised: Array) -> Array:
-    """Return Cauchy weights for misfits in standard deviations."""
-    return 1 / (1 + (normalised / _CAUCHY_SIGMAS) ** 2)
+def reflection_mixture(
+    misfit: Array, width: Array, clean: Array, tail: float, *, one_sided: bool
+) -> Array:
+    """Return weights under a mixture of direct signals, reflected ones and a few strays.
 
-
-def mixture(misfit: Array, width: Array, direct: Array, tail: float, one_sided: bool) -> Array:
-    """Return weights under a mixture of direct signals and reflected ones.
-
-    `width` is the standard deviation of a direct signal's misfit, and `direct` its prior
+    `width` is the standard deviation of a direct signal's misfit, and `clean` its prior
     probability. A reflection is off by about `tail`: late only for a range, either way for a rate.
     """
     z = misfit / width
-    near = direct * np.exp(-0.5 * np.minimum(z * z, 200.0)) / (_ROOT_TWO_PI * width)
-    reach = tail + width
-    far = (1 - direct) / (reach * (1 + np.abs(misfit) / (2 * reach)) ** 3)
-    far *= 0.5 + 0.5 * np.tanh(0.8 * z) if one_sided else 0.5
-    stray_weight = 1 / (1 + (z / _STRAY_SIGMAS) ** 2)
-    stray = _STRAY_SHARE * stray_weight / (math.pi * _STRAY_SIGMAS * width)
-    pull = 2 / _STRAY_SIGMAS**2 * stray_weight
-    return (near + stray * pull) / (near + far + stray)
+    squared = z * z
+    direct = clean * np.exp(-0.5 * squared) / _ROOT_TWO_PI
+    reach = tail / width + 1
+    reflected = (1 - clean) * reach**2 / (reach + np.abs(z) / 2) ** 3
+    reflected *= 0.5 + 0.5 * np.tanh(0.8 * z) if one_sided else 0.5
+    stray_fall = 1 / (1 + squared / _STRAY_SIGMAS**2)
+    stray = _STRAY_SHARE / (math.pi * _STRAY_SIGMAS) * stray_fall
+    # A stray keeps a weak pull, so that an early range can tug a wrong estimate back.
+    weight: Array = (direct + stray * stray_fall * 2 / _STRAY_SIGMAS**2) / (
+        direct + reflected + stray
+    )
+    return weight
+
+
+class Kernel:
+    """A rule that needs no context. This one is Cauchy's."""
+
+    width = 2.0
+
+    def weights(self, z: Array, rounds: int) -> Array:
+        """Return the weights, after so many earlier rounds of weighing."""
+        return 1 / (1 + (z / self.width) ** 2)
+
+    def learn(self, z: Array, dt_s: float) -> None:
+        """Take in an epoch's final misfits."""
+
+
+class Huber(Kernel):
+    """Bounds each measurement's pull, but never drops one."""
+
+    width = 0.7
+
+    def weights(self, z: Array, rounds: int) -> Array:
+        """Return the weights."""
+        return self.width / np.maximum(np.abs(z), self.width)
+
+
+class Switchable(Kernel):
+    """A switch per measurement with a Gaussian prior, solved in closed form."""
+
+    width = 3.0
+
+    def weights(self, z: Array, rounds: int) -> Array:
+        """Return the squared switches."""
+        return super().weights(z, rounds) ** 2
+
+
+class DynamicCovariance(Kernel):
+    """Dynamic covariance scaling: a switch that stays fully on for small misfits."""
+
+    width = 1.5
+
+    def weights(self, z: Array, rounds: int) -> Array:
+        """Return the squared scales."""
+        return np.minimum(2 * super().weights(z, rounds), 1.0) ** 2
+
+
+class Graduated(Switchable):
+    """Graduated non-convexity: nearly least squares at first, and sharper each round."""
+
+    def weights(self, z: Array, rounds: int) -> Array:
+        """Return the weights of this round's surrogate."""
+        return super().weights(z / max(8 / 2**rounds, 1.0), rounds)
+
+
+class MaxMixture(Kernel):
+    """Each measurement belongs to the likelier of a narrow and a wide Gaussian."""
+
+    def __init__(self) -> None:
+        """Start with a quarter of outliers, ten times as wide."""
+        self.shares, self.sigmas = np.array([0.75, 0.25]), np.array([1.0, 10.0])
+        self.means = np.zeros(2)
+
+    def weights(self, z: Array, rounds: int) -> Array:
+        """Return the chosen component's information, against the narrow one's."""
+        return (self.sigmas[0] / self.sigmas[self._log_likelihoods(z).argmax(axis=1)]) ** 2
+
+    def _log_likelihoods(self, z: Array) -> Array:
+        scores: Array = (
+            np.log(self.shares / self.sigmas) - ((z[:, None] - self.means) / self.sigmas) ** 2 / 2
+        )
+        return scores
+
+
+class LearnedMixture(MaxMixture):
+    """The two Gaussians follow the recent misfits, by online expectation-maximisation."""
+
+    def weights(self, z: Array, rounds: int) -> Array:
+        """Return the probability of the narrow component."""
+        return self._memberships(z)[:, 0]
+
+    def learn(self, z: Array, dt_s: float) -> None:
+        """Move the shares and widths, and the wide component's mean, towards this epoch's."""
+        z = np.clip(z, -100.0, 100.0)
+        new = self._memberships(z) * min(dt_s / _LEARNING_S, 1.0) / len(z)
+        old = self.shares * (1 - new.sum())
+        total = old + new.sum(axis=0)
+        variances = (
+            old * self.sigmas**2 + (new * (z[:, None] - self.means) ** 2).sum(axis=0)
+        ) / total
+        self.means[1] = (old[1] * self.means[1] + new[:, 1] @ z) / total[1]
+        self.sigmas = np.clip(np.sqrt(variances), [0.5, 3.0], [2.0, 100.0])
+        self.shares = np.clip(total, 0.05, 0.95)
+
+    def _memberships(self, z: Array) -> Array:
+        scores = self._log_likelihoods(z)
+        likelihoods = np.exp(scores - scores.max(axis=1, keepdims=True))
+        memberships: Array = likelihoods / likelihoods.sum(axis=1, keepdims=True)
+        return memberships
+
+
+# `reflection_mixture` needs a context; without one, the best fixed symmetric kernel stands in.
+KERNELS: dict[str, type[Kernel]] = {
+    "reflection_mixture": Switchable,
+    "huber": Huber,
+    "cauchy": Kernel,
+    "switchable": Switchable,
+    "dcs": DynamicCovariance,
+    "max_mixture": MaxMixture,
+    "learned_mixture": LearnedMixture,
+    "gnc": Graduated,
+}

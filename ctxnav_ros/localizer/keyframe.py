@@ -1,5 +1,6 @@
 """One instant of the graph: its nominal state and the measurements that speak of it."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -7,20 +8,21 @@ import numpy as np
 from ctxnav_ros.localizer.kinematic import Turn
 from ctxnav_ros.localizer.sensors import Interval
 from ctxnav_ros.localizer.sky import Sky
-from ctxnav_ros.localizer.state import SIZE, Mode, State
-from ctxnav_ros.localizer.terms import Term, settle
+from ctxnav_ros.localizer.state import SIZE, Mode, State, Transition
+from ctxnav_ros.localizer.terms import Term, reweigh, settle
 from ctxnav_ros.measurements import Array
 from ctxnav_ros.results import Context
 
 _LOST_M = 500.0
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class Keyframe:
     """The nominal state is the prediction; `error` and `covariance` are the estimate around it."""
 
     key: int
-    nominal: State
+    transition: Transition
+    previous_error: Array  # of the previous keyframe, as estimated when this one was predicted
     prior_covariance: Array
     interval: Interval
     turn: Turn | None
@@ -30,28 +32,23 @@ class Keyframe:
     context: Context | None = None
     error: Array = field(default_factory=lambda: np.zeros(SIZE))
     covariance: Array = field(init=False)
+    supported_s: float = field(init=False)  # when something last measured or carried the position
+
+    def __post_init__(self) -> None:
+        """Start from the prediction."""
+        self.covariance, self.supported_s = self.prior_covariance.copy(), self.earlier_support_s
+
+    @property
+    def nominal(self) -> State:
+        """The state at which all factors are linearised."""
+        return self.transition.state
 
     @property
     def utc_s(self) -> float:
         """The keyframe's time."""
         return self.nominal.utc_s
 
-    @property
-    def supported_s(self) -> float:
-        """The last time at which something measured the position or carried it along."""
-        interval, mode = self.interval, self.nominal.mode
-        located = any(
-            np.any(self.terms[name].share) for name in ("ranges", "fix") if name in self.terms
-        )
-        carried = (
-            mode is Mode.INERTIAL
-            or (mode is Mode.PLANAR and interval.odometry is not None)
-            or (interval.still_throughout and bool(interval.imu or interval.odometry))
-        )
-        lost = self.covariance[0, 0] + self.covariance[1, 1] > _LOST_M**2
-        return self.utc_s if (located or carried) and not lost else self.earlier_support_s
-
-    def add(self, terms: dict[str, Term]) -> None:
+    def add(self, terms: Mapping[str, Term]) -> None:
         """Take in the terms that have any rows."""
         self.terms |= {name: term for name, term in terms.items() if len(term.residual)}
 
@@ -64,7 +61,26 @@ class Keyframe:
     def settle(self) -> None:
         """Weigh the terms against the prediction and each other."""
         self.error, self.covariance = settle(list(self.terms.values()), self.prior_covariance)
+        self.supported_s = self.utc_s if self._is_supported() else self.earlier_support_s
+
+    def reweigh(self) -> bool:
+        """Weigh the terms against the smoothed estimate; tell whether that changed much."""
+        return reweigh(list(self.terms.values()), self.error, self.covariance)
 
     def estimate(self) -> State:
         """Return the best state."""
         return self.nominal.corrected(self.error)
+
+    def _is_supported(self) -> bool:
+        interval, mode = self.interval, self.nominal.mode
+        located = any(
+            np.any(self.terms[name].share) for name in self.terms.keys() & {"ranges", "fix"}
+        )
+        carried = (
+            mode is Mode.INERTIAL
+            or (mode is Mode.PLANAR and interval.odometry is not None)
+            or (interval.still_throughout and bool(interval.imu or interval.odometry))
+        )
+        return (located or carried) and bool(
+            self.covariance[0, 0] + self.covariance[1, 1] < _LOST_M**2
+        )

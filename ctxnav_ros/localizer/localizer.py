@@ -2,11 +2,13 @@
 
 import logging
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from ctxnav_ros.config import Config
 from ctxnav_ros.errors import SolverError
+from ctxnav_ros.localizer.batch import Batch
+from ctxnav_ros.localizer.course import Course
 from ctxnav_ros.localizer.keyframe import Keyframe
 from ctxnav_ros.localizer.output import body_pose, calibration
 from ctxnav_ros.localizer.receiver import first_state
@@ -16,7 +18,7 @@ from ctxnav_ros.localizer.signal_terms import RangeTerm
 from ctxnav_ros.localizer.smoother import solver_errors
 from ctxnav_ros.localizer.track import Track
 from ctxnav_ros.measurements import SAME_EPOCH_S, GnssEpoch, ImuSample, Mounting, Odometry
-from ctxnav_ros.results import Context, ContextLabel, Estimate, MotionState, SatelliteWeights
+from ctxnav_ros.results import Context, ContextLabel, Estimate, MotionState, Pose, SatelliteWeights
 
 _log = logging.getLogger(__name__)
 
@@ -34,6 +36,7 @@ class Localizer:
         self._rig = resolve_rig(config)
         self._track: Track | None = None
         self._context: Context | None = None
+        self._batch: Batch | None = None
         self.restarts = 0
         self.late_epochs = 0
 
@@ -42,6 +45,7 @@ class Localizer:
         self._catch_up(epoch.utc_s)
         if self._track is None and (start := first_state(epoch)):
             self._track = Track(self._config, self._sensors, self._rig, start, epoch.signals)
+            self._track.batch = self._batch
         if self._track is not None and (epoch.fix or epoch.signals):
             with self._restart_on_failure():
                 if not self._track.add_gnss(epoch, self._context_at(epoch.utc_s)):
@@ -84,9 +88,7 @@ class Localizer:
         pose = None
         if self._track is not None and utc_s - self._track.newest.utc_s <= _COAST_S:
             with self._restart_on_failure():
-                keyframe = self._track.predict(utc_s)
-                if utc_s - keyframe.supported_s <= _COAST_S:
-                    pose = body_pose(keyframe, self._rig, self._track.course.heading)
+                pose = self._pose(self._track.predict(utc_s), self._track.course)
         context = self._context_at(utc_s)
         return Estimate(
             utc_s=utc_s,
@@ -100,6 +102,28 @@ class Localizer:
         """Return the delays, scale and mounting that the data have revealed so far."""
         return calibration(self._track.newest) if self._track else {}
 
+    def smooth_into(self, sink: Callable[[Estimate], None]) -> None:
+        """Also solve the recording in batch. Call this first, and `finish` last."""
+        course = Course(self._config)
+
+        def deliver(keyframe: Keyframe) -> None:
+            course.follow(keyframe)
+            label = keyframe.context.label if keyframe.context else ContextLabel.UNKNOWN
+            pose, satellites = self._pose(keyframe, course), _satellites(keyframe, keyframe.utc_s)
+            sink(Estimate(keyframe.utc_s, pose, label, context_stale=False, satellites=satellites))
+
+        self._batch = Batch(deliver)
+
+    def finish(self) -> None:
+        """End the track, and deliver the rest of the smoothed estimates."""
+        if self._track is not None:
+            self._track.close()
+        self._track = None
+
+    def _pose(self, keyframe: Keyframe, course: Course) -> Pose | None:
+        carried = keyframe.utc_s - keyframe.supported_s <= _COAST_S
+        return body_pose(keyframe, self._rig, course.heading) if carried else None
+
     def _context_at(self, utc_s: float) -> Context | None:
         """Return the newest context, unless the classifier has fallen silent."""
         age_s = abs(utc_s - self._context.utc_s) if self._context else math.inf
@@ -110,7 +134,7 @@ class Localizer:
         if self._track is None:
             return
         if utc_s - self._track.newest.supported_s > _ABANDON_S:
-            self._track = None
+            self.finish()
         elif self._track.is_behind(until_s := utc_s - self._config.localizer.max_latency_s):
             with self._restart_on_failure():
                 self._track.coast_to(until_s)
@@ -124,7 +148,7 @@ class Localizer:
             self.restarts += 1
             _log.warning("The solver failed (%s); restarting from the last good state.", error)
             if self._track is not None and not self._track.restart():
-                self._track = None
+                self.finish()
 
 
 def _satellites(keyframe: Keyframe, utc_s: float) -> SatelliteWeights | None:

@@ -11,10 +11,10 @@ import numpy as np
 from ctxnav_ros.localizer.sky import Sky
 from ctxnav_ros.measurements import Array
 
-_LASTING_RANGE_SIGMA_M = 0.7  # orbit, atmosphere and multipath of a strong signal overhead
-_P, _MP = 1, 0
+_LASTING_RANGE_SIGMA_M = 1.0  # orbit and atmosphere, overhead
+_MULTIPATH_SIGMA_M = 0.5  # of a strong signal
 _JITTER_GAIN = 2.0  # tracking loops smooth the code, so its changes understate its noise
-_GLONASS_RANGE_SCALE = 4.0  # each frequency channel has its own delay in the receiver
+_GLONASS_RANGE_SCALE = 5.0  # each frequency channel has its own delay in the receiver
 _RANGE_DB_PER_DECADE = 25.0
 _RATE_SIGMA_MPS = 0.03
 _RATE_PER_SPEED = 0.005
@@ -57,7 +57,7 @@ class ReceiverNoise:
         weakness = 10 ** (self._drop_db(sky) / _RANGE_DB_PER_DECADE)
         lasting_m = _LASTING_RANGE_SIGMA_M * slant * channel
         return np.hypot(
-            lasting_m * weakness**_P, weakness * np.hypot(_MP, _JITTER_GAIN * self._jitter_m)
+            lasting_m, weakness * math.hypot(_MULTIPATH_SIGMA_M, _JITTER_GAIN * self._jitter_m)
         )
 
     def rate_sigma_mps(self, sky: Sky, speed_mps: float) -> Array:

@@ -10,6 +10,7 @@ from ctxnav_ros.gnss.single_point import solve_position
 from ctxnav_ros.localizer import signal_models
 from ctxnav_ros.localizer import state as x
 from ctxnav_ros.localizer.fixes import FixTerm
+from ctxnav_ros.localizer.kernels import KERNELS
 from ctxnav_ros.localizer.keyframe import Keyframe
 from ctxnav_ros.localizer.noise import ReceiverNoise, median
 from ctxnav_ros.localizer.signal_terms import RangeTerm, SignalTerm
@@ -45,12 +46,14 @@ def first_state(epoch: GnssEpoch) -> State | None:
     return None
 
 
-def follow_clock_step(transition: Transition, covariance: Array, raw: Signals) -> None:
-    """Cut the clock loose if all ranges jumped together; the position stays where it is."""
+def follow_clock_step(transition: Transition, covariance: Array, raw: Signals) -> bool:
+    """Cut the clock loose if all ranges jumped together, and tell so. The position stays."""
     jacobian, residual_m = signal_models.pseudoranges(transition.state, Sky(transition.state, raw))
-    if _median_sigmas(jacobian, residual_m, covariance, _LONG_REFLECTION_M) > _CLOCK_STEP_SIGMAS:
-        transition.state.values[x.CLOCK] += median(residual_m)
-        transition.reset(x.CLOCK, _CLOCK_SIGMA_M)
+    if _median_sigmas(jacobian, residual_m, covariance, _LONG_REFLECTION_M) < _CLOCK_STEP_SIGMAS:
+        return False
+    transition.state.values[x.CLOCK] += median(residual_m)
+    transition.reset(x.CLOCK, _CLOCK_SIGMA_M)
+    return True
 
 
 class Receiver:
@@ -60,6 +63,9 @@ class Receiver:
         """Start with the noise of an ordinary receiver."""
         self._config = config
         self._noise = ReceiverNoise()
+        self._kernels = {
+            name: KERNELS[config.localizer.robust]() for name in ("ranges", "rates", "carriers")
+        }
         self._signals_s = self._fix_s = -math.inf
 
     def add_epoch(self, keyframe: Keyframe, before: Keyframe | None, epoch: GnssEpoch) -> bool:
@@ -81,6 +87,8 @@ class Receiver:
         dt_s = keyframe.interval.duration_s
         if isinstance(rates := keyframe.terms.get("rates"), SignalTerm):
             self._noise.learn_rates(rates.normalised(), rates.trust(), dt_s)
+        for name in keyframe.terms.keys() & self._kernels.keys():
+            self._kernels[name].learn(keyframe.terms[name].normalised(), dt_s)
         change.widen(x.CLOCK, self._noise.clock_walk_m_rts * math.sqrt(dt_s))
 
     def _add_signals(
@@ -111,14 +119,18 @@ class Receiver:
             _news(dt_s / _DOPPLER_MEMORY_S),
             tail_mps,
         )
-        keyframe.add({"ranges": ranges, "rates": rates})
+        terms = {"ranges": ranges, "rates": rates}
         if earlier is not None and sky.ahead_s == earlier.ahead_s == 0:
             model = signal_models.carrier_steps(state, sky, earlier)
             sigma_m = _CARRIER_SIGMA_M_RTS * math.sqrt(dt_s) * usable
             steps = SignalTerm(sky, model, sigma_m, 1.0, tail_mps * dt_s)
             jump = _median_sigmas(steps.jacobian, steps.residual, keyframe.prior_covariance, 0.01)
             if jump < _CARRIER_STEP_SIGMAS:  # else the carriers' clock has stepped
-                keyframe.add({"carriers": steps})
+                terms["carriers"] = steps
+        for name, term in terms.items():
+            term.kernel = self._kernels[name]
+            term.mixture = self._config.localizer.robust == "reflection_mixture"
+        keyframe.add(terms)
 
 
 def _news(memories: float) -> float:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ctxnav_ros.localizer import kernels
+from ctxnav_ros.localizer.kernels import reflection_mixture
 from ctxnav_ros.localizer.sky import Sky
 from ctxnav_ros.localizer.terms import Term
 from ctxnav_ros.measurements import Array
@@ -18,6 +18,7 @@ class SignalTerm(Term):
     """One row per signal. A reflected rate is off either way, by about `tail`."""
 
     one_sided = False
+    mixture = True  # False: `kernel` judges the misfits, and the context only scales its weights
 
     def __init__(
         self, sky: Sky, model: tuple[Array, Array], sigma: Array, news: float, tail: float = 0.0
@@ -49,7 +50,11 @@ class SignalTerm(Term):
         """Return mixture weights, or without a context symmetric ones."""
         if self._clean is None:
             return super().weigh()
-        return kernels.mixture(self.misfit, self.width(), self._clean, self._tail, self.one_sided)
+        if not self.mixture:
+            return super().weigh() * self._clean / _CLEAN_RANGE[1]
+        return reflection_mixture(
+            self.misfit, self.width(), self._clean, self._tail, one_sided=self.one_sided
+        )
 
     def trust(self) -> Array:
         """Return how far each misfit can be believed, from evidence other than itself."""

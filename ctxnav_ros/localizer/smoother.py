@@ -1,6 +1,6 @@
 """GTSAM's incremental fixed-lag smoother, over a chain of keyframe errors."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import cache
 
@@ -8,10 +8,10 @@ import gtsam
 import numpy as np
 
 from ctxnav_ros.errors import SolverError
-from ctxnav_ros.localizer.state import SIZE, Transition
-from ctxnav_ros.measurements import Array
-
-_ZERO = np.zeros(SIZE)
+from ctxnav_ros.localizer.keyframe import Keyframe
+from ctxnav_ros.localizer.state import POSITION, SIZE
+from ctxnav_ros.localizer.terms import fold
+from ctxnav_ros.measurements import Array, Mask
 
 
 @contextmanager
@@ -24,6 +24,18 @@ def solver_errors() -> Iterator[None]:
         raise SolverError(" ".join(str(error).split())[:120]) from error
 
 
+def used_states(keyframes: Iterable[Keyframe]) -> Mask:
+    """Return which states the factors involve. The others are independent of everything."""
+    used, coupled = np.zeros(SIZE, dtype=bool), np.zeros((SIZE, SIZE), dtype=bool)
+    used[POSITION] = True
+    for keyframe in keyframes:
+        coupled |= keyframe.transition.jacobian != 0
+        for term in keyframe.terms.values():
+            used |= term.jacobian.any(axis=0)
+    np.fill_diagonal(coupled, val=False)
+    return used | coupled.any(axis=0) | coupled.any(axis=1)
+
+
 class Smoother:
     """Each keyframe has a motion factor to the one before, and one replaceable measurement factor.
 
@@ -31,78 +43,71 @@ class Smoother:
     inside the window is their weights.
     """
 
-    def __init__(self, window_s: float) -> None:
-        """Start an empty graph that marginalises keyframes older than the window."""
+    def __init__(self, window_s: float, used: Mask) -> None:
+        """Start an empty graph over those states that the sensors in use involve."""
         params = gtsam.ISAM2Params()
         params.enableRelinearization = False
         params.findUnusedFactorSlots = True  # else memory grows with every factor ever added
         params.setFactorization("QR")  # millimetre and kilometre sigmas are too much for Cholesky
         self._smoother = gtsam.IncrementalFixedLagSmoother(window_s, params)
+        self.used = used
+        self._block, self._zero = np.ix_(used, used), np.zeros(used.sum())
         self._slots: dict[int, int] = {}
-        self._links: list[gtsam.LinearContainerFactor] = []
-        self._stamps_s: dict[int, float] = {}
-        self._measurements: dict[int, gtsam.LinearContainerFactor] = {}
 
-    def add_first(self, key: int, utc_s: float, covariance: Array) -> None:
-        """Stage the first keyframe, with its prior."""
-        self._links.append(_factor({key: _whitener(covariance)}, _ZERO))
-        self._stamps_s[key] = utc_s
-
-    def add_next(self, key: int, transition: Transition, previous_error: Array) -> None:
-        """Stage a keyframe that was predicted from the previous one, corrected by its error."""
-        whitener = _whitener(transition.noise)
-        back = -whitener @ transition.jacobian
-        self._links.append(_factor({key - 1: back, key: whitener}, back @ previous_error))
-        self._stamps_s[key] = transition.state.utc_s
-
-    def set_measurements(self, key: int, jacobian: Array, residual: Array) -> None:
-        """Stage a keyframe's whitened measurements, in place of those it had."""
-        self._measurements[key] = _factor({key: jacobian}, residual)
-
-    def solve(self) -> None:
-        """Apply all that is staged."""
+    def update(self, keyframes: Iterable[Keyframe]) -> None:
+        """Add the keyframes that are new, oldest first, and replace the others' measurements."""
+        keyframes = list(keyframes)
+        if not keyframes:
+            return
         graph = gtsam.NonlinearFactorGraph()
-        for factor in [*self._measurements.values(), *self._links]:
-            graph.add(factor)
-        replaced = [self._slots[key] for key in self._measurements if key in self._slots]
-        self._smoother.update(graph, _zeros(self._stamps_s), self._stamps_s, replaced)
+        for keyframe in keyframes:
+            jacobian, residual = fold(list(keyframe.terms.values()))
+            graph.add(self._factor({keyframe.key: jacobian[:, self.used]}, residual))
+        new = [keyframe for keyframe in keyframes if keyframe.key not in self._slots]
+        for keyframe in new:
+            graph.add(self._motion_factor(keyframe, first=keyframe is new[0] and not self._slots))
+        replaced = [
+            self._slots[keyframe.key] for keyframe in keyframes if keyframe.key in self._slots
+        ]
+        stamps_s = {keyframe.key: keyframe.utc_s for keyframe in new}
+        self._smoother.update(graph, self._zeros(stamps_s), stamps_s, replaced)
         slots = self._smoother.getISAM2Result().getNewFactorsIndices()
-        self._slots.update(zip(self._measurements, slots, strict=False))
-        self._links, self._stamps_s, self._measurements = [], {}, {}
+        self._slots.update(zip((keyframe.key for keyframe in keyframes), slots, strict=False))
+        self._slots = {key: self._slots[key] for key in self._smoother.timestamps()}
 
-    def forget(self, key: int) -> None:
-        """Let go of a keyframe that leaves the window."""
-        self._slots.pop(key, None)
-
-    def error(self, key: int) -> Array:
-        """Return the estimated error of a keyframe's nominal state."""
-        error = np.array(self._smoother.calculateEstimateVector(key))
+    def read(self, keyframe: Keyframe) -> None:
+        """Give a keyframe the graph's estimate of its error and its covariance."""
+        error = self._smoother.calculateEstimateVector(keyframe.key)
         if not np.isfinite(error).all():
             raise SolverError("the solution is not finite")
-        return error
+        keyframe.error[self.used] = error
+        keyframe.covariance[self._block] = self._smoother.marginalCovariance(keyframe.key)
 
-    def covariance(self, key: int) -> Array:
-        """Return a keyframe's marginal covariance."""
-        return np.array(self._smoother.marginalCovariance(key))
+    def _motion_factor(self, keyframe: Keyframe, *, first: bool) -> gtsam.LinearContainerFactor:
+        if first:
+            return self._factor(
+                {keyframe.key: self._whitener(keyframe.prior_covariance)}, self._zero
+            )
+        whitener = self._whitener(keyframe.transition.noise)
+        back = -whitener @ keyframe.transition.jacobian[self._block]
+        target = back @ keyframe.previous_error[self.used]
+        return self._factor({keyframe.key - 1: back, keyframe.key: whitener}, target)
 
+    def _whitener(self, covariance: Array) -> Array:
+        return np.linalg.inv(np.linalg.cholesky(covariance[self._block])).astype(float)
 
-def _whitener(covariance: Array) -> Array:
-    return np.asarray(gtsam.noiseModel.Gaussian.Covariance(covariance, False).R())
+    def _zeros(self, keys: Iterable[int]) -> gtsam.Values:
+        values = gtsam.Values()
+        for key in keys:
+            values.insert(key, self._zero)
+        return values
 
-
-def _zeros(keys: dict[int, float] | dict[int, Array]) -> gtsam.Values:
-    values = gtsam.Values()
-    for key in keys:
-        values.insert(key, _ZERO)
-    return values
+    def _factor(self, blocks: dict[int, Array], target: Array) -> gtsam.LinearContainerFactor:
+        arguments = [item for block in blocks.items() for item in block]
+        linear = gtsam.JacobianFactor(*arguments, target, _unit_noise(len(target)))
+        return gtsam.LinearContainerFactor(linear, self._zeros(blocks))
 
 
 @cache
 def _unit_noise(rows: int) -> gtsam.noiseModel.Unit:
     return gtsam.noiseModel.Unit.Create(rows)
-
-
-def _factor(blocks: dict[int, Array], target: Array) -> gtsam.LinearContainerFactor:
-    arguments = [item for block in blocks.items() for item in block]
-    linear = gtsam.JacobianFactor(*arguments, target, _unit_noise(len(target)))
-    return gtsam.LinearContainerFactor(linear, _zeros(blocks))

@@ -4,17 +4,19 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ctxnav_ros.localizer import kernels
+from ctxnav_ros.localizer.kernels import Kernel
 from ctxnav_ros.localizer.state import SIZE
 from ctxnav_ros.measurements import Array
 from ctxnav_ros.results import Context
 
-_MAX_ROUNDS = 8
-_SETTLED = 0.05  # change of weight below which nothing is gained by going on
+_MAX_ROUNDS = 7
+_SETTLED = 0.1  # change of weight below which nothing is gained by going on
 
 
 class Term:
     """Rows that say `residual = jacobian @ error + noise`, with a robust weight each."""
+
+    kernel = Kernel()
 
     def __init__(self, jacobian: Array, residual: Array, sigma: Array) -> None:
         """Start with every row at full weight."""
@@ -23,16 +25,24 @@ class Term:
         self.sigma = sigma
         self.share: Array | float = 1.0  # of a row's information that is new, and admitted
         self.weight: Array = np.ones(len(residual))
+        self.rounds = 0
         self.misfit = residual  # against all other evidence
         self.spread: Array = np.zeros(len(residual))  # the variance of that other evidence
 
     def apply(self, context: Context | None) -> None:
         """Take in a context, or None for the baseline. Weights start afresh."""
-        self.weight = np.ones(len(self.residual))
+        self.weight, self.rounds = np.ones(len(self.residual)), 0
+
+    def judge(self, misfit: Array, spread: Array) -> float:
+        """Set the weights from new misfits; return the largest change."""
+        self.misfit, self.spread = misfit, spread
+        before, self.weight = self.weight, self.weigh()
+        self.rounds += 1
+        return float(np.abs(self.weight - before).max())
 
     def weigh(self) -> Array:
         """Return the weight that each row's misfit earns."""
-        return kernels.cauchy(self.normalised())
+        return self.kernel.weights(self.normalised(), self.rounds)
 
     def width(self) -> Array:
         """Return the standard deviation that each misfit has if its row is sound."""
@@ -55,53 +65,60 @@ def rows(count: int) -> Array:
 def fold(terms: Sequence[Term]) -> tuple[Array, Array]:
     """Return the whitened Jacobian and residual of all rows that carry weight."""
     jacobian, residual = _stack(terms)
-    scale = np.sqrt(np.concatenate([np.zeros(0), *(term.precision() for term in terms)]))
+    scale = np.sqrt(_precisions(terms))
     used = scale > 0
     return jacobian[used] * scale[used, None], (residual * scale)[used]
 
 
 def settle(terms: Sequence[Term], prior_covariance: Array) -> tuple[Array, Array]:
-    """Weigh the newest keyframe's rows; return its error and covariance under those weights.
+    """Weigh the newest keyframe's rows; return its error and covariance under those weights."""
+    jacobian, residual = _stack(terms)
+    # Work in the few states that the rows touch, scaled so that their prior is the identity.
+    touched = np.flatnonzero(jacobian.any(axis=0))
+    root = np.linalg.cholesky(prior_covariance[touched][:, touched])
+    design, identity = jacobian[:, touched] @ root, np.eye(len(touched))
+    change = 1.0
+    for rounds_left in reversed(range(_MAX_ROUNDS)):
+        precision = _precisions(terms)
+        covariance = np.linalg.inv(identity + design.T * precision @ design)
+        gain = design @ covariance
+        error = (precision * residual) @ gain
+        if change < _SETTLED or not rounds_left:
+            break
+        change = _judge(terms, residual - design @ error, _row_products(gain, design), precision)
+    spill = np.linalg.solve(root, prior_covariance[touched])
+    return error @ spill, prior_covariance - spill.T @ (identity - covariance) @ spill
 
-    Each row is judged against what the prior and all the other rows predict for it, and with the
+
+def reweigh(terms: Sequence[Term], error: Array, covariance: Array) -> bool:
+    """Weigh an older keyframe's rows against its smoothed error; tell whether that matters."""
+    jacobian, residual = _stack(terms)
+    variance = _row_products(jacobian @ covariance, jacobian)
+    return _judge(terms, residual - jacobian @ error, variance, _precisions(terms)) >= _SETTLED
+
+
+def _judge(terms: Sequence[Term], left: Array, fitted_variance: Array, precision: Array) -> float:
+    """Set the weights from what a solution leaves of each residual; return the largest change.
+
+    Each row is judged against what all the other evidence predicts for it, and with the
     uncertainty of that prediction. So a row cannot vouch for itself, and after an outage nothing
     is rejected merely for being far from a vague prior.
     """
-    if not terms:
-        return np.zeros(SIZE), prior_covariance
-    jacobian, residual = _stack(terms)
-    root = np.linalg.cholesky(prior_covariance)
-    design = jacobian @ root
-    for _ in range(_MAX_ROUNDS):
-        precision = np.concatenate([term.precision() for term in terms])
-        covariance = np.linalg.inv(np.eye(SIZE) + design.T * precision @ design)
-        gain = design @ covariance
-        error = (precision * residual) @ gain
-        fitted_variance = np.maximum(np.einsum("ij,ij->i", gain, design), 0.0)
-        others = np.maximum(1 - precision * fitted_variance, 1e-6)
-        misfit, spread = (residual - design @ error) / others, fitted_variance / others
-        start, change = 0, 0.0
-        for term in terms:
-            part = slice(start, start := start + len(term.residual))
-            term.misfit, term.spread = misfit[part], spread[part]
-            change = max(change, _update_weight(term))
-        if change < _SETTLED:
-            break
-    return root @ error, root @ covariance @ root.T
-
-
-def reweigh(terms: Sequence[Term], error: Array) -> bool:
-    """Weigh an older keyframe's rows against its smoothed error; tell whether that matters."""
-    change = 0.0
+    others = np.maximum(1 - precision * fitted_variance, 1e-6)
+    misfit, spread = left / others, fitted_variance / others
+    stop, change = 0, 0.0
     for term in terms:
-        term.misfit = term.residual - term.jacobian @ error
-        change = max(change, _update_weight(term))
-    return change >= _SETTLED
+        start, stop = stop, stop + len(term.residual)
+        change = max(change, term.judge(misfit[start:stop], spread[start:stop]))
+    return change
 
 
-def _update_weight(term: Term) -> float:
-    before, term.weight = term.weight, term.weigh()
-    return float(np.abs(term.weight - before).max())
+def _row_products(left: Array, right: Array) -> Array:
+    return np.maximum(np.einsum("ij,ij->i", left, right), 0.0)
+
+
+def _precisions(terms: Sequence[Term]) -> Array:
+    return np.concatenate([np.zeros(0), *(term.precision() for term in terms)])
 
 
 def _stack(terms: Sequence[Term]) -> tuple[Array, Array]:

@@ -1,10 +1,14 @@
 """One unbroken estimate: grows the chain of keyframes, and predicts beyond its end."""
 
+import math
+from dataclasses import replace
+
 import numpy as np
 
 from ctxnav_ros.config import Config
 from ctxnav_ros.localizer import prediction
 from ctxnav_ros.localizer.alignment import Aligner
+from ctxnav_ros.localizer.batch import Batch
 from ctxnav_ros.localizer.constraints import Constraints
 from ctxnav_ros.localizer.course import Course
 from ctxnav_ros.localizer.keyframe import Keyframe
@@ -13,7 +17,7 @@ from ctxnav_ros.localizer.receiver import Receiver, follow_clock_step
 from ctxnav_ros.localizer.recovery import Recovery
 from ctxnav_ros.localizer.rig import Rig
 from ctxnav_ros.localizer.sensors import SensorLog
-from ctxnav_ros.localizer.state import State, Transition
+from ctxnav_ros.localizer.state import SIZE, State, Transition
 from ctxnav_ros.localizer.window import Window
 from ctxnav_ros.measurements import SAME_EPOCH_S, Array, GnssEpoch, Signals
 from ctxnav_ros.results import Context
@@ -21,6 +25,8 @@ from ctxnav_ros.results import Context
 KEYFRAME_S = 1.0  # the spacing of keyframes without GNSS
 _LONGEST_INTERVAL_S = 1.5
 _SAME_INSTANT_S = 1e-4
+_CLASSIFIER_LAG_S = 2.0
+_DISTRUSTED = 0.5  # a policy weight
 
 
 class Track:
@@ -33,7 +39,8 @@ class Track:
         self._config, self._sensors, self.rig = config, sensors, rig
         self._receiver, self._aligner = Receiver(config), Aligner(config)
         self._constraints, self._recovery = Constraints(config), Recovery()
-        self.course = Course()
+        self.course = Course(config)
+        self.batch: Batch | None = None
         self._last_good: Keyframe | None = None
         prior = prediction.first_transition(start, config)
         if raw is not None:
@@ -61,6 +68,8 @@ class Track:
         keyframe = self._window.nearest(context.utc_s)
         if abs(keyframe.utc_s - context.utc_s) <= SAME_EPOCH_S:
             self._reweight(keyframe, context)
+        if context.policy.weight < _DISTRUSTED:
+            self._retract(context)
 
     def is_behind(self, utc_s: float) -> bool:
         """Tell whether a keyframe without GNSS fits in before this time."""
@@ -77,8 +86,15 @@ class Track:
         good, self._last_good = self._last_good, None
         if good is None:
             return False
+        self.close(until_s=good.utc_s)
         self._window = self._open_window(good.estimate(), np.diag(4 * good.covariance.diagonal()))
         return True
+
+    def close(self, until_s: float = math.inf) -> None:
+        """End the chain, and smooth it up to this time if that is wanted."""
+        self._retire([each for each in self._window.keyframes if each.utc_s < until_s])
+        if self.batch is not None:
+            self.batch.finish()
 
     def predict(self, utc_s: float) -> Keyframe:
         """Return a keyframe at this time that leaves the graph as it is."""
@@ -86,20 +102,33 @@ class Track:
         while utc_s - keyframe.utc_s > _SAME_INSTANT_S:
             far = utc_s - keyframe.utc_s > _LONGEST_INTERVAL_S
             end_s = keyframe.utc_s + KEYFRAME_S if far else utc_s
-            keyframe, _ = self._follow(keyframe, Transition(keyframe.estimate()), end_s, None)
+            keyframe = self._follow(keyframe, Transition(keyframe.estimate()), end_s, None)
             keyframe.settle()
         return keyframe
 
     def _open_window(self, state: State, covariance: Array) -> Window:
         interval = self._sensors.interval(state.utc_s, state.utc_s)
-        first = Keyframe(0, state, covariance, interval, None, earlier_support_s=state.utc_s)
+        first = Keyframe(
+            0, Transition(state), np.zeros(SIZE), covariance, interval, None, state.utc_s
+        )
         return Window(first, self._config.localizer.window_s)
 
     def _reweight(self, keyframe: Keyframe, context: Context | None) -> None:
         keyframe.apply(context)
-        self._window.refresh(keyframe)
-        if self._config.platform != "aerial":  # which may fly sideways
-            self.course.follow(self.newest)
+        self._window.refresh([keyframe])
+        self.course.follow(self.newest)
+
+    def _retract(self, context: Context) -> None:
+        """Take back the GNSS of the last moments, which the classifier needed to be sure."""
+        retracted = []
+        for keyframe in self._window.keyframes:
+            own = keyframe.context
+            recent = 0 < context.utc_s - keyframe.utc_s <= _CLASSIFIER_LAG_S
+            if recent and own is not None and own.policy.weight >= _DISTRUSTED:
+                keyframe.apply(replace(own, policy=context.policy))
+                retracted.append(keyframe)
+        if retracted:
+            self._window.refresh(retracted)
 
     def _extend(self, utc_s: float, raw: Signals | None) -> None:
         """Learn from the newest keyframe, whose context has had its chance, and add the next."""
@@ -111,21 +140,32 @@ class Track:
         if self._recovery.update(last, change):
             self._aligner = Aligner(self._config)
         self._aligner.update(change, last.covariance, last.interval, last.turn, self.rig)
-        self._window.append(*self._follow(last, change, utc_s, raw))
+        self._retire(self._window.append(self._follow(last, change, utc_s, raw)))
+
+    def _retire(self, keyframes: list[Keyframe]) -> None:
+        if self.batch is not None:
+            for keyframe in keyframes:
+                self.batch.add(keyframe)
 
     def _follow(
         self, last: Keyframe, change: Transition, utc_s: float, raw: Signals | None
-    ) -> tuple[Keyframe, Transition]:
+    ) -> Keyframe:
         interval = self._sensors.interval(last.utc_s, utc_s)
         turn = measure_turn(change.state, interval, self._config)
         transition = change.then(
             prediction.predict(change.state, interval, turn, self.rig, self._config)
         )
-        if raw is not None:
-            follow_clock_step(transition, transition.propagate(last.covariance), raw)
         covariance = transition.propagate(last.covariance)
+        if raw is not None and follow_clock_step(transition, covariance, raw):
+            covariance = transition.propagate(last.covariance)
         keyframe = Keyframe(
-            last.key + 1, transition.state, covariance, interval, turn, last.supported_s
+            last.key + 1,
+            transition,
+            last.error.copy(),
+            covariance,
+            interval,
+            turn,
+            last.supported_s,
         )
         keyframe.add(self._constraints.terms(transition.state, interval, turn, self.rig))
-        return keyframe, transition
+        return keyframe

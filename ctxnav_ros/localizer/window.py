@@ -1,13 +1,9 @@
 """The keyframes that can still be reweighted, and the graph that holds them."""
 
-from collections import deque
-
 from ctxnav_ros.localizer.keyframe import Keyframe
-from ctxnav_ros.localizer.smoother import Smoother
-from ctxnav_ros.localizer.state import Transition
-from ctxnav_ros.localizer.terms import fold, reweigh
+from ctxnav_ros.localizer.smoother import Smoother, used_states
 
-_REVIEW_S = 2.0
+_REVIEW_SHARE = 0.45  # of the window, so that each keyframe is reviewed twice
 
 
 class Window:
@@ -19,13 +15,10 @@ class Window:
 
     def __init__(self, first: Keyframe, span_s: float) -> None:
         """Start a graph from its first keyframe."""
-        self._span_s = span_s
-        self._smoother = Smoother(span_s)
-        self._smoother.add_first(first.key, first.utc_s, first.prior_covariance)
-        self._reviewed_s = first.utc_s
-        self._changed: dict[int, Keyframe] = {}
-        self.keyframes = deque([first])
-        self.refresh(first)
+        self._span_s, self._reviewed_s = span_s, first.utc_s
+        self.keyframes = [first]
+        self._smoother = Smoother(span_s, used_states([first]))
+        self._changed = {first.key: first}
 
     @property
     def newest(self) -> Keyframe:
@@ -43,44 +36,43 @@ class Window:
         index = keyframe.key - self.keyframes[0].key
         return self.keyframes[index - 1] if index else None
 
-    def append(self, keyframe: Keyframe, transition: Transition) -> None:
-        """Link a new keyframe to the newest."""
-        self._smoother.add_next(keyframe.key, transition, self.newest.error)
+    def append(self, keyframe: Keyframe) -> list[Keyframe]:
+        """Add the keyframe that follows the newest; return those that leave the window."""
         self.keyframes.append(keyframe)
-        # With a margin, so that no keyframe is touched in the update that marginalises it.
-        while self.keyframes[0].utc_s < keyframe.utc_s - self._span_s + 1e-3:
-            self._smoother.forget(self.keyframes.popleft().key)
-
-    def refresh(self, keyframe: Keyframe) -> None:
-        """Weigh a keyframe whose terms or context have changed."""
-        if keyframe is self.newest:
-            keyframe.settle()
-        else:
-            self._solve()
-            reweigh(list(keyframe.terms.values()), self._smoother.error(keyframe.key))
         self._changed[keyframe.key] = keyframe
-        if keyframe is not self.newest:
-            self._solve()
+        # With a margin, so that no keyframe is touched after the graph has marginalised it.
+        oldest_s = keyframe.utc_s - self._span_s + 1e-3
+        leaving = [each for each in self.keyframes if each.utc_s < oldest_s]
+        del self.keyframes[: len(leaving)]
+        return leaving
+
+    def refresh(self, keyframes: list[Keyframe]) -> None:
+        """Weigh keyframes whose terms or context have changed."""
+        self._changed |= {keyframe.key: keyframe for keyframe in keyframes}
+        if keyframes == [self.newest]:
+            self.newest.settle()
+        else:
+            self._reweigh(keyframes)
 
     def review(self) -> None:
         """Now and then, weigh all keyframes again with what has been learned since."""
-        if self.newest.utc_s - self._reviewed_s < _REVIEW_S - 0.05:
-            return
-        self._reviewed_s = self.newest.utc_s
+        if self.newest.utc_s - self._reviewed_s >= self._span_s * _REVIEW_SHARE:
+            self._reviewed_s = self.newest.utc_s
+            self._reweigh(self.keyframes)
+
+    def _reweigh(self, keyframes: list[Keyframe]) -> None:
         self._solve()
-        for keyframe in self.keyframes if _ON else ():
-            if reweigh(list(keyframe.terms.values()), self._smoother.error(keyframe.key)):
+        for keyframe in keyframes:
+            self._smoother.read(keyframe)
+            if keyframe.reweigh():
                 self._changed[keyframe.key] = keyframe
         self._solve()
-        self.newest.error = self._smoother.error(self.newest.key)
-        self.newest.covariance = self._smoother.covariance(self.newest.key)
+        self._smoother.read(self.newest)
 
     def _solve(self) -> None:
-        if self._changed:
-            for key, keyframe in self._changed.items():
-                self._smoother.set_measurements(key, *fold(list(keyframe.terms.values())))
-            self._changed.clear()
-            self._smoother.solve()
-
-
-_ON = True
+        used = self._smoother.used | used_states(self._changed.values())
+        if used.sum() > self._smoother.used.sum():  # a new sensor or satellite system
+            self._smoother = Smoother(self._span_s, used)
+            self._changed = {keyframe.key: keyframe for keyframe in self.keyframes}
+        self._smoother.update(keyframe for _, keyframe in sorted(self._changed.items()))
+        self._changed.clear()

@@ -1,0 +1,52 @@
+"""The recording solved as a whole, so that every keyframe also learns from its future."""
+
+import logging
+import math
+from collections.abc import Callable
+
+from ctxnav_ros.errors import SolverError
+from ctxnav_ros.localizer.keyframe import Keyframe
+from ctxnav_ros.localizer.smoother import Smoother, solver_errors, used_states
+
+_log = logging.getLogger(__name__)
+
+# A keyframe takes about 150 kB, so a longer recording is solved in overlapping blocks.
+_BLOCK = 5000
+_OVERLAP = 1500
+_ROUNDS = 4
+
+
+class Batch:
+    """Collects the keyframes that leave the window, and passes them on once they are smoothed."""
+
+    def __init__(self, deliver: Callable[[Keyframe], None]) -> None:
+        """Start empty."""
+        self._deliver = deliver
+        self._keyframes: list[Keyframe] = []
+
+    def add(self, keyframe: Keyframe) -> None:
+        """Take the next keyframe of a chain."""
+        self._keyframes.append(keyframe)
+        if len(self._keyframes) == _BLOCK:
+            self._solve(_BLOCK - _OVERLAP)
+
+    def finish(self) -> None:
+        """Smooth and deliver all that is left; the next keyframe starts a new chain."""
+        if self._keyframes:
+            self._solve(len(self._keyframes))
+
+    def _solve(self, delivered: int) -> None:
+        keyframes = changed = self._keyframes
+        try:
+            with solver_errors():
+                smoother = Smoother(math.inf, used_states(keyframes))
+                for rounds_left in reversed(range(_ROUNDS)):
+                    smoother.update(changed)
+                    for keyframe in keyframes:
+                        smoother.read(keyframe)
+                    changed = [each for each in keyframes if rounds_left and each.reweigh()]
+        except SolverError as error:
+            _log.warning("Smoothing failed (%s); that part keeps its earlier estimate.", error)
+        for keyframe in keyframes[:delivered]:
+            self._deliver(keyframe)
+        del keyframes[:delivered]
