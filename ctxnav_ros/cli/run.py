@@ -1,10 +1,21 @@
 """`ctxnav run`."""
 
+from typing import Annotated
+
+import typer
+
 from ctxnav_ros.cli.options import ConfigFile, Inputs, OutFolder, Overrides
 
 
 def run(
-    inputs: Inputs, out: OutFolder, config_file: ConfigFile = None, overrides: Overrides = None
+    inputs: Inputs,
+    out: OutFolder,
+    config_file: ConfigFile = None,
+    overrides: Overrides = None,
+    *,
+    smooth: Annotated[
+        bool, typer.Option("--smooth", help="Also solve in batch, into smoothed.csv.")
+    ] = False,
 ) -> None:
     """Localize a recording.
 
@@ -15,7 +26,7 @@ def run(
     from ctxnav_ros.errors import CtxnavError, InputError
     from ctxnav_ros.io.config_file import config_yaml, load_config
     from ctxnav_ros.io.recording import open_recording
-    from ctxnav_ros.io.run_folder import CONFIG, REPORT, TRAJECTORY, staged
+    from ctxnav_ros.io.run_folder import CONFIG, REPORT, SMOOTHED, TRAJECTORY, staged
     from ctxnav_ros.report.page import write_report
     from ctxnav_ros.report.summary import input_rows, result_rows
 
@@ -27,9 +38,13 @@ def run(
     protected += [config_file] if config_file else []
     title = ", ".join(path.resolve().name for path in inputs)
 
-    with staged(out, [TRAJECTORY, CONFIG, REPORT], protected) as folder:
+    with staged(out, [TRAJECTORY, SMOOTHED, CONFIG, REPORT], protected) as folder:
         log, localizer = localize(
-            config, recording.measurements(), folder / TRAJECTORY, lambda _: recording.progress()
+            config,
+            recording.measurements(),
+            folder / TRAJECTORY,
+            lambda _: recording.progress(),
+            folder / SMOOTHED if smooth else None,
         )
         if not log.positioned:
             skipped = f" (skipped: {', '.join(recording.skipped)})" if recording.skipped else ""

@@ -9,12 +9,14 @@ from ctxnav_ros.errors import CtxnavError
 from ctxnav_ros.io.config_file import WRITTEN_BY_CTXNAV
 
 TRAJECTORY, CONFIG, REPORT = "trajectory.csv", "config.yaml", "report.html"
+SMOOTHED = "smoothed.csv"
 
 
 @contextmanager
 def staged(folder: Path, names: Sequence[str], inputs: Iterable[Path] = ()) -> Iterator[Path]:
     """Yield a scratch folder in which to write `names`, and on success move them into `folder`.
 
+    An earlier run's file that this one did not write is removed, so that runs never mix.
     On any failure, Ctrl-C included, `folder` is left as it was found.
     """
     _refuse_to_overwrite([folder / name for name in names], list(inputs))
@@ -23,7 +25,10 @@ def staged(folder: Path, names: Sequence[str], inputs: Iterable[Path] = ()) -> I
         with _scratch_in(folder) as scratch:
             yield Path(scratch)
             for name in names:
-                Path(scratch, name).replace(folder / name)
+                if Path(scratch, name).exists():
+                    Path(scratch, name).replace(folder / name)
+                else:
+                    (folder / name).unlink(missing_ok=True)
         made.clear()
     finally:
         for path in made:

@@ -1,6 +1,9 @@
 """The rows of trajectory.csv. A value that is not known is an empty cell."""
 
 import math
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
 
 import numpy as np
 
@@ -22,6 +25,14 @@ _POSE_DECIMALS = {
 }
 
 HEADER = ",".join(["utc_s", *_POSE_DECIMALS, "context"]) + "\n"
+
+
+@contextmanager
+def trajectory_writer(path: Path) -> Iterator[Callable[[Estimate], object]]:
+    """Yield a function that appends an estimate to a new file."""
+    with path.open("w", encoding="utf-8") as file:
+        file.write(HEADER)
+        yield lambda estimate: file.write(trajectory_row(estimate))
 
 
 def trajectory_row(estimate: Estimate) -> str:

@@ -10,9 +10,9 @@ from ctxnav_ros.localizer.smoother import Smoother, solver_errors, used_states
 
 _log = logging.getLogger(__name__)
 
-# A keyframe takes about 150 kB, so a longer recording is solved in overlapping blocks.
-_BLOCK = 5000
-_OVERLAP = 1500
+# A keyframe takes about 0.4 MB, so a longer recording is solved in overlapping blocks.
+_BLOCK = 2000
+_OVERLAP = 600
 _ROUNDS = 4
 
 

@@ -115,9 +115,12 @@ class Localizer:
         self._batch = Batch(deliver)
 
     def finish(self) -> None:
-        """End the track, and deliver the rest of the smoothed estimates."""
+        """Deliver the rest of the smoothed estimates. No input may follow."""
         if self._track is not None:
             self._track.close()
+
+    def _abandon_track(self) -> None:
+        self.finish()
         self._track = None
 
     def _pose(self, keyframe: Keyframe, course: Course) -> Pose | None:
@@ -134,7 +137,7 @@ class Localizer:
         if self._track is None:
             return
         if utc_s - self._track.newest.supported_s > _ABANDON_S:
-            self.finish()
+            self._abandon_track()
         elif self._track.is_behind(until_s := utc_s - self._config.localizer.max_latency_s):
             with self._restart_on_failure():
                 self._track.coast_to(until_s)
@@ -148,7 +151,7 @@ class Localizer:
             self.restarts += 1
             _log.warning("The solver failed (%s); restarting from the last good state.", error)
             if self._track is not None and not self._track.restart():
-                self.finish()
+                self._abandon_track()
 
 
 def _satellites(keyframe: Keyframe, utc_s: float) -> SatelliteWeights | None:
