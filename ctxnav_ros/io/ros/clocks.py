@@ -14,7 +14,7 @@ _STEADY_S = 0.25  # and within what spread; the latency of a backlog shrinks fas
 _REVIEW_S = 5.0
 _DRIFT_S = 0.02  # a smaller error of the offset is left, so that intervals stay exact
 
-_MAX_DISORDER_S = 1.0
+MAX_DISORDER_S = 1.0
 _MAX_LEAP_S = 5.0
 _STEP_MESSAGES = 3
 
@@ -106,7 +106,7 @@ class StampOrder:
         """Return whether to use this message."""
         if self._newest is not None:
             step_s, waited_s = stamp_s - self._newest[0], arrival_s - self._newest[1]
-            if -_MAX_DISORDER_S < step_s <= 0:
+            if -MAX_DISORDER_S < step_s <= 0:
                 return self._allows_disorder
             in_step = 0 < step_s < max(waited_s, 0) + _MAX_LEAP_S
             with_the_clock = waited_s < 0 and abs(step_s - waited_s) < 1.0

@@ -3,7 +3,7 @@
 import functools
 import logging
 import math
-from collections import Counter, defaultdict, deque
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Concatenate, ParamSpec, TypeVar
@@ -14,7 +14,7 @@ from ctxnav_ros.config import Config
 from ctxnav_ros.gnss.indicators import GnssIndicators
 from ctxnav_ros.io.limits import MAX_ACCEL_MPS2, MAX_TURN_RADPS
 from ctxnav_ros.io.ros import camera_messages, gnss_messages, stage_messages
-from ctxnav_ros.io.ros.clocks import ClockOffset, StampOrder
+from ctxnav_ros.io.ros.clocks import MAX_DISORDER_S, ClockOffset, StampOrder
 from ctxnav_ros.io.ros.messages import (
     UNMEASURED_VARIANCE,
     Message,
@@ -90,7 +90,7 @@ class Decoder:
         self._orders: dict[str, StampOrder] = defaultdict(StampOrder)
         self._orders |= {name: StampOrder(True) for name in ("GNSS", "indicator", "motion")}
         self._odometry = OdometryReader()
-        self._recent_parts: deque[tuple[float, ...]] = deque(maxlen=64)
+        self._recent_parts: list[tuple[float, ...]] = []
         self._epoch_arrival_s = self._epoch_fix_arrival_s = -math.inf
         self._announced: list[object] = [None, None, None]
         self._mounting_may_differ = True
@@ -112,7 +112,9 @@ class Decoder:
         if parts in self._recent_parts:
             raise UnusableError("GNSS messages out of time order")
         self._check_order("GNSS", epoch.utc_s, now_s)
-        self._recent_parts.append(parts)
+        # Older ones must go, or a short loop of a bag would pass for repeats for ever.
+        recent = [p for p in self._recent_parts if abs(p[0] - epoch.utc_s) < MAX_DISORDER_S]
+        self._recent_parts = [*recent, parts]
         self.note_receiver(epoch, message.header.frame_id, now_s)
         return epoch
 
