@@ -29,7 +29,7 @@ class Graph:
         domain = 1 + next(_domains) % 100
         self.processes: dict[str, Process] = {}
         self._logs = logs
-        self._environment = os.environ | {"ROS_DOMAIN_ID": str(domain)}
+        self._domain = {"ROS_DOMAIN_ID": str(domain)}
         self._context = rclpy.Context()
         rclpy.init(
             args=[],
@@ -62,7 +62,7 @@ class Graph:
         started = []
         for executable in executables:
             log = self._logs / f"{executable.name}.log"
-            started.append(Process(executable, log, self._environment))
+            started.append(Process(executable, log, os.environ | self._domain))
             self.processes[executable.name] = started[-1]
         self.wait(lambda: all(": ready" in p.log or not p.running for p in started), "the nodes")
 
@@ -127,7 +127,7 @@ class Graph:
         until_s = time.monotonic() + patience_s
         while not done():
             if time.monotonic() > until_s:
-                logs = "\n".join(process.log[-3000:] for process in self.processes.values())
+                logs = "\n".join(process.log[-1500:] for process in self.processes.values())
                 raise TimeoutError(f"waited {patience_s:.0f} s for {what}\n{logs}")
             self._executor.spin_once(timeout_sec=0.05)
 

@@ -38,8 +38,9 @@ STREAMS = {
     IMU_TOPIC: Imu,
     ODOMETRY_TOPIC: Odometry,
 }
-_CLOCK_STEP_S = 0.02
+_CLOCK_STEPS_S = (0.02, 0.2)  # each step wakes every node, so a fast replay takes longer ones
 _DISCOVERY_S = 1.0  # after the first subscriber, for the others to connect
+_STARTUP_S = 10.0
 _LEAD_S = 3.0  # how far the inputs may run ahead of a localizer that reports once a second
 _PATIENCE_S = 5.0  # a dropped epoch is never answered
 
@@ -66,8 +67,10 @@ class Player(BaseNode):
         outputs = [self._outputs[topic] for topic in STREAMS]
         _log.info("waiting for a subscriber")
         self._wait(math.inf, lambda: any(output.get_subscription_count() for output in outputs))
-        if self._settings.rate == 0:
-            self._wait(math.inf, lambda: bool(self.count_publishers("localizer/status")))
+        if self._settings.rate == 0 or self.count_publishers("gnss/indicators"):
+            # Launched together, the localizer is the last to be up.
+            patience_s = _STARTUP_S if self._settings.rate else math.inf
+            self._wait(patience_s, lambda: bool(self.count_publishers("localizer/status")))
         self._wait(_DISCOVERY_S)
         while not self.stopping:
             self._play()
@@ -88,21 +91,22 @@ class Player(BaseNode):
 
     def _play(self) -> None:
         encoder, rate = Encoder(self.config), self._settings.rate
+        step_s = min(max(rate, 1) * _CLOCK_STEPS_S[0] if rate else math.inf, _CLOCK_STEPS_S[1])
         self._answered_s.clear()
         began: tuple[float, float] | None = None  # monotonic time, and the first stamp
         played_s = epoch_s = -math.inf
         for measurement in self._measurements():
             utc_s = measurement.utc_s
             if began is None:
-                began, clock_s = (time.monotonic(), utc_s), utc_s - _CLOCK_STEP_S
+                began, clock_s = (time.monotonic(), utc_s), utc_s - step_s
                 self._answered_s[msg.LocalizerStatus] = utc_s - 1.0
             if rate == 0:
                 self._await_answers(
                     played_s, epoch_s if isinstance(measurement, GnssEpoch) else None
                 )
-                clock_s = max(clock_s, utc_s - 2 * _CLOCK_STEP_S)
-            while clock_s + _CLOCK_STEP_S <= utc_s and not self.stopping:
-                clock_s += _CLOCK_STEP_S
+                clock_s = max(clock_s, utc_s - 2 * step_s)
+            while clock_s + step_s <= utc_s and not self.stopping:
+                clock_s += step_s
                 self._wait_for_stamp(clock_s, began)
                 self._clock_output.publish(Clock(clock=encoder.time(clock_s)))
             self._wait_for_stamp(utc_s, began)

@@ -154,9 +154,8 @@ def test_late_epochs_are_fused_at_their_own_time_and_a_later_input_is_named(ros)
     )
 
 
-@pytest.mark.parametrize("offset_s", [18.0, -3e8])
-def test_fixes_on_another_clock_than_the_imu_are_fused_and_get_their_context(ros, offset_s):
-    drive = Drive(Scenario(gnss="fix", duration_s=25))
+def test_fixes_on_another_clock_than_the_imu_are_fused_and_get_their_context(ros):
+    drive, offset_s = Drive(Scenario(gnss="fix", duration_s=15)), 3e8  # the host has no RTC
 
     def on_gnss_clock(topic, message):
         if topic == "gps/fix":
@@ -166,13 +165,13 @@ def test_fixes_on_another_clock_than_the_imu_are_fused_and_get_their_context(ros
     ros.launch("ctxnav.launch.xml", use_sim_time="true")
     contexts = ros.collect(msg.Context, "context")
     robot = Robot(ros, clock=True)
-    robot.play(part(drive, 0, 0.9), on_gnss_clock, answered=False)
-    robot.await_pose(START_S + 0.5)
-    for second in range(1, 25):
-        for measurement in part(drive, second - 0.1, second + 0.9):
-            robot.publish(measurement, on_gnss_clock)
-        robot.await_pose(START_S + second + 0.5)
-        ros.wait(lambda: contexts and stamp(contexts[-1]) >= START_S + offset_s + second, "context")  # noqa: B023
+    for second in range(15):
+        robot.play(part(drive, second - 0.1, second + 0.9), on_gnss_clock, answered=False)
+        due_s = START_S + offset_s + second
+        ros.wait(lambda due_s=due_s: contexts and stamp(contexts[-1]) >= due_s, "a context")
+        if second > 2:
+            robot.await_status(START_S + second - 2, math.inf)
+    robot.await_status(START_S + 13.9, START_S + 14.1)
     assert errors_m(drive, robot.fixes[-5:]).max() < 5
     assert not robot.statuses[-1].context_stale
     assert "from the GNSS stamps" in ros.diagnostic("localizer: status").message

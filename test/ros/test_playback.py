@@ -18,6 +18,12 @@ from ctxnav_ros.io.tracks import Track, read_track
 from ctxnav_ros.sim.scenario import Scenario
 
 
+@pytest.fixture(autouse=True)
+def unchecked_fields(monkeypatch):
+    """As on a robot: checking each field would double the time of a long recording."""
+    monkeypatch.delenv("ROS_PYTHON_CHECK_FIELDS")
+
+
 def misses_m(ros, recording, out, **arguments):
     """Return the distance from the live track to each row of the offline one; NaN: no live fix."""
     command = [sys.executable, "-m", "ctxnav_ros.cli", "run", recording, "--out", out]
