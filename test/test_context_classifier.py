@@ -89,7 +89,10 @@ def test_a_standstill_holds_the_context_against_mild_evidence(tmp_path):
     model = constant_model(
         tmp_path / "urban.onnx", features.NO_AVERAGES.size, [0.01, 0.97, 0.01, 0.01]
     )
-    spans = [(30, replace(CANYON, low_loss_db=db, residual_chi2=12.0)) for db in (12.0, 6.0)]
+    spans = [
+        (30, replace(CANYON, low_loss_db=db, high_loss_db=3.0, residual_chi2=12.0))
+        for db in (12.0, 6.0)
+    ]
     assert classify(*spans, model=model)[-1].label is ContextLabel.SUBURBAN
     assert classify(*spans, model=model, still_from_s=10)[-1].label is ContextLabel.DENSE_URBAN
 

@@ -13,7 +13,7 @@ INDOOR = np.isin(LABELS, (ContextLabel.LIGHT_INDOOR, ContextLabel.DEEP_INDOOR))
 
 _UNKNOWN = LABELS.index(ContextLabel.UNKNOWN)
 _SUBSTEP_S = 0.1
-_TEMPER = 0.5
+_TEMPER = 0.43
 _SAME = np.eye(len(LABELS))
 
 

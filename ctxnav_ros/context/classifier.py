@@ -18,7 +18,7 @@ _FIRST_STEP_S = 1.0
 _FIX_MEMORY_S = 2.0
 _MOTION_TIMEOUT_S = 2.0
 _SETTLED_S = 3.0
-_HOLD_PER_S = 7.0  # the log likelihood by which a rival must lead to override the hold
+_HOLD_PER_S = 10.0  # the log likelihood by which a rival must lead to override the hold
 _NEVER_HELD = (ContextLabel.LIGHT_INDOOR, ContextLabel.DEEP_INDOOR, ContextLabel.UNKNOWN)
 
 

@@ -30,7 +30,7 @@ _GOOD_FIX    = distribution({_C.OPEN_SKY: 0.25, _C.SUBURBAN: 0.15})
 _POOR_FIX    = distribution({_C.DENSE_URBAN: 0.25, _C.URBAN_CANYON: 0.2, _C.DENSE_FOREST: 0.05})
 # fmt: on
 
-_VERDICTS_PER_S = 4.0  # how much a second counts: fewer see a change later, more flicker
+_VERDICTS_PER_S = 6.0  # how much a second counts: fewer see a change later, more flicker
 _DOUBT = 0.002  # the model never rules a class out
 _UNKNOWN_ODDS = 0.02
 _WATER_ODDS = 0.7  # reception cannot tell water from open land
@@ -76,13 +76,13 @@ def _severities(indicators: GnssIndicators) -> list[float]:
 
     Each is against its milder sibling, and even where the input does not tell.
     """
-    low_db, top_db = indicators.low_loss_db, indicators.top_drop_db
+    loss_db, top_db = indicators.low_loss_db + indicators.high_loss_db, indicators.top_drop_db
     loss, misfit, leafy, weak, deep = (
         0.0 if math.isnan(log_odds) else min(max(log_odds, -10.0), 10.0)
         for log_odds in (
-            (low_db - 8.5) / 4,
+            (loss_db - 11.5) / 5,
             math.log10(abs(indicators.residual_chi2) / 12 + 0.1),
-            (low_db + indicators.high_loss_db - 15.0) / 8,
+            (loss_db - 15.0) / 8,
             (top_db - 13.0) / 2,
             (top_db - 22.0) / 4,
         )
