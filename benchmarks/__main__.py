@@ -9,7 +9,17 @@ import typer
 from ctxnav_ros.errors import CtxnavError
 
 # Each is a module with a `main` for Typer. Only the chosen one is imported, as some need ROS.
-NAMES = ("accuracy", "context", "endurance", "outages", "robust", "live", "rendered_sky", "sky")
+NAMES = (
+    "accuracy",
+    "context",
+    "endurance",
+    "outages",
+    "robust",
+    "live",
+    "rendered_sky",
+    "scene",
+    "sky",
+)
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
 parser.add_argument("name", choices=NAMES)

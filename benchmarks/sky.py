@@ -16,7 +16,7 @@ from ctxnav_ros.io.config_file import load_config
 from ctxnav_ros.sky.segmentation import SkyClass
 from ctxnav_ros.sky.segmenter import SkySegmenter
 from training.photometry import exposed
-from training.sky_data import IGNORE, SIDE, Pair, as_photo, labelled, room
+from training.sky_data import IGNORE, SIDE, Pair, as_photo, filled, labelled
 from training.sky_views import ceiling_lens, panorama_lens, warped
 
 _INDOOR_SKY_SHARE = 0.05  # a view with less sky than this reads as having none
@@ -32,13 +32,15 @@ def main(data: DataFolder = DEFAULT_DATA, overrides: Overrides = None) -> None:
         [in_circle(warped(as_photo(*pair), panorama_lens(rng))) for pair in pairs]
         for pairs in (labelled(data / "sky" / s, held_out=True) for s in ("camvid", "skyfinder"))
     )
-    rooms = image_files(data / "scenes" / "scene15" / "indoor")
+    rooms = [
+        filled(path, SkyClass.BUILDING) for path in image_files(data / "scenes/scene15/indoor")
+    ]
     sets = {
         "fisheye": real,
         **{name: [change(pair) for pair in real] for name, change in CAMERAS.items()},
         "warped_streets": streets,
         "warped_webcam": webcam,
-        "warped_rooms": [in_circle(warped(room(path), ceiling_lens(rng))) for path in rooms],
+        "warped_rooms": [in_circle(warped(room, ceiling_lens(rng))) for room in rooms],
     }
     figures = {name: score(segmenter, pairs) for name, pairs in sets.items()}
     figures["fisheye_otsu"] = score(baseline, real)

@@ -17,7 +17,7 @@ from training.sky_data import IGNORE, SIDE, Sources, fisheye_frames, public_sour
 from training.sky_network import SkyNetwork
 from training.sky_views import Views
 
-_BATCH = 12
+_BATCH = 16  # below this, PyTorch picks a slower way to do 1 x 1 convolutions
 _KIND_WEIGHT = 0.15  # the skyline matters more than what it is made of
 # From a label to its place among the kinds of obstacle.
 _KINDS = np.full(256, -1)
@@ -33,7 +33,7 @@ def main(
     out: vision.OutFile,
     own: OwnFolder = None,
     data: vision.PublicData = DEFAULT_DATA,
-    steps: vision.Steps = 8000,
+    steps: vision.Steps = 4000,
     seed: vision.Seed = 0,
 ) -> None:
     """Train the sky network on the public sets, your own frames, or both."""
@@ -47,7 +47,8 @@ def main(
 
     def next_loss() -> Tensor:
         images, labels = zip(*(views.draw() for _ in range(_BATCH)), strict=True)
-        return _loss(*network.logits(vision.as_batch(images)), np.stack(labels))
+        sky, kinds = network.logits(vision.as_batch(images))
+        return _loss(sky, kinds, np.stack(labels))
 
     vision.fit([(network.encoder, 6e-4), (network.decoder, 4e-3)], next_loss, steps)
     vision.export(network, SIDE, out)

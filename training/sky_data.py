@@ -38,12 +38,14 @@ def public_sources(data: Path) -> Sources:
     """Load the training part of the public sets."""
     sky, scenes = data / "sky", data / "scenes"
     streets = labelled(sky / "camvid") + labelled(sky / "stanford_background")
+    rooms = image_files(scenes / "sun_subset" / "indoor")
+    forests = image_files(scenes / "intel" / "forest")
     return Sources(
         fisheyes=fisheye_frames(sky / "beijing_fisheye"),
-        streets=[as_photo(*pair) for pair in streets],
-        webcams=[as_photo(*pair) for pair in labelled(sky / "skyfinder")],
-        rooms=[room(path) for path in image_files(scenes / "sun_subset" / "indoor")],
-        forests=[_forest(path) for path in image_files(scenes / "intel" / "forest")],
+        streets=[_without_doubtful(as_photo(*pair)) for pair in streets],
+        webcams=[_without_doubtful(as_photo(*pair)) for pair in labelled(sky / "skyfinder")],
+        rooms=[filled(path, SkyClass.BUILDING) for path in rooms],
+        forests=[_without_doubtful(filled(path, SkyClass.VEGETATION)) for path in forests],
     )
 
 
@@ -61,8 +63,13 @@ def labelled(folder: Path, *, held_out: bool = False) -> list[Pair]:
 
 def fisheye_frames(folder: Path) -> list[Pair]:
     """Read labelled fisheye frames onto the grid, as the segmenter would see them."""
-    pairs = []
-    for image, labels in labelled(folder):
+    frames, pairs = labelled(folder), []
+    if not any((labels == SkyClass.SKY).any() for _, labels in frames):
+        raise InputError(
+            f"{folder / 'masks'}: no mask has sky, which is 1; in masks of only 0 and 255, "
+            "as `ctxnav sky` writes them, change 255 to 1"
+        )
+    for image, labels in frames:
         grid = Grid(CircleTracker().update(image), (image.shape[1], image.shape[0]), SIDE)
         cells = grid.sample(labels, cv2.INTER_NEAREST)
         cells[grid.inside() == 0] = IGNORE
@@ -78,18 +85,22 @@ def as_photo(image: Image, labels: Image) -> Pair:
     )
 
 
-def room(path: Path) -> Pair:
-    """Return an indoor photo, all of which is building."""
+def filled(path: Path, label: SkyClass) -> Pair:
+    """Return a photo that shows one class throughout."""
     image = read_image(path)
-    return as_photo(image, np.full(image.shape[:2], SkyClass.BUILDING, np.uint8))
+    return as_photo(image, np.full(image.shape[:2], label, np.uint8))
 
 
-def _forest(path: Path) -> Pair:
-    """Return a forest photo: vegetation, except where it is pale enough to be a gap."""
-    image = read_image(path)
+def _without_doubtful(photo: Pair) -> Pair:
+    """Ignore what coarse outlines get wrong: a margin beside the sky, and the gaps in trees."""
+    image, labels = photo
+    is_sky = labels == SkyClass.SKY
+    margin = cv2.morphologyEx(is_sky.view(np.uint8), cv2.MORPH_GRADIENT, np.ones((5, 5), np.uint8))
     blue, green = image[..., 0], image[..., 1]
-    pale = (blue > 130) & (blue > 0.85 * green)
-    return as_photo(image, np.where(pale, IGNORE, SkyClass.VEGETATION).astype(np.uint8))
+    gap_level = 0.65 * np.median(blue[is_sky]) if is_sky.any() else 130
+    gaps = (labels == SkyClass.VEGETATION) & (blue > gap_level) & (blue > 0.85 * green)
+    labels[gaps | (margin > 0)] = IGNORE
+    return image, labels
 
 
 def _pair(image_path: Path, mask_path: Path) -> Pair:

@@ -5,9 +5,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from training.vision import standardized
-
-BACKBONE = "mobilenetv4_conv_small.e2400_r224_in1k"
+from training.vision import BACKBONE, freeze_depthwise, standardized
 
 
 class SkyNetwork(nn.Module):
@@ -18,13 +16,10 @@ class SkyNetwork(nn.Module):
         backbone = timm.create_model(BACKBONE, pretrained=True)
         blocks = list(backbone.get_submodule("blocks").children())
         stem = nn.Sequential(backbone.get_submodule("conv_stem"), backbone.get_submodule("bn1"))
-        # Edges and textures carry over as they are, and on a CPU these layers and the depthwise
-        # ones are by far the slowest to train.
+        # Edges and textures carry over as they are, and these layers are slow to train.
         self.frozen = nn.ModuleList([stem, *blocks[:2]]).requires_grad_(False)
         self.encoder = nn.ModuleList(blocks[2:4])
-        for layer in self.encoder.modules():
-            if isinstance(layer, nn.Conv2d) and layer.groups > 1:
-                layer.requires_grad_(False)
+        freeze_depthwise(self.encoder)
         self.decoder = _Decoder()
 
     def logits(self, images: Tensor) -> tuple[Tensor, Tensor]:
@@ -32,7 +27,7 @@ class SkyNetwork(nn.Module):
         features = [standardized(functional.avg_pool2d(images, 2))]
         for stage in [*self.frozen.eval(), *self.encoder]:
             features.append(stage(features[-1]))
-        sky, kinds = self.decoder(images, features[1:])
+        sky, kinds = self.decoder(images, features)
         return sky, kinds
 
     def forward(self, images: Tensor) -> Tensor:
@@ -55,14 +50,16 @@ class _Decoder(nn.Module):
         self.merges = nn.ModuleList([_layer(64, 48, 3), _layer(48, 32, 3), _layer(32, 16, 3)])
         self.kinds = nn.Conv2d(16, 3, 1)
         self.fine = nn.Conv2d(32, 16, 1)
-        self.sky = nn.Sequential(nn.ReLU(), _layer(16, 16, 1), nn.Conv2d(16, 2, 1))
+        self.colours = nn.Conv2d(3, 16, 4, stride=2, padding=1)
+        self.sky = nn.Sequential(nn.ReLU(inplace=True), _layer(16, 16, 1), nn.Conv2d(16, 2, 1))
 
     def forward(self, images: Tensor, features: list[Tensor]) -> tuple[Tensor, Tensor]:
-        finest, *middle, coarsest = features
+        colours, finest, *middle, coarsest = features
         merged = self.top(coarsest) + self.whole_view(coarsest)
         for lateral, merge, skip in zip(self.laterals, self.merges, middle[::-1], strict=True):
             merged = merge(_enlarged(merged, 2) + lateral(skip))
-        level, gain = self.sky(_enlarged(merged, 2) + self.fine(finest)).split(1, dim=1)
+        detail = self.fine(finest) + self.colours(colours)
+        level, gain = self.sky(_enlarged(merged, 2) + detail).split(1, dim=1)
         # Within a cell, sky is what is bluer (or less blue) than the cell's mean, by a learned
         # gain. That finds the gaps between leaves at full size for next to nothing.
         blue, gain = 16 * images[:, 2:].contiguous(), gain.contiguous() + 1

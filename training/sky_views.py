@@ -16,7 +16,7 @@ Lens = tuple[NDArray[np.float32], NDArray[np.float32]]  # the photo's x and y fo
 _SIZE = (SIDE, SIDE)
 _COARSE = 48  # smooth fields are made at this size, then enlarged
 _Y, _X = (np.mgrid[:_COARSE, :_COARSE].astype(np.float32) + 0.5) * 2 / _COARSE - 1
-_SHARES = {"fisheyes": 0.5, "streets": 0.26, "webcams": 0.06, "rooms": 0.14, "forests": 0.04}
+_SHARES = {"fisheyes": 0.54, "streets": 0.24, "webcams": 0.05, "rooms": 0.14, "forests": 0.03}
 # Blue, green and red at the zenith and at the horizon: deep, clear, hazy, overcast, storm, dusk.
 _SKIES = np.array(
     [
@@ -55,8 +55,12 @@ class Views:
             cv2.copyTo(front_labels, obstacle, labels)
         if kind in ("fisheyes", "streets"):
             image = _repainted(image, labels, rng, new_sky=0.3 if kind == "fisheyes" else 0.25)
+        if kind == "rooms" and rng.random() < 0.3:
+            image = _with_ceiling(image, rng)
         if rng.random() < 0.25:
             image = _with_glare(image, rng)
+        if rng.random() < 0.08:  # exposed for the street, which burns the sky out
+            image = exposed(image, np.full(3, rng.uniform(1.25, 1.9)), gamma=1)
         return _framed(through_a_camera(image, rng), labels, rng)
 
     def _view(self, kind: str) -> Pair:
@@ -149,6 +153,35 @@ def _painted_sky(rng: Generator) -> Image:
         cloud = np.clip(noise * rng.uniform(1, 4) + rng.uniform(-0.5, 0.7), 0, 1)[..., None]
         sky += cloud * (rng.uniform(150, 255) - sky)
     return _field(sky)
+
+
+def _with_ceiling(room: Image, rng: Generator) -> Image:
+    """Put a plain ceiling with joints and lamps over a room, which photos seldom look up at."""
+    shade = 1 - rng.uniform(0, 0.35) * (_X**2 + _Y**2)[..., None]
+    ceiling = _field((rng.uniform(90, 230) + np.sort(_tint(rng))) * shade)
+    size, pitch = np.array(rng.integers(6, 36, 2)), rng.integers(60, 170, 2)
+    if rng.random() < 0.6:
+        tile, width = rng.integers(20, 70), rng.integers(1, 4)
+        joints = np.arange(SIDE) % tile < width
+        ceiling[joints] //= 2
+        ceiling[:, joints] -= ceiling[:, joints] // 4
+    round_lamps = rng.random() < 0.3
+    for x, y in np.mgrid[20 : SIDE : pitch[0], 20 : SIDE : pitch[1]].reshape(2, -1).T.tolist():
+        if round_lamps:
+            cv2.circle(ceiling, (x, y), int(size[0]) // 2, (255, 255, 255), cv2.FILLED)
+        else:
+            ceiling[y : y + size[0], x : x + size[1]] = 255
+    extent = np.zeros(_SIZE, np.uint8)
+    left, top, right, bottom = rng.integers(1, 90, 4)
+    extent[top:-bottom, left:-right] = 1
+    bulge = (1 + rng.uniform(0, 0.7) * (_X**2 + _Y**2)) * rng.uniform(0.5, 0.9)
+    place = ((_X + 1j * _Y) * bulge * np.exp(2j * np.pi * rng.random()) + 1 + 1j) * SIDE / 2
+    lens = cv2.resize(np.dstack([place.real, place.imag]).astype(np.float32), _SIZE)
+    ceiling, extent = (
+        np.asarray(cv2.remap(flat, lens[..., 0], lens[..., 1], cv2.INTER_LINEAR))
+        for flat in (ceiling, extent)
+    )
+    return np.asarray(cv2.copyTo(ceiling, extent, room))
 
 
 def _with_glare(image: Image, rng: Generator) -> Image:

@@ -29,6 +29,8 @@ PublicData = Annotated[
 Steps = Annotated[int, typer.Option(min=1, help="Number of batches to train on.")]
 Seed = Annotated[int, typer.Option(min=0, help="Seed of every random choice.")]
 
+BACKBONE = "mobilenetv4_conv_small.e2400_r224_in1k"
+
 _WARM_UP_SHARE = 0.05
 _OPSET = 17
 
@@ -61,6 +63,13 @@ def standardized(images: Tensor) -> Tensor:
     """Return a batch scaled as in the backbones' training on ImageNet."""
     mean, deviation = images.new_tensor([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])
     return (images - mean.view(1, 3, 1, 1)) / deviation.view(1, 3, 1, 1)
+
+
+def freeze_depthwise(part: nn.Module) -> None:
+    """Keep the depthwise convolutions as they are: few weights, and most of a CPU's time."""
+    for layer in part.modules():
+        if isinstance(layer, nn.Conv2d) and layer.groups > 1:
+            layer.requires_grad_(False)
 
 
 def fit(

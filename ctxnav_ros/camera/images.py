@@ -90,11 +90,11 @@ def decode_image(data: bytes, encoding: str = "") -> Image:
             warnings.simplefilter("ignore")
             with PIL.Image.open(io.BytesIO(data), formats=_FORMATS) as header:
                 check_size(*header.size)
-                if header.format == "JPEG":
-                    header.draft("L", (1, 1))
-                    header.load()
+                if header.format == "PNG":
+                    header.verify()  # its checksums
                 else:
-                    header.verify()
+                    header.draft("L", (1, 1))  # the least that a JPEG can be decoded to
+                    header.load()
         pixels = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)
     except PIL.Image.DecompressionBombError:
         raise _too_large("the image") from None

@@ -1,6 +1,7 @@
 """Finds the circle that a fisheye lens draws on the sensor."""
 
 import math
+import statistics
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -14,12 +15,14 @@ from ctxnav_ros.camera.images import Image
 _SEARCH_SIDE_PX = 256  # lengths below are in pixels of a copy of this size
 _CORNER_PX = 5
 _ON_RIM_PX = 1.25
-_BLACK_UP_TO, _WHITE_FROM = 48, 224
+_BLACK_UP_TO, _WHITE_FROM = 80, 224
 # How far from the corners' level the picture starts. The larger steps get past a glow at the rim.
 _CONTRASTS = (10, 24, 48)
 _MIN_RIM_SHARE = 0.35  # of the part of the circle that is within the frame
 _MAX_STRAY_SHARE = 0.1  # of the pixels beyond the rim, for a time stamp or a flare
+_STEP_PX, _FAINT_STEP, _SHARP_STEP = 2, 4.0, 20.0  # how far across the rim, and levels
 _SIGHTINGS = 15
+_AROUND = np.array([(math.cos(a), math.sin(a)) for a in np.radians(np.arange(0, 360, 2))])
 # Fixed triples of places along an outline, so that a frame always gives the same circle.
 _TRIPLES = (np.arange(48)[:, None] * 0.618 + np.linspace(0.06, 0.33, 48)[:, None] * [0, 1, 2]) % 1
 
@@ -56,7 +59,7 @@ class CircleTracker:
         if seen := search.circle():
             self._sightings.append((seen.x_px, seen.y_px, seen.radius_px))
         if self._sightings:
-            held = Circle(*np.median(self._sightings, axis=0).tolist())
+            held = Circle(*map(statistics.median, zip(*self._sightings, strict=True)))
             if seen or search.is_blank_beyond(held):
                 return held
             self._sightings.clear()
@@ -74,17 +77,33 @@ class _Search:
         self._darkest = cv2.min(cv2.min(blue, green), red)
 
     def circle(self) -> Circle | None:
+        best, best_step = None, _FAINT_STEP
         for picture in self._pictures():
             fit = _fit_rim(picture)
-            if fit is not None and _stray_share(picture, fit) <= _MAX_STRAY_SHARE:
-                x_px, y_px = ((fit[:2] + 0.5) / self._scale - 0.5).tolist()
-                # The outline runs through the centres of the picture's last pixels.
-                return Circle(x_px, y_px, float(fit[2] + 0.5) / self._scale)
-        return None
+            if fit is None or _stray_share(picture, fit) > _MAX_STRAY_SHARE:
+                continue
+            if (step := self._step_across(fit)) > best_step:
+                best, best_step = fit, step
+            if best_step >= _SHARP_STEP:
+                break
+        if best is None:
+            return None
+        x_px, y_px = ((best[:2] + 0.5) / self._scale - 0.5).tolist()
+        # The outline runs through the centres of the picture's last pixels.
+        return Circle(x_px, y_px, float(best[2] + 0.5) / self._scale)
 
     def is_blank_beyond(self, circle: Circle) -> bool:
         fit = np.array([circle.x_px, circle.y_px, circle.radius_px]) * self._scale
         return any(_stray_share(picture, fit) <= _MAX_STRAY_SHARE for picture in self._pictures())
+
+    def _step_across(self, fit: NDArray[np.float64]) -> float:
+        """Return the typical change of level across a circle. The end of a glow has little."""
+        directions = _directions_in_frame(fit, self._darkest.shape)
+        inner, outer = (
+            self._darkest[*(fit[:2] + (fit[2] + px) * directions).round().astype(int).T[::-1]]
+            for px in (-_STEP_PX / 2, _STEP_PX)
+        )
+        return float(statistics.median(np.abs(inner.astype(int) - outer).tolist() or [0]))
 
     def _pictures(self) -> Iterator[Image]:
         """Yield masks of what differs from the corners, for each way to read them."""
@@ -110,7 +129,7 @@ def _fit_rim(picture: Image) -> NDArray[np.float64] | None:
         return None
     outline = np.concatenate(large)[:, 0]
     outline = outline[((outline > 0) & (outline < (width - 1, height - 1))).all(axis=1)]
-    if len(outline) < min(width, height) / 2:
+    if len(outline) < min(width, height) / 4:
         return None
     hull = cv2.convexHull(outline)[:, 0].astype(float)
     points = outline.astype(float)
@@ -121,17 +140,24 @@ def _fit_rim(picture: Image) -> NDArray[np.float64] | None:
     fit: NDArray[np.float64] = fits[scores.argmax()]
     for _ in range(2):
         on_rim = points[np.abs(_beyond_px(points, fit[None])[0]) < _ON_RIM_PX]
-        if len(on_rim) < min(width, height) / 2:
+        if len(on_rim) < min(width, height) / 4:
             return None
         fit = _circles_through(on_rim[None])[0]
 
     x, y, radius = fit
-    angles = np.linspace(0, 2 * np.pi, 90, endpoint=False)
-    rim = fit[:2] + radius * np.column_stack([np.cos(angles), np.sin(angles)])
-    rim_in_frame_px = 2 * np.pi * radius * ((rim > 0) & (rim < (width, height))).all(axis=1).mean()
+    rim_in_frame_px = (
+        2 * np.pi * radius * len(_directions_in_frame(fit, picture.shape)) / len(_AROUND)
+    )
     central = abs(x / width - 0.5) < 0.3 and abs(y / height - 0.5) < 0.3
     sized = 0.25 * min(width, height) < radius < 0.6 * math.hypot(width, height)
     return fit if central and sized and len(on_rim) > _MIN_RIM_SHARE * rim_in_frame_px else None
+
+
+def _directions_in_frame(fit: NDArray[np.float64], shape: tuple[int, ...]) -> NDArray[np.float64]:
+    """Return the directions from a circle's centre in which its rim is well within the frame."""
+    rim = fit[:2] + fit[2] * _AROUND
+    within = (rim >= _STEP_PX) & (rim <= np.subtract(shape[::-1], 1 + _STEP_PX))
+    return np.asarray(_AROUND[within.all(axis=1)])
 
 
 def _circles_through(points: NDArray[np.float64]) -> NDArray[np.float64]:

@@ -12,7 +12,7 @@ from ctxnav_ros.sky import otsu
 from ctxnav_ros.sky.circle import CircleTracker
 from ctxnav_ros.sky.segmentation import Grid, Segmentation, SkyClass
 
-_DAYLIT_LEVEL = 64  # sky any dimmer is too like a wall
+_DAYLIT_LEVEL = 40  # sky any dimmer is too like a wall
 _MIN_DAYLIT_SHARE = 0.02
 _UNLIT_LEVEL, _MAX_UNLIT_SHARE = 56, 0.35
 _BLUE_SKY_RATIO = 1.2  # of blue to red
