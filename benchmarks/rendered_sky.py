@@ -36,7 +36,7 @@ from training.held_out import HeldOutModels
 
 _RECORDINGS = ("whampoa_f9p", "whampoa_m8t")
 _ORIGIN_DEG = (22.304, 114.189)
-_CAMERA_YAW_DEG = 35.0  # the pipeline is not told, and has to find it
+CAMERA_YAW_DEG = 35.0  # the pipeline is not told, and has to find it
 _LEAD_S = 0.1  # of a frame on the next epoch: the mean for a camera at 5 Hz
 
 
@@ -57,12 +57,12 @@ def main(
 
 def compare(config: Config, data: Path, names: Iterable[str]) -> None:
     """Print the table and the figures."""
-    walls = _walls(data / "buildings" / "whampoa.kml")
+    walls = read_walls(data / "buildings" / "whampoa.kml")
     rows, figures = [], {}
     for name in names:
         folder = data / "gnss" / name
         plain = _score(config, folder, [])
-        rendered = _score(config, folder, _frames(walls, folder / "truth.csv"))
+        rendered = _score(config, folder, rendered_frames(walls, folder / "truth.csv"))
         rows += [[name, "none", *plain.cells()], [name, "rendered", *rendered.cells()]]
         figures[name] = {"no_sky": plain.figures(), "rendered_sky": rendered.figures()}
     print_table(["Real signals", "Sky", *FIGURE_TITLES], rows)
@@ -78,7 +78,7 @@ def _score(config: Config, folder: Path, frames: Iterable[Measurement]) -> Score
         return score(read_track(trajectory), read_track(folder / "truth.csv"))
 
 
-def _walls(kml: Path) -> Walls:
+def read_walls(kml: Path) -> Walls:
     """Read outlines whose third coordinate is the roof's altitude."""
     edges = []
     for element in ElementTree.parse(kml).iterfind(".//{*}LineString/{*}coordinates"):
@@ -91,7 +91,7 @@ def _walls(kml: Path) -> Walls:
     return Walls(table[:, :2], table[:, 2:4], table[:, 4])
 
 
-def _frames(walls: Walls, truth: Path) -> Iterator[Frame]:
+def rendered_frames(walls: Walls, truth: Path) -> Iterator[Frame]:
     """Yield the one frame before each epoch that the classifier would use for it."""
     columns = ("utc_s", "lat_deg", "lon_deg", "height_m", "heading_deg")
     utc_s, lat_deg, lon_deg, height_m, heading_deg = read_table(truth, columns, (), Reading()).T
@@ -99,7 +99,7 @@ def _frames(walls: Walls, truth: Path) -> Iterator[Frame]:
     track = *_plan_m(lat_deg, lon_deg).T, height_m, yaw_rad
     for at_s in (utc_s[1:] - _LEAD_S).tolist():
         *eye_m, yaw = (float(np.interp(at_s, utc_s, column)) for column in track)
-        view = partial(render, walls, np.array(eye_m), yaw + math.radians(_CAMERA_YAW_DEG))
+        view = partial(render, walls, np.array(eye_m), yaw + math.radians(CAMERA_YAW_DEG))
         yield Frame(at_s, Camera.SKY, view)
 
 

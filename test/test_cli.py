@@ -188,6 +188,7 @@ def test_demo_says_that_it_is_simulated_and_that_context_helps(tmp_path):
     process = ctxnav("demo", "--out", tmp_path)
     assert process.stdout.startswith("Simulated")
     assert set(OUTPUTS) < set(contents(tmp_path))
+    assert (tmp_path / "report.html").read_text().count('<img alt="Sky frame"') >= 4
     (rms_line,) = (line for line in process.stdout.splitlines() if line.startswith("RMS"))
     with_context_m, without_m, receivers_m = map(float, rms_line.split()[-3:])
     assert with_context_m < min(without_m, receivers_m / 2)

@@ -37,7 +37,7 @@ _TYPICAL, _SCATTER = np.array([EXPECTED[label][0] for label in beliefs.LABELS], 
 )
 _CONFUSION = np.array([EXPECTED[label][1] for label in beliefs.LABELS])
 _DEGREES_OF_FREEDOM = 5.0
-_VERDICTS_PER_S = 2.5  # how much a second of each camera counts
+_VERDICTS_PER_S = 3.5  # how much a second of each camera counts
 _WATER_COST = 0.3  # to the sky camera water looks like open land, which is far more common
 _IS_WATER, _IS_UNKNOWN = (np.isin(beliefs.LABELS, label) for label in (_C.WATER, _C.UNKNOWN))
 _ROOM_FOR_CAMERAS = 0.15  # the probability that a fix leaves to any context

@@ -12,6 +12,7 @@ from ctxnav_ros.results import SkyView
 from ctxnav_ros.sky.segmentation import Segmentation, SkyClass
 
 _SIZE_PX = 480  # of the longer side
+_SPECK_CELLS = 7  # outlines around every leaf would hide the picture
 # All colours are blue, green, red.
 _OUTLINES = {SkyClass.VEGETATION: (120, 255, 120), SkyClass.SKY: (255, 255, 0)}
 _BLOCKED, _UNSURE, _DIRECT = (60, 60, 230), (40, 200, 250), (80, 190, 40)
@@ -48,7 +49,7 @@ class Sighting:
         return cv2.imencode(".jpg", self.overlay(), [cv2.IMWRITE_JPEG_QUALITY, 85])[1].tobytes()
 
     def _outlines(self, kind: SkyClass, scale: float) -> list[NDArray[np.int32]]:
-        region = (self.segmentation.classes == kind).astype(np.uint8)
+        region = cv2.medianBlur((self.segmentation.classes == kind).astype(np.uint8), _SPECK_CELLS)
         contours, _ = cv2.findContours(region, cv2.RETR_LIST, cv2.CHAIN_APPROX_TC89_L1)
         to_image = self.segmentation.grid.to_image
         return [np.rint(scale * to_image(c.astype(float))).astype(np.int32) for c in contours]
