@@ -1,5 +1,6 @@
 """What every node has: parameters, logging, diagnostics, and a life that only Ctrl-C ends."""
 
+import gc
 import logging
 import re
 import signal
@@ -173,6 +174,7 @@ def run_node(make: Callable[[], BaseNode]) -> int:
             signal.signal(number, stop)
         executor = SingleThreadedExecutor()
         executor.add_node(node)
+        gc.freeze()  # or each full collection would stall the output to scan the imports
         _log.info("ready")
         node.spin(executor)
         for number in (signal.SIGINT, signal.SIGTERM):

@@ -97,7 +97,7 @@ class LocalizerNode(StageNode):
     def _on_epoch(self, epoch: measurements.GnssEpoch) -> None:
         self._prepare(epoch.utc_s)
         if estimate := self._localizer.add_gnss(epoch):
-            self._epoch_s = epoch.utc_s
+            self._epoch_s = max(epoch.utc_s, self._output_s)  # the next may be just as late
             self._report(estimate)
             self.tick(self.now_s() or epoch.utc_s)  # a correction does not wait for the timer
 

@@ -38,7 +38,7 @@ STREAMS = {
     IMU_TOPIC: Imu,
     ODOMETRY_TOPIC: Odometry,
 }
-_CLOCK_STEPS_S = (0.02, 0.2)  # each step wakes every node, so a fast replay takes longer ones
+_CLOCK_STEPS_S = (0.02, 0.1)  # every node reads each step, so a fast replay takes longer ones
 _DISCOVERY_S = 1.0  # after the first subscriber, for the others to connect
 _STARTUP_S = 10.0
 _LEAD_S = 3.0  # how far the inputs may run ahead of a localizer that reports once a second

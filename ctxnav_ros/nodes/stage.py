@@ -10,6 +10,8 @@ from typing import Any, Protocol, TypeVar
 from diagnostic_msgs.msg import DiagnosticStatus
 from rclpy.event_handler import SubscriptionEventCallbacks
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
+from rclpy.time import Time
+from rosgraph_msgs.msg import Clock
 
 from ctxnav_ros.io.ros.decoder import Decoder
 from ctxnav_ros.io.ros.encoder import Encoder
@@ -48,10 +50,15 @@ class StageNode(BaseNode):
         self.needs: list[Input] = []  # the stage is idle unless one of these speaks
         self._inputs: list[Input] = []
         self.stream = StreamClock()
-        self.arrival_s = 0.0  # the node's clock when it last took messages
+        self.arrival_s = 0.0  # the node's clock at the arrival of the message in hand
         self._rewinds = 0
         self._started_s = time.monotonic()
         self.every(1 / (rate_hz or self.config.ros.rate_hz), self._on_timer)
+        if self.get_parameter("use_sim_time").value:
+            # rclpy's own subscription keeps only the newest time, and wakes the node for each.
+            # Read in line with the inputs, /clock tells when each arrived, even in a backlog.
+            self.destroy_subscription(next(s for s in self.subscriptions if s.msg_type is Clock))
+            self.listen(Clock, "/clock", self._on_clock)
 
     def start(self) -> None:
         """Build the stage, and whatever else depends on past measurements."""
@@ -171,13 +178,20 @@ class StageNode(BaseNode):
         if (now_s := self.now_s()) is not None:
             self.tick(now_s)
 
-    def _poll(self, *taken: tuple[Input, Any, dict[str, int]]) -> None:
+    def _on_clock(self, message: Any) -> None:
+        self.get_clock().set_ros_time_override(Time.from_msg(message.clock))
+        self._follow_clock()
+
+    def _follow_clock(self) -> None:
         clock_s = self.clock_s()
         if clock_s < self.arrival_s - REWIND_S:
             self._rewind("the clock", self.arrival_s - clock_s)
         elif clock_s and not self.arrival_s:  # arrivals before simulated time began say nothing
             self.decoder.reset()
         self.arrival_s = clock_s
+
+    def _poll(self, *taken: tuple[Input, Any, dict[str, int]]) -> None:
+        self._follow_clock()
         waiting = list(taken)
         # More may arrive on one topic while the next is read, so go round until all are empty.
         while batch := [(source, *each) for source in self._inputs for each in source.take()]:

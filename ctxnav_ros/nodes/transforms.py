@@ -8,7 +8,7 @@ from tf2_msgs.msg import TFMessage
 
 from ctxnav_ros.frames.body import BodyState
 from ctxnav_ros.frames.odom import FRESH_S, OdomPose, map_from_odom
-from ctxnav_ros.io.ros.messages import stamp_s
+from ctxnav_ros.io.ros.messages import frame_name, stamp_s
 from ctxnav_ros.nodes.geometry import rigid, set_quaternion, set_xyz
 from ctxnav_ros.nodes.stage import StageNode
 
@@ -36,13 +36,13 @@ class Transforms:
     def add_transforms(self, message: Any) -> None:
         """Pick the odometry's transform out of a message on /tf."""
         for transform in message.transforms:
-            below_odom = transform.header.frame_id == self._config.odom_frame
+            below_odom = frame_name(transform.header.frame_id) == self._config.odom_frame
             if below_odom and self._body_from(transform.child_frame_id) is not None:
                 self._from_tf = transform
 
     def add_odometry(self, message: Any) -> None:
         """Note the pose on the odometry topic, which stands in where /tf has none."""
-        if message.header.frame_id in ("", self._config.odom_frame):
+        if frame_name(message.header.frame_id) in ("", self._config.odom_frame):
             self._from_topic = message
 
     def odom(self, utc_s: float) -> OdomPose | None:

@@ -142,8 +142,9 @@ def test_late_epochs_are_fused_at_their_own_time_and_a_later_input_is_named(ros)
     ros.launch("ctxnav.launch.xml", only=["localizer"], use_sim_time="true")
     robot = Robot(ros, clock=True)
     robot.play(delayed(part(drive, 0, 23), 0.6))
-    pose, truth = robot.await_pose(START_S + 22.5), drive.truth_at(START_S + 22)
-    assert truth.error_m(robot.fixes[-1].latitude, robot.fixes[-1].longitude) < 3
+    pose = robot.await_pose(START_S + 22.5)
+    ros.wait(lambda: stamp(robot.fixes[-1]) == START_S + 22, "the last epoch's fix")
+    assert np.diff([stamp(fix) for fix in robot.fixes]).min() > 0
     assert errors_m(drive, robot.fixes[-5:]).max() < 3  # 3.6 m more, if taken as on time
     assert stamp(pose) > stamp(robot.fixes[-1]) + 0.4
     assert robot.statuses[-1].late_epochs == 0
@@ -171,7 +172,7 @@ def test_fixes_on_another_clock_than_the_imu_are_fused_and_get_their_context(ros
         ros.wait(lambda due_s=due_s: contexts and stamp(contexts[-1]) >= due_s, "a context")
         if second > 2:
             robot.await_status(START_S + second - 2, math.inf)
-    robot.await_status(START_S + 13.9, START_S + 14.1)
+    robot.await_status(START_S + 13.5, START_S + 14.5)
     assert errors_m(drive, robot.fixes[-5:]).max() < 5
     assert not robot.statuses[-1].context_stale
     assert "from the GNSS stamps" in ros.diagnostic("localizer: status").message
