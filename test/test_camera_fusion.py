@@ -1,6 +1,7 @@
 """The classifier with any subset of GNSS, sky and scene."""
 
 from dataclasses import replace
+from itertools import cycle, repeat
 
 import numpy as np
 import pytest
@@ -10,6 +11,9 @@ from ctxnav_ros.camera.scene import SCENES
 from ctxnav_ros.config import Config
 from ctxnav_ros.context.classifier import ContextClassifier
 from ctxnav_ros.gnss.indicators import GnssIndicators
+from ctxnav_ros.io.time_order import merge_streams
+from ctxnav_ros.measurements import Camera, Frame
+from ctxnav_ros.pipeline import Pipeline
 from ctxnav_ros.results import SceneView, SkyView
 from ctxnav_ros.sim.drive import Drive
 from ctxnav_ros.sim.scenario import Scenario
@@ -128,6 +132,16 @@ def test_rendered_frames_name_the_zones_for_a_bare_fix():
     assert labels[70] in ("urban_canyon", "dense_urban")
     assert labels[170] == "dense_forest"
     assert labels[204] == "deep_indoor"
+
+
+@pytest.mark.parametrize(("photos", "label"), [("water", "water"), ("open", "open_sky")])
+def test_real_photos_tell_water_from_land_under_the_same_signals(data_dir, photos, label):
+    scenario = Scenario(duration_s=40, imu_hz=0, wheel_hz=0)
+    files = sorted((data_dir / "scenes/scene15" / photos).iterdir())
+    stamps_s = scenario.start_utc_s + np.arange(0, 40, 0.5)
+    frames = map(Frame, stamps_s, repeat(Camera.FRONT), cycle(file.read_bytes for file in files))
+    steps = Pipeline(Config()).run(merge_streams([Drive(scenario).measurements(), frames]))
+    assert np.mean([step.context.label == label for step in steps]) > 0.8
 
 
 def test_rendered_frames_sharpen_the_lines_of_sight():

@@ -1,6 +1,7 @@
 """The camera nodes, on real DDS."""
 
 import array
+import itertools
 
 import cv2
 import numpy as np
@@ -36,6 +37,12 @@ def answer(ros, publisher, message, views):
     return views[-1]
 
 
+def film(ros, publisher, contents):
+    """Publish these over and over, at 5 Hz."""
+    messages = map(picture, itertools.count(0, 0.2), itertools.cycle(contents))
+    ros.probe.create_timer(0.2, lambda: publisher.publish(next(messages)))
+
+
 def test_the_demo_shows_satellites_on_the_sky(ros):
     views, masks = ros.collect(msg.SkyView, "sky/view"), ros.collect(Image, "sky/mask")
     overlays = ros.collect(Image, "sky/overlay")
@@ -63,10 +70,9 @@ def test_a_camera_of_either_reliability_gives_a_context_without_gnss(ros, best_e
     silent = ros.diagnostic("sky_segmenter: status")
     assert "/up/image silent" in silent.message
     camera = ros.publisher(CompressedImage, "/up/image/compressed", best_effort=best_effort)
-    ros.handshake()
-    for second in range(3):
-        assert 0.1 < answer(ros, camera, picture(second, JPEG), views).sky_view_factor < 0.35
-    ros.wait(lambda: contexts and contexts[-1].label == "urban_canyon", "the canyon")
+    film(ros, camera, [JPEG])
+    ros.wait(lambda: views and contexts and contexts[-1].label == "urban_canyon", "the canyon")
+    assert 0.1 < views[-1].sky_view_factor < 0.35
 
 
 def test_a_corrupt_frame_is_counted_and_an_unfit_camera_info_is_named(ros):
@@ -126,10 +132,10 @@ def test_the_forward_camera_reaches_the_classifier(ros, data_dir):
     views, contexts = ros.collect(msg.SceneView, "front/view"), ros.collect(msg.Context, "context")
     ros.launch("ctxnav.launch.xml", ["scene_classifier", "context_classifier"], cameras="true")
     camera = ros.publisher(CompressedImage, "front/image_raw/compressed")
-    ros.handshake()
-    for second, photo in enumerate(sorted((data_dir / "scenes/scene15/forest").iterdir())[:5]):
-        answer(ros, camera, picture(second, photo.read_bytes()), views)
-    ros.wait(lambda: contexts and contexts[-1].label.endswith("forest"), "the forest")
+    photos = sorted((data_dir / "scenes/scene15/forest").iterdir())[:5]
+    film(ros, camera, [photo.read_bytes() for photo in photos])
+    ros.wait(lambda: views and contexts and contexts[-1].label.endswith("forest"), "the forest")
+    assert views[-1].probabilities[2] > 0.5
 
 
 def test_a_missing_model_ends_the_node_with_its_name(ros):

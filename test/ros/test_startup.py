@@ -109,7 +109,7 @@ def test_replay_plays_the_bag_with_a_clock_that_every_node_follows():
 def test_rviz_uses_stock_displays_on_topics_that_exist(ros):
     manager = YAML().load(SHARE / "config/ctxnav.rviz")["Visualization Manager"]
     assert all(d["Class"].startswith("rviz_default_plugins/") for d in manager["Displays"])
-    ros.node("localizer")
+    ros.launch("ctxnav.launch.xml", ["localizer", "sky_segmenter"], cameras="true")
     for display in (d for d in manager["Displays"] if "Topic" in d):
         topic = display["Topic"]["Value"]
         ros.wait(lambda topic=topic: ros.probe.count_publishers(topic), topic)
