@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from benchmarks.cases import Case, Only, find_cases, run_case
+from benchmarks.cases import Case, HeldOut, Only, find_cases, run_case
 from benchmarks.data import DEFAULT_DATA, DataFolder
 from ctxnav_ros.cli.console import print_table, progress_bar
 from ctxnav_ros.cli.options import Overrides
@@ -24,10 +24,11 @@ def main(
     overrides: Overrides = None,
     *,
     smooth: Annotated[bool, typer.Option("--smooth", help="Score smoothed.csv.")] = False,
+    held_out: HeldOut = False,
 ) -> None:
     """Score every folder that has a truth.csv, with context and without."""
     load_config(None, overrides or ())
-    cases = find_cases(data, only)
+    cases = find_cases(data, only, held_out=held_out)
     rows, figures = [], {}
     with progress_bar("Running") as show:
         for index, case in enumerate(cases):

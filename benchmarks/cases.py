@@ -1,17 +1,20 @@
 """The recordings that have a truth, and `ctxnav run` scored on one of them."""
 
+import atexit
 import os
 import resource
+import shutil
 import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from benchmarks.data import DEFAULT_DATA
 from ctxnav_ros.config import Config
 from ctxnav_ros.errors import CtxnavError, InputError
 from ctxnav_ros.evaluation import Score, score
@@ -30,6 +33,11 @@ Only = Annotated[
 ]
 
 
+HeldOut = Annotated[
+    bool, typer.Option("--held-out", help="Retrain the GNSS models without each recording's drive.")
+]
+
+
 @dataclass(frozen=True, slots=True)
 class Case:
     """A recording, or a part of its files."""
@@ -37,16 +45,31 @@ class Case:
     name: str
     folder: Path
     inputs: list[Path]
+    settings: tuple[str, ...] = ()
 
 
-def find_cases(data: Path, only: list[str] | None) -> list[Case]:
+def find_cases(data: Path, only: list[str] | None, *, held_out: bool = False) -> list[Case]:
     """Return the cases of every folder that has a truth.csv, or of the named ones."""
     tree = os.walk(data.resolve(), followlinks=True)
     folders = sorted(Path(folder) for folder, _, files in tree if "truth.csv" in files)
     names = [folder.name for folder in folders]
     if not folders or set(only or ()) - set(names):
         raise InputError(f"{data}: the folders with a truth.csv are {', '.join(names) or 'none'}")
-    return [case for f in folders if not only or f.name in only for case in _cases(f)]
+    cases = [case for f in folders if not only or f.name in only for case in _cases(f)]
+    return _with_held_out_models(cases) if held_out else cases
+
+
+def _with_held_out_models(cases: list[Case]) -> list[Case]:
+    """Give each case models that never saw its drive, which its name's first word names."""
+    from training.held_out import HeldOutModels
+
+    scratch = Path(tempfile.mkdtemp())
+    atexit.register(shutil.rmtree, scratch)
+    models = HeldOutModels(DEFAULT_DATA, scratch)
+    return [
+        replace(case, settings=tuple(models.without(case.folder.name.split("_")[0])))
+        for case in cases
+    ]
 
 
 def _cases(folder: Path) -> Iterator[Case]:
@@ -61,7 +84,7 @@ def _cases(folder: Path) -> Iterator[Case]:
 
 def run_case(case: Case, settings: list[str], *, smooth: bool = False) -> tuple[Score, float]:
     """Return the score, and the CPU seconds of the whole process from its start to its report."""
-    settings = [f"platform={_PLATFORMS.get(case.folder.name, 'ground')}", *settings]
+    settings = [f"platform={_PLATFORMS.get(case.folder.name, 'ground')}", *case.settings, *settings]
     with tempfile.TemporaryDirectory() as out:
         command = [sys.executable, "-m", "ctxnav_ros.cli", "run", *map(str, case.inputs)]
         command += ["--out", out, *(f"--set={setting}" for setting in settings)]

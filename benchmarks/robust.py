@@ -3,7 +3,7 @@
 import json
 from statistics import geometric_mean
 
-from benchmarks.cases import Only, find_cases, run_case
+from benchmarks.cases import HeldOut, Only, find_cases, run_case
 from benchmarks.data import DEFAULT_DATA, DataFolder
 from ctxnav_ros.cli.console import print_table, progress_bar
 from ctxnav_ros.localizer.kernels import KERNELS
@@ -11,10 +11,10 @@ from ctxnav_ros.localizer.kernels import KERNELS
 _URBAN = ["berlin", "mongkok_novatel", "tst_f9p", "tst_pixel4", "whampoa_f9p", "whampoa_m8t"]
 
 
-def main(data: DataFolder = DEFAULT_DATA, only: Only = None) -> None:
+def main(data: DataFolder = DEFAULT_DATA, only: Only = None, *, held_out: HeldOut = False) -> None:
     """Print the horizontal RMS error in metres of each kernel, with context and without."""
     # A folder's last case is the one without the receiver's own fixes.
-    cases = {case.folder.name: case for case in find_cases(data, only or _URBAN)}
+    cases = {case.folder.name: case for case in find_cases(data, only or _URBAN, held_out=held_out)}
     runs = [(kernel, enabled) for enabled in ("true", "false") for kernel in KERNELS]
     runs.remove(("reflection_mixture", "false"))  # it needs a context
     rows, figures = [], {}

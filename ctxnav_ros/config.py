@@ -35,6 +35,8 @@ class ImuConfig(Section):
     """Accelerometer noise density. Vibration is measured and added."""
     gyro_noise_radps_rthz: PositiveFloat = 0.0005
     """Gyroscope noise density. Vibration is measured and added."""
+    declination_deg: float | None = Field(None, ge=-180, le=180)
+    """Bearing of magnetic north, for a magnetometer. Unset: estimated once the body moves."""
 
 
 class OdometryConfig(Section):
@@ -85,7 +87,7 @@ class LocalizerConfig(Section):
         "learned_mixture",
         "gnc",
     ] = "reflection_mixture"
-    """How raw signals are weighed. The default needs a context; without one `switchable` is used."""
+    """How raw signals are weighed. Without a context the default acts as `switchable`."""
     window_s: float = Field(6.0, ge=4, le=120)
     """Span of the smoother, within which GNSS factors can be reweighted."""
     max_latency_s: float = Field(1.0, ge=0, le=5)

@@ -105,6 +105,22 @@ class Odometry:
 
 
 @dataclass(frozen=True, slots=True)
+class Pressure:
+    """Static air pressure, from a barometer."""
+
+    utc_s: float
+    pressure_pa: float
+
+
+@dataclass(frozen=True, slots=True)
+class MagneticField:
+    """A calibrated magnetometer's reading, in the IMU's frame."""
+
+    utc_s: float
+    field_t: Array
+
+
+@dataclass(frozen=True, slots=True)
 class Mounting:
     """Where the sensors sit on the body, as static transforms give it. None: not given."""
 

@@ -10,7 +10,7 @@ from gtsam import Pose3, Rot3
 from ros_messages import ENCODER, FIX, T0, fix, imu, odometry, quaternion, transforms
 
 from ctxnav_ros.config import Config
-from ctxnav_ros.context.policy import DEFAULT_POLICY
+from ctxnav_ros.context.policy import TABLE
 from ctxnav_ros.io.ros.decoder import Decoder
 from ctxnav_ros.measurements import FixQuality, GnssEpoch
 from ctxnav_ros.results import Context, ContextLabel, VisionAdvice
@@ -174,7 +174,7 @@ def test_a_malformed_epoch_is_a_counted_drop(decoder, epoch, part, field, value)
 )
 def test_a_malformed_context_is_a_counted_drop(decoder, change):
     label, advice = ContextLabel.UNKNOWN, VisionAdvice.OFF
-    sound = ENCODER.context(Context(T0, label, np.eye(10)[9], DEFAULT_POLICY, advice, (), []))
+    sound = ENCODER.context(Context(T0, label, np.eye(10)[9], TABLE[label][0], advice, (), []))
     assert decoder.context(sound, T0)
     assert decoder.context(dataclasses.replace(sound, **change), T0) is None
     assert decoder.skipped.total() == 1

@@ -26,8 +26,6 @@ TABLE = {
 }
 # fmt: on
 
-DEFAULT_POLICY = TABLE[ContextLabel.UNKNOWN][0]
-
 _POLICY_ROWS = np.array([astuple(TABLE[label][0]) for label in ContextLabel])
 
 

@@ -1,12 +1,13 @@
 """Factors from odometry, from standing still, and from wheels that do not slide sideways."""
 
-import logging
 import math
 
 import numpy as np
 
 from ctxnav_ros.config import Config
 from ctxnav_ros.localizer import state as x
+from ctxnav_ros.localizer.air_data import barometer_term, magnetometer_term
+from ctxnav_ros.localizer.doubt import Doubt
 from ctxnav_ros.localizer.kinematic import Turn
 from ctxnav_ros.localizer.platforms import PLATFORMS
 from ctxnav_ros.localizer.rig import Rig
@@ -16,37 +17,12 @@ from ctxnav_ros.localizer.state import Mode, State
 from ctxnav_ros.localizer.terms import Term, rows
 from ctxnav_ros.measurements import Array
 
-_log = logging.getLogger(__name__)
-
 _STILL_SIGMA_MPS = 0.01
 _SLOW_SIGMA_MPS = 0.05  # a standstill that only GNSS has seen
 _SLIDE_SIGMA_MPS = 0.05
 _UNSTEERED_SIGMA_MPS = 0.3  # a turn that nothing measures bends the step
 _BUMPINESS = 0.01  # of the speed
 _SLIP = 0.005  # of the distance
-_CONTRADICTED_SIGMAS = 4.0
-_PATIENCE_S = 5.0
-
-
-class Doubt:
-    """Switches a constraint off while the other sensors keep contradicting it."""
-
-    def __init__(self, name: str) -> None:
-        """Start by believing the constraint."""
-        self._name = name
-        self._contradicted = 0.0  # the recent share of the time
-        self.holds = True
-
-    def update(self, term: Term, dt_s: float) -> None:
-        """Take in how the constraint fitted, whether or not it was applied."""
-        contradicted = np.abs(term.normalised()).max() > _CONTRADICTED_SIGMAS
-        memory_s = _PATIENCE_S if contradicted or self.holds else 6 * _PATIENCE_S
-        self._contradicted += (contradicted - self._contradicted) * -math.expm1(-dt_s / memory_s)
-        if self.holds and self._contradicted > 0.5:
-            _log.warning("The data contradict the %s; it is off until they agree.", self._name)
-            self.holds = False
-        elif self._contradicted < 0.1:
-            self.holds = True
 
 
 class Constraints:
@@ -60,6 +36,8 @@ class Constraints:
             "still": Doubt("zero-velocity constraint"),
             "slide": Doubt("non-holonomic constraint"),
             "odometry": Doubt("odometry"),
+            "compass": Doubt("magnetometer"),
+            "height": Doubt("barometer"),
         }
 
     def terms(
@@ -77,6 +55,14 @@ class Constraints:
             terms |= self._body_step(state, interval, turn, rig)
         elif turn is None and interval.odometry and np.hypot(*state.values[x.VELOCITY][:2]) > 2:
             terms["odometry"] = self._distance(state, interval.odometry, interval.duration_s)
+        if interval.pressure is not None:
+            terms["height"] = barometer_term(state, interval.pressure, interval.duration_s)
+        if (
+            state.mode is Mode.INERTIAL
+            and interval.field is not None
+            and (compass := magnetometer_term(state, interval.field, interval.duration_s))
+        ):
+            terms["compass"] = compass
         for name in terms.keys() & self.doubts.keys():
             terms[name].share *= self.doubts[name].holds
         return terms
@@ -111,6 +97,10 @@ class Constraints:
         dt_s, values = interval.duration_s, state.values
         jacobian, step_body_m = _step_in_body(state, turn, rig)
         travel_m = abs(step_body_m[0])
+        if self._wheeled and state.mode is Mode.INERTIAL and interval.imu is not None:
+            forward_mps2, left_mps2, _ = state.body_from_imu @ interval.imu.mean[:3]
+            jacobian[1:, x.LEAN] = np.diag([left_mps2, forward_mps2]) * step_body_m[0]
+            step_body_m += jacobian[:, x.LEAN] @ values[x.LEAN]
         reported_m = np.full(3, math.nan)
         if (odometry := interval.odometry) is not None:
             change_mps = (odometry.at_end - odometry.at_start)[:3]

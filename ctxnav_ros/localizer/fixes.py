@@ -17,7 +17,10 @@ from ctxnav_ros.measurements import Array, Fix, FixQuality
 from ctxnav_ros.results import Context
 
 _MIN_SIGMA_M = 0.01
-_CORRECTED_SIGMA_M = 0.25  # a fix that claims less has had the atmosphere taken out
+_CORRECTED_SIGMA_M = 0.15  # a fix of unknown quality that claims less comes from RTK or PPP
+_FIXED_SIGMA_M = 0.05  # and this little only with its ambiguities fixed, which speaks for itself
+_UNSTATED_SIGMA_M = np.array([0.8, 0.8, 1.6])  # multipath, which receivers leave out of their sigma
+_BESIDE_RAW_SCALE = 1.2  # the fix is made of the same signals, so only its filtering is news
 _TYPICAL_SIGMA_M = {FixQuality.RTK_FIXED: 0.02, FixQuality.RTK_FLOAT: 0.5}
 _FRESH_SHARE, _BRIEF_SHARE, _LASTING_SHARE = 0.1, 0.7, 0.7  # of the sigma
 _NO_HEIGHT_SIGMA_M = 1000.0
@@ -35,7 +38,11 @@ class FixTerm(Term):
     ) -> None:
         """Linearise a fix taken `ahead_s` after the keyframe and `dt_s` after the last fix."""
         self._values, self._stated_m = state.values, _stated_sigma_m(fix, config)
-        self.corrected = self._stated_m[:2].max() < _CORRECTED_SIGMA_M
+        claim_m = self._stated_m[:2].max()
+        self.corrected = fix.quality >= FixQuality.RTK_FLOAT or bool(claim_m < _CORRECTED_SIGMA_M)
+        self._exempt, self._guessed = claim_m < _FIXED_SIGMA_M, fix.sigma_enu_m is None
+        self.beside_raw = False
+        self.whole_sigma_m = self._stated_m
         height_m = fix.height_m if math.isfinite(fix.height_m) else state.geodetic[2]
         offset_ecef_m = to_ecef(fix.lat_deg, fix.lon_deg, height_m) - state.position_ecef_m
         velocity_mps = np.full(3, np.nan) if fix.velocity_enu_mps is None else fix.velocity_enu_mps
@@ -46,7 +53,7 @@ class FixTerm(Term):
         jacobian[:3, x.VELOCITY] = ahead_s * np.eye(3)
         jacobian[:3, x.SKY_BIAS] = np.eye(3) * (not self.corrected)
         timing_m = ahead_s**2 + _TIMING_SIGMA_S * np.linalg.norm(state.values[x.VELOCITY])
-        fresh_m = np.hypot(_FRESH_SHARE * self._stated_m, _MIN_SIGMA_M + timing_m)
+        fresh_m = np.full(3, _MIN_SIGMA_M + timing_m)
         if math.isnan(fix.height_m):
             fresh_m[2] = _NO_HEIGHT_SIGMA_M
         sigma = np.concatenate([fresh_m, _VELOCITY_SIGMA_MPS + abs(ahead_s)])
@@ -54,18 +61,33 @@ class FixTerm(Term):
 
         kept = np.isfinite(measured)
         super().__init__(jacobian[kept], measured[kept], sigma[kept])
-        self._measured, self._stated_sigma, self._news = measured[kept], sigma[kept], news[kept]
+        self._measured, self._least_sigma, self._news = measured[kept], sigma[kept], news[kept]
 
     def apply(self, context: Context | None) -> None:
-        """Trust the fix as far as the context allows. An RTK solution speaks for itself."""
+        """Trust the fix as far as the context allows."""
         super().apply(context)
-        policy = None if context is None or self.corrected else context.policy
+        policy = None if context is None or self._exempt else context.policy
         scale = policy.fix_scale if policy else 1.0
-        self.share = self._news * (policy.weight if policy else 1.0)
-        self.sigma = self._stated_sigma * scale
-        self.jacobian[:3, x.FIX_BIAS] = np.diag(_BRIEF_SHARE * scale * self._stated_m)
-        self.jacobian[:3, x.LASTING_FIX_BIAS] = np.diag(_LASTING_SHARE * scale * self._stated_m)
+        self.share = share = self._news * (policy.weight if policy else 1.0)
+        self.sigma = self._least_sigma.copy()
+        sigma_m = self._stated_m * scale
+        if not self.corrected:
+            sigma_m = np.hypot(
+                sigma_m if self._guessed else self._stated_m, _UNSTATED_SIGMA_M * scale
+            )
+            if self.beside_raw:
+                sigma_m *= _BESIDE_RAW_SCALE
+                share[3:] = 0.0
+        self.whole_sigma_m = sigma_m
+        self.sigma[:3] = np.hypot(self.sigma[:3], _FRESH_SHARE * sigma_m)
+        self.sigma[3:] *= scale
+        self.jacobian[:3, x.FIX_BIAS] = np.diag(_BRIEF_SHARE * sigma_m)
+        self.jacobian[:3, x.LASTING_FIX_BIAS] = np.diag(_LASTING_SHARE * sigma_m)
         self.residual = self._measured - self.jacobian @ self._values
+
+    def is_filtered(self) -> bool:
+        """Tell whether all that the receiver gives is a position and a velocity of its own."""
+        return len(self.residual) > 3 and not self.beside_raw
 
     def weigh(self) -> Array:
         """Return weights that fall steeply outside a gate, so that a run-away fix does not drag.
@@ -77,7 +99,8 @@ class FixTerm(Term):
         level = squared.sum() - squared[vertical].sum()
         worst = np.full(len(squared), level)
         worst[vertical] = max(level, squared[vertical].sum())
-        return 1 / (1 + (worst / _GATE_SIGMAS**2) ** 2) ** 2
+        weight: Array = 1 / (1 + (worst / _GATE_SIGMAS**2) ** 2) ** 2
+        return weight
 
 
 def _stated_sigma_m(fix: Fix, config: GnssConfig) -> Array:

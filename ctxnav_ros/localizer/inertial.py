@@ -14,9 +14,9 @@ from ctxnav_ros.measurements import Array
 
 # Latitude and height change gravity by less than an accelerometer's bias, which absorbs it.
 GRAVITY_MPS2 = 9.80 * UP
-_GYRO_SCALE_ERROR = 0.005
-_ACCEL_SCALE_ERROR = 0.01
-_ALIASED = np.repeat([0.03, 0.2], 3)  # the share of vibration that does not integrate away
+_GYRO_SCALE_ERROR = 0.003
+_ACCEL_SCALE_ERROR = 0.005
+_ALIASED = np.repeat([0.01, 0.1], 3)  # the share of vibration that does not integrate away
 _PREINTEGRATED = np.r_[x.ATTITUDE, x.STEP, x.VELOCITY]  # the order of GTSAM's covariance
 
 
@@ -84,6 +84,8 @@ def advance(transition: Transition, imu: Span, dt_s: float, rig: Rig, config: Im
     jacobian[x.VELOCITY, x.ACCEL_BIAS] = -middle * dt_s
     jacobian[x.VELOCITY, x.GYRO_BIAS] = skew(pushed_mps) @ middle * dt_s / 2
     jacobian[x.VELOCITY, x.IMU_DELAY] = velocity_by_delay
+    for part in (x.STEP, x.VELOCITY):  # the delay also turns the attitude at the start
+        jacobian[part, x.IMU_DELAY] -= jacobian[part, x.ATTITUDE] @ start @ first[3:]
     jacobian[x.ATTITUDE, x.GYRO_BIAS] = -middle * dt_s
     jacobian[x.ATTITUDE, x.IMU_DELAY] = end @ last[3:] - start @ first[3:]
 

@@ -41,7 +41,7 @@ def reflection_mixture(
 class Kernel:
     """A rule that needs no context. This one is Cauchy's."""
 
-    width = 2.0
+    width = 1.2
 
     def weights(self, z: Array, rounds: int) -> Array:
         """Return the weights, after so many earlier rounds of weighing."""
@@ -49,6 +49,12 @@ class Kernel:
 
     def learn(self, z: Array, dt_s: float) -> None:
         """Take in an epoch's final misfits."""
+
+
+class Lenient(Kernel):
+    """A wider Cauchy kernel, for sensors that are seldom wrong."""
+
+    width = 2.0
 
 
 class Huber(Kernel):
@@ -64,7 +70,7 @@ class Huber(Kernel):
 class Switchable(Kernel):
     """A switch per measurement with a Gaussian prior, solved in closed form."""
 
-    width = 3.0
+    width = 2.2
 
     def weights(self, z: Array, rounds: int) -> Array:
         """Return the squared switches."""

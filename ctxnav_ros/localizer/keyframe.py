@@ -1,10 +1,12 @@
 """One instant of the graph: its nominal state and the measurements that speak of it."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
 
+from ctxnav_ros.errors import SolverError
 from ctxnav_ros.localizer.kinematic import Turn
 from ctxnav_ros.localizer.sensors import Interval
 from ctxnav_ros.localizer.sky import Sky
@@ -61,6 +63,8 @@ class Keyframe:
     def settle(self) -> None:
         """Weigh the terms against the prediction and each other."""
         self.error, self.covariance = settle(list(self.terms.values()), self.prior_covariance)
+        if not math.isfinite(self.error.sum() + self.covariance.sum() + self.nominal.values.sum()):
+            raise SolverError("the solution is not finite")
         self.supported_s = self.utc_s if self._is_supported() else self.earlier_support_s
 
     def reweigh(self) -> bool:

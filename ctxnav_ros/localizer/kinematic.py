@@ -39,7 +39,8 @@ def measure_turn(state: State, interval: Interval, config: Config) -> Turn | Non
     elif interval.odometry is not None and math.isfinite(interval.odometry.mean[3]):
         bias_radps = state.values[x.YAW_RATE_BIAS]
         mean, last = interval.odometry.mean[3], np.nan_to_num(interval.odometry.at_end[3])
-        jacobian[x.YAW_RATE_BIAS] = -dt_s
+        jacobian[x.YAW_RATE_BIAS], jacobian[x.YAW_RATE_SCALE] = -dt_s, mean * dt_s
+        mean, last = np.array([mean, last]) * (1 + state.values[x.YAW_RATE_SCALE])
         noise = config.odometry.yaw_rate_noise_radps_rthz
     else:
         return None

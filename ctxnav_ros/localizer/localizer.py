@@ -17,7 +17,15 @@ from ctxnav_ros.localizer.sensors import SensorLog
 from ctxnav_ros.localizer.signal_terms import RangeTerm
 from ctxnav_ros.localizer.smoother import solver_errors
 from ctxnav_ros.localizer.track import Track
-from ctxnav_ros.measurements import SAME_EPOCH_S, GnssEpoch, ImuSample, Mounting, Odometry
+from ctxnav_ros.measurements import (
+    SAME_EPOCH_S,
+    GnssEpoch,
+    ImuSample,
+    MagneticField,
+    Mounting,
+    Odometry,
+    Pressure,
+)
 from ctxnav_ros.results import Context, ContextLabel, Estimate, MotionState, Pose, SatelliteWeights
 
 _log = logging.getLogger(__name__)
@@ -51,7 +59,8 @@ class Localizer:
                 if not self._track.add_gnss(epoch, self._context_at(epoch.utc_s)):
                     self.late_epochs += 1
                     return None
-        return self.tick(epoch.utc_s)
+        newest_s = self._track.newest.utc_s if self._track else epoch.utc_s
+        return self.tick(newest_s if newest_s > epoch.utc_s + SAME_EPOCH_S else epoch.utc_s)
 
     def add_context(self, context: Context) -> None:
         """Use a context for the epochs to come, and reweight those that it describes."""
@@ -72,6 +81,14 @@ class Localizer:
         """Keep an odometry sample for the next keyframe."""
         self._sensors.add_odometry(sample)
         self._catch_up(sample.utc_s)
+
+    def add_pressure(self, sample: Pressure) -> None:
+        """Keep a barometer sample for the next keyframe."""
+        self._sensors.add_pressure(sample)
+
+    def add_field(self, sample: MagneticField) -> None:
+        """Keep a magnetometer sample for the next keyframe."""
+        self._sensors.add_field(sample)
 
     def add_motion(self, motion: MotionState) -> None:
         """Keep the motion gate's verdict for the next keyframe."""
@@ -102,7 +119,7 @@ class Localizer:
         """Return the delays, scale and mounting that the data have revealed so far."""
         return calibration(self._track.newest) if self._track else {}
 
-    def smooth_into(self, sink: Callable[[Estimate], None]) -> None:
+    def smooth_into(self, sink: Callable[[Estimate], object]) -> None:
         """Also solve the recording in batch. Call this first, and `finish` last."""
         course = Course(self._config)
 

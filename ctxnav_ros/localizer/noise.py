@@ -14,8 +14,8 @@ from ctxnav_ros.measurements import Array
 _LASTING_RANGE_SIGMA_M = 1.0  # orbit and atmosphere, overhead
 _MULTIPATH_SIGMA_M = 0.5  # of a strong signal
 _JITTER_GAIN = 2.0  # tracking loops smooth the code, so its changes understate its noise
-_GLONASS_RANGE_SCALE = 5.0  # each frequency channel has its own delay in the receiver
-_RANGE_DB_PER_DECADE = 25.0
+_GLONASS_RANGE_SCALE = 7.0  # each frequency channel has its own delay in the receiver
+_RANGE_DB_PER_DECADE = 22.0
 _RATE_SIGMA_MPS = 0.03
 _RATE_PER_SPEED = 0.005
 _RATE_DB_PER_DECADE = 20.0
@@ -56,9 +56,9 @@ class ReceiverNoise:
         channel = np.array([_GLONASS_RANGE_SCALE if sat[0] == "R" else 1.0 for sat, _ in sky.names])
         weakness = 10 ** (self._drop_db(sky) / _RANGE_DB_PER_DECADE)
         lasting_m = _LASTING_RANGE_SIGMA_M * slant * channel
-        return np.hypot(
-            lasting_m, weakness * math.hypot(_MULTIPATH_SIGMA_M, _JITTER_GAIN * self._jitter_m)
-        )
+        strong_m = math.hypot(_MULTIPATH_SIGMA_M, _JITTER_GAIN * self._jitter_m)
+        sigma_m: Array = np.hypot(lasting_m, weakness * strong_m)
+        return sigma_m
 
     def rate_sigma_mps(self, sky: Sky, speed_mps: float) -> Array:
         """Return the standard deviation of each range rate."""

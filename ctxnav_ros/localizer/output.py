@@ -14,23 +14,22 @@ from ctxnav_ros.measurements import Array
 from ctxnav_ros.results import Pose
 
 _UNKNOWN_TILT_RAD = 0.1
+_HEAVY_TAILS = 1.2  # real errors reach their 99th percentile this much further out than the model's
 # Name, state, the value for a state of zero, and the standard deviation that counts as known.
 _CALIBRATION = (
     ("imu_delay_s", x.IMU_DELAY, 0.0, 0.05),
     ("odometry_delay_s", x.ODOMETRY_DELAY, 0.0, 0.05),
     ("odometry_scale", x.ODOMETRY_SCALE, 1.0, 0.01),
+    ("odometry_yaw_rate_scale", x.YAW_RATE_SCALE, 1.0, 0.03),
 )
 
 
 def protection_level_m(covariance_m2: Array) -> float:
     """Return the radius that holds 99 % of a horizontal Gaussian, to within 1 %."""
-    mean, half_gap = (
-        np.trace(covariance_m2[:2, :2]) / 2,
-        (covariance_m2[0, 0] - covariance_m2[1, 1]) / 2,
-    )
-    skewness = math.hypot(half_gap, covariance_m2[0, 1])
-    roundness = max(mean - skewness, 0.0) / (mean + skewness)
-    return math.sqrt(mean + skewness) * (2.576 + 0.15 * roundness + 0.309 * roundness**3)
+    (east_m2, cross_m2), (_, north_m2) = covariance_m2[:2, :2].tolist()
+    mean_m2, gap_m2 = (east_m2 + north_m2) / 2, math.hypot((east_m2 - north_m2) / 2, cross_m2)
+    roundness = float(max(mean_m2 - gap_m2, 0.0) / (mean_m2 + gap_m2))
+    return math.sqrt(mean_m2 + gap_m2) * (2.576 + 0.15 * roundness + 0.309 * roundness**3)
 
 
 def body_pose(keyframe: Keyframe, rig: Rig, course: tuple[float, float] | None) -> Pose:
@@ -39,7 +38,7 @@ def body_pose(keyframe: Keyframe, rig: Rig, course: tuple[float, float] | None) 
     attitude, attitude_cov = _attitude(state, covariance, course)
     rate_radps = _angular_rate_radps(state, keyframe)
     velocity_mps = state.values[x.VELOCITY]
-    position_cov = covariance[x.POSITION, x.POSITION].copy()
+    position_cov = covariance[x.POSITION, x.POSITION] * _HEAVY_TAILS**2
     lever_m = rig.antenna_body_m
     if attitude is None or attitude_cov is None:  # the body is somewhere on a circle below
         offset_m = lever_m[2] * UP
@@ -91,5 +90,6 @@ def _attitude(
 
 def _angular_rate_radps(state: State, keyframe: Keyframe) -> Array:
     if (imu := keyframe.interval.imu) is not None:
-        return state.body_from_imu @ (imu.at_end[3:] - state.values[x.GYRO_BIAS])
+        rate_radps: Array = state.body_from_imu @ (imu.at_end[3:] - state.values[x.GYRO_BIAS])
+        return rate_radps
     return UP * (keyframe.turn.rate_radps if keyframe.turn else 0.0)

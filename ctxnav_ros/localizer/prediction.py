@@ -24,6 +24,8 @@ _CLOCK_WALK_M_RTS = 0.05
 _CODE_CLOCK_WALK_M_RTS = 0.05
 _SKEW_WANDER_PER_RTS = 0.01  # a clock that disagrees with Doppler does not do so steadily
 _DELAY_SIGMA_S = 0.2
+_DECLINATION_SIGMA_RAD = 0.2
+_PRESSURE_SCALE_ERROR = 0.05  # the air is seldom at the standard temperature
 _IONOSPHERE_SIGMA_M = 0.1
 _TROPICAL_SIGMA_M = 2.0
 _FLOOR = 1e-5  # keeps the motion factor's covariance invertible
@@ -39,6 +41,10 @@ _WALKS = (
     (x.ODOMETRY_SCALE, 0.05, 2e-4),
     (x.YAW_RATE_BIAS, 0.01, 5e-5),
     (x.AXLE_BEHIND, 1.0, 1e-3),
+    (x.LEAN, 0.005, 1e-5),
+    (x.YAW_RATE_SCALE, 0.15, 1e-3),
+    (x.DECLINATION, 0.03, 1e-3),  # takes up what the calibration left, too
+    (x.BAROMETER_BIAS, 1000.0, 0.05),
 )
 
 
@@ -51,14 +57,16 @@ def first_transition(state: State, config: Config) -> Transition:
     transition.widen(slice(x.CLOCK, x.DRIFT + 1), 1000.0)
     for part, sigma, _ in _WALKS:
         transition.widen(part, sigma)
-    for part, delay_s in (
-        (x.IMU_DELAY, config.imu.delay_s),
-        (x.ODOMETRY_DELAY, config.odometry.delay_s),
+    declination_deg = config.imu.declination_deg
+    for part, given, sigma in (
+        (x.IMU_DELAY, config.imu.delay_s, _DELAY_SIGMA_S),
+        (x.ODOMETRY_DELAY, config.odometry.delay_s, _DELAY_SIGMA_S),
+        (x.DECLINATION, declination_deg and math.radians(declination_deg), _DECLINATION_SIGMA_RAD),
     ):
-        if delay_s is None:
-            transition.widen(part, _DELAY_SIGMA_S)
+        if given is None:
+            transition.widen(part, sigma)
         else:
-            state.values[part] = delay_s
+            state.values[part] = given
     return transition
 
 
@@ -81,6 +89,7 @@ def predict(
 
     _advance_clock(transition, dt_s)
     _fade_biases(transition, dt_s)
+    transition.widen(x.BAROMETER_BIAS, _PRESSURE_SCALE_ERROR * abs(state.values[x.STEP][2]))
     transition.widen(slice(None), _WALK_SIGMAS * math.sqrt(dt_s) + _FLOOR)
     return transition
 

@@ -15,12 +15,13 @@ from ctxnav_ros.localizer.keyframe import Keyframe
 from ctxnav_ros.localizer.noise import ReceiverNoise, median
 from ctxnav_ros.localizer.signal_terms import RangeTerm, SignalTerm
 from ctxnav_ros.localizer.sky import Sky
-from ctxnav_ros.localizer.state import State, Transition
+from ctxnav_ros.localizer.state import Mode, State, Transition
 from ctxnav_ros.measurements import Array, GnssEpoch, Signals
 
 # How far from a keyframe an epoch that is out of order can be tied to it.
 _FIX_REACH_S = 0.55
 _SIGNALS_REACH_S = 0.25
+_RAW_TIMEOUT_S = 1.5
 
 # Errors last, so an epoch counts only for the share of a correlation time that it spans.
 _MOVING_MEMORY_S = 2.0
@@ -79,7 +80,9 @@ class Receiver:
             self._add_signals(keyframe, Sky(keyframe.nominal, raw, ahead_s), before, dt_s)
         if fix is not None:
             dt_s, self._fix_s = max(epoch.utc_s - self._fix_s, 1e-3), epoch.utc_s
-            keyframe.add({"fix": FixTerm(keyframe.nominal, fix, ahead_s, dt_s, self._config.gnss)})
+            term = FixTerm(keyframe.nominal, fix, ahead_s, dt_s, self._config.gnss)
+            term.beside_raw = epoch.utc_s - self._signals_s < _RAW_TIMEOUT_S
+            keyframe.add({"fix": term})
         return raw is not None or fix is not None
 
     def learn(self, keyframe: Keyframe, change: Transition) -> None:
@@ -90,6 +93,10 @@ class Receiver:
         for name in keyframe.terms.keys() & self._kernels.keys():
             self._kernels[name].learn(keyframe.terms[name].normalised(), dt_s)
         change.widen(x.CLOCK, self._noise.clock_walk_m_rts * math.sqrt(dt_s))
+        fix = keyframe.terms.get("fix")
+        if isinstance(fix, FixTerm) and change.state.mode is Mode.KINEMATIC and fix.is_filtered():
+            # Its velocity is already in its position. With no other sensor, follow the position.
+            change.widen(x.POSITION, fix.whole_sigma_m * fix.weight[:3] * math.sqrt(dt_s))
 
     def _add_signals(
         self, keyframe: Keyframe, sky: Sky, before: Keyframe | None, dt_s: float

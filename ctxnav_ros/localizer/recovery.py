@@ -31,6 +31,7 @@ _JUMP_SIGMAS = 3.0
 _JUMP_PATIENCE_S = 20.0
 _ASTRAY_MPS = 1.0
 _ASTRAY_S = 5.0
+_SLIDING_SHARE = 0.3
 
 
 class Recovery:
@@ -42,7 +43,7 @@ class Recovery:
         self._fix_s = self._jumped_s = -math.inf
         self._astray_s = 0.0
 
-    def update(self, keyframe: Keyframe, change: Transition) -> bool:
+    def update(self, keyframe: Keyframe, change: Transition, *, sliding: bool) -> bool:
         """Enter this keyframe's doubts into `change`; tell whether the attitude was given up."""
         terms, dt_s = keyframe.terms, keyframe.interval.duration_s
         strain_m, strain_mps = np.zeros(3), np.zeros(3)
@@ -55,7 +56,12 @@ class Recovery:
             drift_mps = _median_excess(rates, _RATE_SLACK_SIGMAS)
             change.widen(x.DRIFT, drift_mps * math.sqrt(dt_s))
             strain_mps += drift_mps * _AXES
-        if isinstance(fix := terms.get("fix"), FixTerm) and not self._has_jumped(keyframe, fix):
+        fix = terms.get("fix")
+        if (
+            isinstance(fix, FixTerm)
+            and (fix.corrected or not fix.beside_raw)
+            and not self._has_jumped(keyframe, fix)
+        ):
             excess_m = _excess(fix, _FIX_SLACK_SIGMAS)[:3] * np.max(fix.share)
             strain_m += _FIX_GAIN * excess_m
             strain_mps += _FIX_SPEED_GAIN * excess_m
@@ -67,7 +73,9 @@ class Recovery:
         level_mps = float(strain_mps[:2].max())
         change.widen(x.ATTITUDE, _TILT_RAD_PER_MPS * level_mps * math.sqrt(dt_s))
 
-        self._astray_s = max(self._astray_s + (dt_s if level_mps > _ASTRAY_MPS else -dt_s / 2), 0.0)
+        # An IMU that was knocked out of its mounting makes the wheels seem to slide for good.
+        astray = 1.0 if level_mps > _ASTRAY_MPS else _SLIDING_SHARE if sliding else -0.5
+        self._astray_s = max(self._astray_s + astray * dt_s, 0.0)
         if self._astray_s < _ASTRAY_S or change.state.mode is Mode.KINEMATIC:
             return False
         _log.warning("GNSS keeps contradicting the IMU or the odometry; aligning them anew.")

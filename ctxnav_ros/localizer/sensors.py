@@ -1,16 +1,18 @@
-"""Recent IMU, odometry and motion-gate samples, cut into the intervals between keyframes."""
+"""Recent samples of the sensors other than GNSS, cut into the intervals between keyframes."""
 
 from bisect import bisect_left, bisect_right
 from dataclasses import dataclass
 
 import numpy as np
 
-from ctxnav_ros.measurements import Array, ImuSample, Odometry
+from ctxnav_ros.measurements import Array, ImuSample, MagneticField, Odometry, Pressure
 from ctxnav_ros.results import MotionState
 
 _MAX_GAP_S = 0.5  # a sensor that pauses for longer is not bridged
+_SLOW_GAP_S = 1.5
 _GATE_TIMEOUT_S = 2.0
-_EDGE_S = 0.1  # the value at an interval's edge is a mean over this long, to average out vibration
+# The value at an interval's edge is a mean over this long, to average out noise and vibration.
+_IMU_EDGE_S, _ODOMETRY_EDGE_S = 0.1, 0.3
 _MEMORY_S = 10.0  # longer than any keyframe can lag behind the sensors
 
 
@@ -40,6 +42,8 @@ class Interval:
     duration_s: float
     imu: Span | None  # columns: accel x y z, gyro x y z
     odometry: Span | None  # columns: forward, left, up, yaw rate; NaN where not measured
+    pressure: Span | None
+    field: Span | None
     still_at_end: bool
     still_throughout: bool
     not_turning: bool  # still throughout, by the IMU's word
@@ -48,7 +52,8 @@ class Interval:
 class _Log:
     """Stamped rows in time order."""
 
-    def __init__(self) -> None:
+    def __init__(self, edge_s: float = 0.0, max_gap_s: float = _MAX_GAP_S) -> None:
+        self._edge_s, self._max_gap_s = edge_s, max_gap_s
         self.stamps_s: list[float] = []
         self.rows: list[list[float]] = []
 
@@ -73,7 +78,7 @@ class _Log:
             return None
         # A sample describes the time since the one before; the last is held to the end.
         edges_s = np.array([*self.stamps_s[rows], end_s])
-        if (edges_s[1:] - edges_s[:-1]).max() > _MAX_GAP_S:
+        if (edges_s[1:] - edges_s[:-1]).max() > self._max_gap_s:
             return None
         edges_s[0] = start_s
         durations_s = edges_s[1:] - edges_s[:-1]
@@ -84,7 +89,7 @@ class _Log:
 
     def _edge(self, utc_s: float) -> Array:
         stop = bisect_right(self.stamps_s, utc_s)
-        start = min(bisect_right(self.stamps_s, utc_s - _EDGE_S), stop - 1)
+        start = min(bisect_right(self.stamps_s, utc_s - self._edge_s), stop - 1)
         total: Array = np.add.reduce(np.array(self.rows[start:stop]))
         return total / (stop - start)
 
@@ -94,7 +99,8 @@ class SensorLog:
 
     def __init__(self) -> None:
         """Start empty."""
-        self._imu, self._odometry, self._gate = _Log(), _Log(), _Log()
+        self._imu, self._odometry, self._gate = _Log(_IMU_EDGE_S), _Log(_ODOMETRY_EDGE_S), _Log()
+        self._pressure, self._field = _Log(_IMU_EDGE_S, _SLOW_GAP_S), _Log(_IMU_EDGE_S)
 
     def add_imu(self, sample: ImuSample) -> None:
         """Keep an IMU sample."""
@@ -104,6 +110,14 @@ class SensorLog:
         """Keep an odometry sample."""
         row = [sample.forward_mps, sample.left_mps, sample.up_mps, sample.yaw_rate_radps]
         self._odometry.add(sample.utc_s, row)
+
+    def add_pressure(self, sample: Pressure) -> None:
+        """Keep a barometer sample."""
+        self._pressure.add(sample.utc_s, [sample.pressure_pa])
+
+    def add_field(self, sample: MagneticField) -> None:
+        """Keep a magnetometer sample."""
+        self._field.add(sample.utc_s, sample.field_t.tolist())
 
     def add_motion(self, motion: MotionState) -> None:
         """Keep a verdict of the motion gate."""
@@ -120,6 +134,8 @@ class SensorLog:
             duration_s=end_s - start_s,
             imu=self._imu.span(start_s, end_s),
             odometry=self._odometry.span(start_s, end_s),
+            pressure=self._pressure.span(start_s, end_s),
+            field=self._field.span(start_s, end_s),
             still_at_end=bool(verdicts[-1][0]),
             still_throughout=all(still for still, _ in verdicts),
             not_turning=all(still and from_imu for still, from_imu in verdicts),

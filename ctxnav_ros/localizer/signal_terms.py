@@ -1,4 +1,4 @@
-"""How the context weighs raw signals: each is direct or reflected, with a prior from the context."""
+"""How raw signals are weighed: each is direct or reflected, with a prior from the context."""
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from ctxnav_ros.results import Context, SatelliteWeights
 _LOW_SATELLITE_SCALE = 3.0
 _KEPT_SATELLITES = 8  # blocked signals are dropped only while this many satellites remain
 _CLEAN_RANGE = (0.01, 0.85)  # a signal in line of sight may still carry a reflection
-_CLEAN_ODDS = 0.5
+_CLEAN_ODDS = 0.25
 
 
 class SignalTerm(Term):
@@ -82,7 +82,7 @@ class RangeTerm(SignalTerm):
             len({sat for sat, keep in zip(self._sats, kept, strict=True) if keep})
             >= _KEPT_SATELLITES
         ):
-            self.share = self.share * kept
+            self.share = np.where(kept, self.share, 0.0)
 
     def satellite_weights(self) -> SatelliteWeights:
         """Return each satellite's weight, which is that of its best pseudorange."""

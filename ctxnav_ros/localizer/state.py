@@ -42,7 +42,11 @@ ODOMETRY_SCALE = 48  # true speed over reported speed, less one
 ODOMETRY_DELAY = 49  # s
 YAW_RATE_BIAS = 50  # rad/s, of the odometry
 AXLE_BEHIND = 51  # m from the body's origin back to the axle that does not slide
-SIZE = 52
+LEAN = slice(52, 54)  # rad of side slip and of squat, per m/s^2 of specific force
+YAW_RATE_SCALE = 54  # as the odometry's scale; skid steering is off by tens of percent
+BAROMETER_BIAS = 55  # m
+DECLINATION = 56  # rad, clockwise
+SIZE = 57
 
 Part = slice | int
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ctxnav_ros.localizer.kernels import Kernel
+from ctxnav_ros.localizer.kernels import Kernel, Lenient
 from ctxnav_ros.localizer.state import SIZE
 from ctxnav_ros.measurements import Array
 from ctxnav_ros.results import Context
@@ -16,7 +16,7 @@ _SETTLED = 0.1  # change of weight below which nothing is gained by going on
 class Term:
     """Rows that say `residual = jacobian @ error + noise`, with a robust weight each."""
 
-    kernel = Kernel()
+    kernel: Kernel = Lenient()
 
     def __init__(self, jacobian: Array, residual: Array, sigma: Array) -> None:
         """Start with every row at full weight."""

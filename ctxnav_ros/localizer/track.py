@@ -17,7 +17,7 @@ from ctxnav_ros.localizer.receiver import Receiver, follow_clock_step
 from ctxnav_ros.localizer.recovery import Recovery
 from ctxnav_ros.localizer.rig import Rig
 from ctxnav_ros.localizer.sensors import SensorLog
-from ctxnav_ros.localizer.state import SIZE, State, Transition
+from ctxnav_ros.localizer.state import SIZE, Mode, State, Transition
 from ctxnav_ros.localizer.window import Window
 from ctxnav_ros.measurements import SAME_EPOCH_S, Array, GnssEpoch, Signals
 from ctxnav_ros.results import Context
@@ -137,8 +137,10 @@ class Track:
         self._window.review()
         change = Transition(last.estimate())
         self._receiver.learn(last, change)
-        if self._recovery.update(last, change):
-            self._aligner = Aligner(self._config)
+        found_mounting = last.nominal.mode is Mode.INERTIAL and self.rig.body_from_imu is None
+        sliding = found_mounting and not self._constraints.doubts["slide"].holds
+        if self._recovery.update(last, change, sliding=sliding):
+            self._aligner, self._constraints = Aligner(self._config), Constraints(self._config)
         self._aligner.update(change, last.covariance, last.interval, last.turn, self.rig)
         self._retire(self._window.append(self._follow(last, change, utc_s, raw)))
 
