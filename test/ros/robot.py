@@ -33,6 +33,7 @@ class Robot:
         }
         self._clock = ros.publisher(Clock, "/clock") if clock else None
         self._paced_s = None
+        self.gnss_latency_s = 0.0
         self.outputs["/tf_static"] = ros.publisher(TFMessage, "/tf_static", latched=True)
         ros.handshake(namespace)
 
@@ -49,10 +50,13 @@ class Robot:
 
     def publish(self, measurement, edit=lambda topic, message: message):
         if self._clock:
-            self._clock.publish(Clock(clock=self.encoder.time(measurement.utc_s)))
+            self._clock.publish(Clock(clock=self.encoder.time(self.arrival_s(measurement))))
         for topic, message in self.encoder.measurement(measurement):
             if edited := edit(topic, message):
                 self.outputs[topic].publish(edited)
+
+    def arrival_s(self, measurement):
+        return measurement.utc_s + self.gnss_latency_s * isinstance(measurement, GnssEpoch)
 
     def await_status(self, from_s, to_s):
         def arrived():

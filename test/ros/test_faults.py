@@ -14,7 +14,6 @@ from sensor_msgs.msg import NavSatFix, NavSatStatus
 from tf2_msgs.msg import TFMessage
 
 from ctxnav_ros.geodesy import LIGHT_SPEED_MPS
-from ctxnav_ros.measurements import GnssEpoch
 from ctxnav_ros.sim.drive import Drive
 from ctxnav_ros.sim.scenario import Scenario
 
@@ -137,7 +136,8 @@ def test_late_epochs_are_fused_at_their_own_time_and_a_later_input_is_named(ros)
     drive = Drive(Scenario(duration_s=32))
 
     def delayed(measurements, delay_s):
-        return sorted(measurements, key=lambda m: m.utc_s + delay_s * isinstance(m, GnssEpoch))
+        robot.gnss_latency_s = delay_s
+        return sorted(measurements, key=robot.arrival_s)
 
     ros.launch("ctxnav.launch.xml", only=["localizer"], use_sim_time="true")
     robot = Robot(ros, clock=True)

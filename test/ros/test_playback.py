@@ -5,6 +5,7 @@ import sys
 
 import numpy as np
 import pytest
+from command_line import save_drive
 from ctxnav import msg
 from nav_msgs.msg import Odometry
 from robot import stamp
@@ -24,12 +25,16 @@ def unchecked_fields(monkeypatch):
     monkeypatch.delenv("ROS_PYTHON_CHECK_FIELDS")
 
 
-def misses_m(ros, recording, out, **arguments):
+def misses_m(ros, recording, out, sim_time=True, **arguments):
     """Return the distance from the live track to each row of the offline one; NaN: no live fix."""
     command = [sys.executable, "-m", "ctxnav_ros.cli", "run", recording, "--out", out]
     with subprocess.Popen(command, stdout=subprocess.DEVNULL) as offline:
         fixes = ros.collect(NavSatFix, "gps/filtered")
-        ros.launch("play.launch.xml", input=recording, rate=0, **arguments)
+        if sim_time:
+            ros.launch("play.launch.xml", input=recording, rate=0, **arguments)
+        else:
+            ros.launch("ctxnav.launch.xml")
+            ros.node("player", {"ros.player.inputs": recording, "ros.player.rate": 0})
         player = ros.processes["player"]
         ros.wait(lambda: not player.running, "the end of the recording", patience_s=1500)
     assert (offline.returncode, player.join()) == (0, 0)
@@ -57,6 +62,12 @@ def test_husky_bag_runs_through_the_nodes(ros, data_dir, tmp_path):
     assert np.sqrt(np.nanmean(misses**2)) < 0.5
     links = {(t.header.frame_id, t.child_frame_id) for message in tf for t in message.transforms}
     assert links == {("map", "odom"), ("odom", "base_link")}
+
+
+def test_track_is_the_same_without_simulated_time(ros, tmp_path):
+    recording = tmp_path / "drive"
+    save_drive(Scenario(duration_s=70), recording)
+    assert np.nanmax(misses_m(ros, recording, tmp_path / "run", sim_time=False)) < 0.2
 
 
 def test_demo_needs_no_data(ros):
