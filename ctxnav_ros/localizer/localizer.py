@@ -67,10 +67,10 @@ class Localizer:
         if not self._config.context.enabled:
             return
         self._context = context
-        self._catch_up(context.utc_s)
         if self._track is not None:
             with self._restart_on_failure():
                 self._track.add_context(context)
+        self._catch_up(context.utc_s)
 
     def add_imu(self, sample: ImuSample) -> None:
         """Keep an IMU sample for the next keyframe."""
@@ -155,9 +155,9 @@ class Localizer:
             return
         if utc_s - self._track.newest.supported_s > _ABANDON_S:
             self._abandon_track()
-        elif self._track.is_behind(until_s := utc_s - self._config.localizer.max_latency_s):
+        elif self._track.has_work(until_s := utc_s - self._config.localizer.max_latency_s):
             with self._restart_on_failure():
-                self._track.coast_to(until_s)
+                self._track.catch_up(until_s)
 
     @contextmanager
     def _restart_on_failure(self) -> Iterator[None]:

@@ -54,7 +54,7 @@ class Track:
 
     def add_gnss(self, epoch: GnssEpoch, context: Context | None) -> bool:
         """Fuse an epoch at its own time; tell whether it came early enough for that."""
-        self.coast_to(epoch.utc_s - _LONGEST_INTERVAL_S + KEYFRAME_S)
+        self._coast_to(epoch.utc_s - _LONGEST_INTERVAL_S + KEYFRAME_S)
         if epoch.utc_s - self.newest.utc_s > (_SAME_INSTANT_S if epoch.signals else SAME_EPOCH_S):
             self._extend(epoch.utc_s, epoch.signals)
         keyframe = self._window.nearest(epoch.utc_s)
@@ -71,13 +71,26 @@ class Track:
         if context.policy.weight < _DISTRUSTED:
             self._retract(context)
 
-    def is_behind(self, utc_s: float) -> bool:
-        """Tell whether a keyframe without GNSS fits in before this time."""
-        return self.newest.utc_s + KEYFRAME_S <= utc_s
+    def has_work(self, utc_s: float) -> bool:
+        """Tell whether `catch_up` would do anything."""
+        return self.newest.utc_s + KEYFRAME_S <= utc_s or self._can_review()
 
-    def coast_to(self, utc_s: float) -> None:
+    def catch_up(self, utc_s: float) -> None:
+        """Use the time between epochs, so that the next one is answered quickly."""
+        if self._can_review():
+            self._window.review()
+        self._coast_to(utc_s)
+
+    def _can_review(self) -> bool:
+        """Tell whether a review is due, and the newest keyframe is not waiting for its context."""
+        context = self.newest.context
+        return self._window.review_due and (
+            context is None or context.utc_s >= self.newest.utc_s - SAME_EPOCH_S
+        )
+
+    def _coast_to(self, utc_s: float) -> None:
         """Add keyframes without GNSS up to this time."""
-        while self.is_behind(utc_s):
+        while self.newest.utc_s + KEYFRAME_S <= utc_s:
             self._extend(self.newest.utc_s + KEYFRAME_S, None)
             self._reweight(self.newest, None)
 

@@ -3,7 +3,7 @@
 from ctxnav_ros.localizer.keyframe import Keyframe
 from ctxnav_ros.localizer.smoother import Smoother, used_states
 
-_REVIEW_SHARE = 0.45  # of the window, so that each keyframe is reviewed twice
+_REVIEW_SHARE = 0.8  # of the window
 
 
 class Window:
@@ -54,9 +54,14 @@ class Window:
         else:
             self._reweigh(keyframes)
 
+    @property
+    def review_due(self) -> bool:
+        """Whether keyframes would soon leave the window without a second look."""
+        return self.newest.utc_s - self._reviewed_s >= self._span_s * _REVIEW_SHARE
+
     def review(self) -> None:
-        """Now and then, weigh all keyframes again with what has been learned since."""
-        if self.newest.utc_s - self._reviewed_s >= self._span_s * _REVIEW_SHARE:
+        """If it is due, weigh all keyframes again with what has been learned since."""
+        if self.review_due:
             self._reviewed_s = self.newest.utc_s
             self._reweigh(self.keyframes)
 
