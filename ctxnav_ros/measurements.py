@@ -166,4 +166,4 @@ class Tick:
     utc_s: float
 
 
-Measurement = GnssEpoch | ImuSample | Odometry | Mounting | Frame
+Measurement = GnssEpoch | ImuSample | Odometry | Pressure | MagneticField | Mounting | Frame

@@ -14,9 +14,11 @@ from ctxnav_ros.measurements import (
     Frame,
     GnssEpoch,
     ImuSample,
+    MagneticField,
     Measurement,
     Mounting,
     Odometry,
+    Pressure,
     Tick,
 )
 from ctxnav_ros.motion.gate import MotionGate
@@ -72,6 +74,10 @@ class Pipeline:
             case Odometry():
                 self.localizer.add_odometry(measurement)
                 self._share_motion(self._gate.add_odometry(measurement))
+            case Pressure():
+                self.localizer.add_pressure(measurement)
+            case MagneticField():
+                self.localizer.add_field(measurement)
             case Mounting():
                 self.localizer.add_mounting(measurement)
             case Frame():

@@ -18,7 +18,7 @@ def convert(
 ) -> None:
     """Write a recording as a ROS 2 bag.
 
-    The topics are /gnss/epoch, /gps/fix, /imu/data, /odom, /tf_static and each camera's.
+    The topics are /gnss/epoch, /gps/fix, /tf_static and each other sensor's.
     """
     from ctxnav_ros.cli.console import print_table, progress_bar
     from ctxnav_ros.errors import CtxnavError

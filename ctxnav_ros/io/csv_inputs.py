@@ -1,8 +1,8 @@
-"""ctxnav's plain CSV inputs: fix, satellites, signals, imu and wheel."""
+"""ctxnav's plain CSV inputs: fix, satellites, signals, imu, wheel, pressure and magnetometer."""
 
 import itertools
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -18,9 +18,11 @@ from ctxnav_ros.measurements import (
     Array,
     GnssEpoch,
     ImuSample,
+    MagneticField,
     Mask,
     Measurement,
     Odometry,
+    Pressure,
     SatelliteView,
     Signals,
 )
@@ -29,6 +31,15 @@ _GRAVITY_MPS2 = 9.81
 _MAX_SEAM_ROWS = 1  # by which consecutive files may differ where they overlap
 _MAX_USUAL_TURN_RADPS = 8.0
 _BRIEF_SHARE = 0.01
+# What the air's pressure and the Earth's field usually read in the wrong units.
+_PRESSURE_UNITS = {"hPa or mbar": (500, 1100), "kPa": (50, 110), "bar": (0.5, 1.1)}
+_FIELD_UNITS = {
+    "millitesla": (0.015, 0.09),
+    "gauss": (0.15, 0.9),
+    "microtesla": (15, 90),
+    "milligauss": (150, 900),
+    "nanotesla": (15e3, 90e3),
+}
 
 
 @dataclass(frozen=True)
@@ -207,6 +218,41 @@ def _odometry(table: Array) -> Iterator[Odometry]:
     return (Odometry(*row.tolist()) for row in table)
 
 
+def _possible_pressure(path: Path, table: Array) -> Mask:
+    return _in_unit(f"{path}: the pressure", table[:, 1], limits.PRESSURE_PA, "Pa", _PRESSURE_UNITS)
+
+
+def _pressures(table: Array) -> Iterator[Pressure]:
+    return (Pressure(*row.tolist()) for row in table)
+
+
+def _possible_field(path: Path, table: Array) -> Mask:
+    size_t = np.hypot.reduce(table[:, 1:4], axis=1)
+    return _in_unit(f"{path}: the field", size_t, limits.FIELD_T, "tesla", _FIELD_UNITS)
+
+
+def _fields(table: Array) -> Iterator[MagneticField]:
+    return map(MagneticField, map(float, table[:, 0]), table[:, 1:4])
+
+
+def _in_unit(
+    subject: str,
+    sizes: Array,
+    bounds: tuple[float, float],
+    unit: str,
+    others: Mapping[str, tuple[float, float]],
+) -> Mask:
+    """Return which sizes are within bounds. If the usual one is not, name its unit."""
+    stated = sizes[sizes > 0]
+    if len(stated) and not bounds[0] < (usual := np.median(stated)) < bounds[1]:
+        seeming = (name for name, (low, high) in others.items() if low < usual < high)
+        raise InputError(
+            f"{subject} is usually {usual:.4g}, so it seems to be in"
+            f" {next(seeming, 'another unit')}; write {unit}"
+        )
+    return (bounds[0] < sizes) & (sizes < bounds[1])
+
+
 _POSITION = ("sat_x_m", "sat_y_m", "sat_z_m")
 _VELOCITY = ("sat_vx_mps", "sat_vy_mps", "sat_vz_mps")
 
@@ -266,5 +312,21 @@ CSV_KINDS = (
         optional=("yaw_rate_radps",),
         possible=_possible_wheel,
         convert=_odometry,
+    ),
+    CsvKind(
+        name="pressure",
+        marks=("pressure_pa",),
+        required=("utc_s", "pressure_pa"),
+        optional=(),
+        possible=_possible_pressure,
+        convert=_pressures,
+    ),
+    CsvKind(
+        name="magnetometer",
+        marks=("mx_t",),
+        required=("utc_s", "mx_t", "my_t", "mz_t"),
+        optional=(),
+        possible=_possible_field,
+        convert=_fields,
     ),
 )

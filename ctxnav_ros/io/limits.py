@@ -14,6 +14,8 @@ MAX_SPEED_MPS = 1e3
 MAX_ACCEL_MPS2 = 2e3
 MAX_TURN_RADPS = 100.0
 MAX_SIGNALS_PER_EPOCH = 512
+PRESSURE_PA = (1e4, 1.2e5)  # of the air, from 16 km up to the bottom of a mine
+FIELD_T = (1e-6, 1e-3)  # the Earth's, with room for iron nearby
 
 
 def checked_fix(

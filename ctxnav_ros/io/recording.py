@@ -22,7 +22,7 @@ from ctxnav_ros.measurements import GnssEpoch, Measurement
 _LOG = logging.getLogger(__name__)
 
 _FORMATS = "RINEX, UBX, NMEA, RTCM 3, a ROS bag, or a CSV table with the column utc_s"
-_TABLES = "fix, satellites, signals, imu, wheel or frames"
+_TABLES = "fix, satellites, signals, imu, wheel, pressure, magnetometer or frames"
 _ARCHIVE_MARKS = (
     b"PK\x03\x04",
     b"\x1f\x9d",
@@ -67,7 +67,7 @@ class Recording:
         self._reading = self._start_reading()
 
     def measurements(self) -> Iterator[Measurement]:
-        """Yield everything in time order, with IMU and odometry before GNSS of the same stamp."""
+        """Yield everything in time order, with the other sensors before GNSS of the same stamp."""
         reading = self._reading = self._start_reading()
         for path in self._paths(NAVIGATION):
             load_navigation(path, reading)

@@ -2,7 +2,7 @@
 
 import heapq
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from operator import itemgetter
@@ -19,7 +19,17 @@ from ctxnav_ros.io.ros.camera_messages import CAMERA_INFO, info_topic
 from ctxnav_ros.io.ros.clocks import ClockOffset
 from ctxnav_ros.io.ros.decoder import Decoder
 from ctxnav_ros.io.ros.drivers import DRIVER_TYPES, driver_epochs
-from ctxnav_ros.io.ros.messages import EPOCH, FIX, IMU, ODOMETRY, TRANSFORMS, Message, stamp_s
+from ctxnav_ros.io.ros.messages import (
+    EPOCH,
+    FIELD,
+    FIX,
+    IMU,
+    ODOMETRY,
+    PRESSURE,
+    TRANSFORMS,
+    Message,
+    stamp_s,
+)
 from ctxnav_ros.measurements import GnssEpoch, Measurement
 
 
@@ -59,6 +69,12 @@ class _Replay:
 
     def __init__(self, chosen: Mapping[str, str], reading: Reading) -> None:
         self._decoder = Decoder(reading.config, reading.skipped)
+        self._sensors: dict[str, Callable[[Message, float], Measurement | None]] = {
+            IMU: self._decoder.imu,
+            ODOMETRY: self._decoder.odometry,
+            PRESSURE: self._decoder.pressure,
+            FIELD: self._decoder.field,
+        }
         self._timeline = BagTimeline(reading.skipped)
         self._receiver = ReceiverDecoder(reading.ephemerides, reading.skipped)
         self._receiver_clock = ClockOffset()
@@ -71,10 +87,8 @@ class _Replay:
 
     def add(self, kind: str, message: Message, arrival_s: float) -> None:
         decoder, self._arrival_s = self._decoder, arrival_s
-        if kind in (IMU, ODOMETRY):
-            if measurement := (decoder.imu if kind == IMU else decoder.odometry)(
-                message, arrival_s
-            ):
+        if kind in self._sensors:
+            if measurement := self._sensors[kind](message, arrival_s):
                 self._timeline.add_on_host_clock(measurement)
         elif kind == FIX:
             self._add_fix(message)

@@ -8,7 +8,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from ctxnav_ros.io.ros.clocks import OTHER_CLOCK_S
-from ctxnav_ros.measurements import Frame, GnssEpoch, Measurement
+from ctxnav_ros.io.time_order import MAX_GAP_S
+from ctxnav_ros.measurements import Frame, GnssEpoch, MagneticField, Measurement, Pressure
 
 _DISORDER_S = 5.0  # by which one topic may trail another in the bag
 _OPENING_S = 60.0  # held back after the first position, in case the driver then changes its clock
@@ -86,12 +87,15 @@ class BagTimeline:
     def _place_waiting(self, tie: tuple[float, float] | None) -> None:
         after = tie or (0.0, 0.0)
         before, self._tie = self._tie or after, tie
+        epoch_s = self._last[0] + self._shift_s if self._last else math.nan
         for measurement in self._waiting:
             host_s = measurement.utc_s
             kind = measurement.camera if isinstance(measurement, Frame) else type(measurement)
             is_nearer_before = abs(host_s - before[0]) < abs(host_s - after[0])
             utc_s = host_s - (before if is_nearer_before else after)[1]
-            if utc_s > self._placed_s.get(kind, -math.inf):
+            # Sent before the IMU set the clock, an optional sample can land in another year.
+            is_astray = kind in (Pressure, MagneticField) and abs(utc_s - epoch_s) > MAX_GAP_S
+            if utc_s > self._placed_s.get(kind, -math.inf) and not is_astray:
                 self._placed_s[kind] = utc_s
                 self._push(measurement, utc_s)
             else:

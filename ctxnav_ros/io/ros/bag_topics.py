@@ -1,5 +1,6 @@
 """Choosing a bag's input topics by their types."""
 
+import logging
 import re
 from collections.abc import Mapping
 from difflib import SequenceMatcher
@@ -8,13 +9,30 @@ from ctxnav_ros.config_inputs import BagConfig
 from ctxnav_ros.errors import InputError
 from ctxnav_ros.io.ros.camera_messages import COMPRESSED, COMPRESSED_IMAGE, IMAGE, image_topic
 from ctxnav_ros.io.ros.drivers import DRIVER_TYPES
-from ctxnav_ros.io.ros.messages import EPOCH, FIX, IMU, ODOMETRY, STATIC_TOPIC, TRANSFORMS
+from ctxnav_ros.io.ros.messages import (
+    EPOCH,
+    FIELD,
+    FIELD_TOPIC,
+    FIX,
+    IMU,
+    ODOMETRY,
+    PRESSURE,
+    STATIC_TOPIC,
+    TRANSFORMS,
+)
 from ctxnav_ros.measurements import Camera
+
+_LOG = logging.getLogger(__name__)
 
 _WITHOUT = "none"
 _RECEIVER_TYPES = (EPOCH, *DRIVER_TYPES)
 # What ctxnav or robot_localization has estimated is no measurement.
 _OUTPUT = re.compile(r"/(gps/(filtered|datum)|odometry/(filtered[\w/]*|autopilot|gps))$")
+# Of several, the usual one. MAVROS has a pitot tube's pressure beside the static one.
+_OPTIONAL = (
+    ("pressure_topic", PRESSURE, ("/pressure", "/static_pressure")),
+    ("mag_topic", FIELD, (f"/{FIELD_TOPIC}",)),
+)
 
 
 def choose_topics(kinds: Mapping[str, str], config: BagConfig, bag: str) -> dict[str, str]:
@@ -31,6 +49,13 @@ def choose_topics(kinds: Mapping[str, str], config: BagConfig, bag: str) -> dict
             f"{bag}: has no topic of {FIX}, {IMU}, {ODOMETRY} or a GNSS driver (its topics:"
             f" {listed}); record the receiver's topics"
         )
+    for key, kind, usual in _OPTIONAL:
+        fitting = _fitting(kinds, (kind,), key, getattr(config, key), bag)
+        fitting = [topic for topic in fitting if topic.endswith(usual)] or fitting
+        if len(fitting) > 1:
+            _LOG.warning("%s. Meanwhile none is", _which(fitting, key, bag))
+        else:
+            chosen += fitting
     static = [t for t, kind in kinds.items() if kind == TRANSFORMS and t.endswith(STATIC_TOPIC)]
     return {topic: kinds[topic] for topic in chosen + static}
 

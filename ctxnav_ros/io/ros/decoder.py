@@ -12,9 +12,9 @@ import numpy as np
 
 from ctxnav_ros.config import Config
 from ctxnav_ros.gnss.indicators import GnssIndicators
-from ctxnav_ros.io.limits import MAX_ACCEL_MPS2, MAX_TURN_RADPS
+from ctxnav_ros.io.limits import FIELD_T, MAX_ACCEL_MPS2, MAX_TURN_RADPS, PRESSURE_PA
 from ctxnav_ros.io.ros import camera_messages, gnss_messages, stage_messages
-from ctxnav_ros.io.ros.clocks import MAX_DISORDER_S, ClockOffset, StampOrder
+from ctxnav_ros.io.ros.clocks import MAX_DISORDER_S, OTHER_CLOCK_S, ClockOffset, StampOrder
 from ctxnav_ros.io.ros.messages import (
     UNMEASURED_VARIANCE,
     Message,
@@ -22,6 +22,7 @@ from ctxnav_ros.io.ros.messages import (
     frame_name,
     rotation_matrix,
     stamp_s,
+    xyz,
 )
 from ctxnav_ros.io.ros.odometry import OdometryReader
 from ctxnav_ros.io.ros.static_frames import Placement, StaticFrames
@@ -32,8 +33,10 @@ from ctxnav_ros.measurements import (
     Frame,
     GnssEpoch,
     ImuSample,
+    MagneticField,
     Mounting,
     Odometry,
+    Pressure,
 )
 from ctxnav_ros.results import Attitude, Context, MotionState, SceneView, SkyView
 
@@ -87,6 +90,7 @@ class Decoder:
         """Forget all that depends on time. Static transforms are sent only once, so they stay."""
         self.fix_clock = ClockOffset()
         self._skew_s: float | None = None  # the stages' clock less that of the arrivals
+        self._lead_s: float | None = None  # the latest stamp of a main input, less its arrival
         self._orders: dict[str, StampOrder] = defaultdict(StampOrder)
         self._orders |= {name: StampOrder(True) for name in ("GNSS", "indicator", "motion")}
         self._odometry = OdometryReader()
@@ -97,7 +101,7 @@ class Decoder:
 
     def trust_arrivals(self) -> None:
         """Take the clock of the arrivals as the stages', until a sensor tells otherwise."""
-        self._skew_s = 0.0
+        self._skew_s = self._lead_s = 0.0
 
     def host_s(self, now_s: float) -> float:
         """Return a time of arrival on the stages' clock."""
@@ -180,6 +184,30 @@ class Decoder:
                 f"/tf_static lacks the odometry's frame: taking it as {self._base_frame}"
             )
         return self._odometry.read(message, self._sensor_s("odometry", message, now_s), child)
+
+    @_counting_drops
+    def pressure(self, message: Message, now_s: float) -> Pressure | None:
+        """Decode a sensor_msgs/FluidPressure."""
+        if not PRESSURE_PA[0] < message.fluid_pressure < PRESSURE_PA[1]:
+            raise UnusableError("barometer messages that are not the air's pressure in pascals")
+        utc_s = self._follower_s("barometer", message, now_s)
+        return None if utc_s is None else Pressure(utc_s, float(message.fluid_pressure))
+
+    @_counting_drops
+    def field(self, message: Message, now_s: float) -> MagneticField | None:
+        """Decode a sensor_msgs/MagneticField into the IMU's frame, once there is an IMU."""
+        field_t = xyz(message.magnetic_field)
+        if not FIELD_T[0] < math.hypot(*field_t) < FIELD_T[1]:
+            raise UnusableError("magnetometer messages that are not the Earth's field in tesla")
+        utc_s = self._follower_s("magnetometer", message, now_s)
+        if utc_s is None or "IMU" not in self._orders:
+            return None
+        if frame_name(message.header.frame_id) not in ("", frame_name(self._imu_frame)):
+            own, imu = self.body_from(message.header.frame_id), self.body_from(self._imu_frame)
+            if own is None or imu is None:
+                raise UnusableError("magnetometer messages that /tf_static does not tie to the IMU")
+            field_t = imu[0].T @ own[0] @ field_t
+        return MagneticField(utc_s, field_t)
 
     @_counting_drops
     def indicators(self, message: Message, now_s: float) -> GnssIndicators:
@@ -291,6 +319,16 @@ class Decoder:
             self._note_skew(utc_s - now_s)
         return utc_s
 
+    def _follower_s(self, stream: str, message: Message, now_s: float) -> float | None:
+        """Return the stamp of a sensor that has no say in the clock, once there is a clock."""
+        if self._lead_s is None:
+            return None
+        utc_s = stamp_s(message.header.stamp) or self.host_s(now_s)
+        if abs(utc_s - now_s - self._lead_s) > OTHER_CLOCK_S:
+            raise UnusableError(f"{stream} messages on another clock than the other inputs")
+        self._check_order(stream, utc_s, now_s)
+        return utc_s
+
     def _note_skew(self, skew_s: float) -> None:
         self._skew_s = 0.0 if abs(skew_s) < _SAME_CLOCK_S else skew_s
 
@@ -306,6 +344,8 @@ class Decoder:
     def _check_order(self, stream: str, utc_s: float, now_s: float) -> None:
         if not self._orders[stream].admits(utc_s, now_s):
             raise UnusableError(f"{stream} messages out of time order")
+        if stream in ("GNSS", "fix", "IMU", "odometry"):
+            self._lead_s = utc_s - now_s
 
 
 def _result(read: Callable[[Message], _Result], message: Message, kind: str) -> _Result:

@@ -17,9 +17,11 @@ from ctxnav_ros.measurements import (
     Frame,
     GnssEpoch,
     ImuSample,
+    MagneticField,
     Measurement,
     Mounting,
     Odometry,
+    Pressure,
 )
 from ctxnav_ros.results import Attitude, Context, Estimate, MotionState, SceneView, SkyView
 
@@ -66,6 +68,10 @@ class Encoder:
             return [(messages.IMU_TOPIC, self.imu(measurement))]
         if isinstance(measurement, Odometry):
             return [(messages.ODOMETRY_TOPIC, self.odometry(measurement))]
+        if isinstance(measurement, Pressure):
+            return [(messages.PRESSURE_TOPIC, self.pressure(measurement))]
+        if isinstance(measurement, MagneticField):
+            return [(messages.FIELD_TOPIC, self.field(measurement))]
         if isinstance(measurement, Mounting):
             return [(messages.STATIC_TOPIC, self.transforms(measurement))]
         if isinstance(measurement, Frame):
@@ -139,6 +145,18 @@ class Encoder:
             orientation_covariance=[-1.0] + [0.0] * 8,
             angular_velocity=self._vector(sample.gyro_radps),
             linear_acceleration=self._vector(sample.accel_mps2),
+        )
+
+    def pressure(self, sample: Pressure) -> Message:
+        """Return a sensor_msgs/FluidPressure."""
+        header = self.header(sample.utc_s, self._config.ros.base_frame)
+        return self._make(messages.PRESSURE, header=header, fluid_pressure=sample.pressure_pa)
+
+    def field(self, sample: MagneticField) -> Message:
+        """Return a sensor_msgs/MagneticField."""
+        header = self.header(sample.utc_s, IMU_FRAME)
+        return self._make(
+            messages.FIELD, header=header, magnetic_field=self._vector(sample.field_t)
         )
 
     def odometry(self, odometry: Odometry) -> Message:

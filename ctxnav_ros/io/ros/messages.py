@@ -15,9 +15,11 @@ Message = Any
 Factory = Callable[..., Message]
 
 EPOCH_TOPIC, FIX_TOPIC, IMU_TOPIC, ODOMETRY_TOPIC = "gnss/epoch", "gps/fix", "imu/data", "odom"
+PRESSURE_TOPIC, FIELD_TOPIC = "pressure", "imu/mag"
 STATIC_TOPIC = "/tf_static"
 EPOCH, FIX, IMU = "ctxnav/GnssEpoch", "sensor_msgs/NavSatFix", "sensor_msgs/Imu"
 ODOMETRY, TRANSFORMS = "nav_msgs/Odometry", "tf2_msgs/TFMessage"
+PRESSURE, FIELD = "sensor_msgs/FluidPressure", "sensor_msgs/MagneticField"
 
 # Drivers mark what they do not measure with a variance from about here upward.
 UNMEASURED_VARIANCE = 1e3
