@@ -5,6 +5,8 @@
   <arg name="fix_topic" default="gps/fix" description="sensor_msgs/NavSatFix input"/>
   <arg name="imu_topic" default="imu/data" description="sensor_msgs/Imu input"/>
   <arg name="odom_topic" default="odom" description="nav_msgs/Odometry input"/>
+  <arg name="pressure_topic" default="pressure" description="sensor_msgs/FluidPressure input"/>
+  <arg name="mag_topic" default="imu/mag" description="sensor_msgs/MagneticField input"/>
   <arg name="sky_topic" default="sky/image_raw" description="Images of the upward camera"/>
   <arg name="front_topic" default="front/image_raw" description="Images of the forward camera"/>
   <arg name="receiver" default="false" description="Start gnss_receiver, as set under ros.receiver"/>
@@ -43,6 +45,8 @@
     <remap from="gps/fix" to="$(var fix_topic)"/>
     <remap from="imu/data" to="$(var imu_topic)"/>
     <remap from="odom" to="$(var odom_topic)"/>
+    <remap from="pressure" to="$(var pressure_topic)"/>
+    <remap from="imu/mag" to="$(var mag_topic)"/>
   </node>
 
   <node pkg="ctxnav" exec="sky_segmenter" namespace="$(var namespace)" output="screen" if="$(var sky_camera)">

@@ -7,15 +7,17 @@ from typing import Any
 from ctxnav import msg
 from geometry_msgs.msg import PoseWithCovarianceStamped
 from nav_msgs.msg import Odometry
-from sensor_msgs.msg import Imu, NavSatFix
+from sensor_msgs.msg import FluidPressure, Imu, MagneticField, NavSatFix
 from tf2_msgs.msg import TFMessage
 
 from ctxnav_ros import measurements
 from ctxnav_ros.io.ros.messages import (
     EPOCH_TOPIC,
+    FIELD_TOPIC,
     FIX_TOPIC,
     IMU_TOPIC,
     ODOMETRY_TOPIC,
+    PRESSURE_TOPIC,
     STATIC_TOPIC,
 )
 from ctxnav_ros.localizer.localizer import Localizer
@@ -46,6 +48,9 @@ class LocalizerNode(StageNode):
         ]
         self.measure(Imu, IMU_TOPIC, self._decode_imu, self._on_imu)
         self.measure(Odometry, ODOMETRY_TOPIC, self._decode_odometry, self._on_odometry)
+        # Optional, so their silence is reported only once they have spoken.
+        self._barometer = self.listen(FluidPressure, PRESSURE_TOPIC, self._on_pressure)
+        self._magnetometer = self.listen(MagneticField, FIELD_TOPIC, self._on_field)
         self.listen(msg.Context, "context", self._on_context, watched=True)
         self.listen(msg.MotionState, "motion", self._on_motion, watched=True)
         self.listen(TFMessage, STATIC_TOPIC, decoder.transforms, latched=True)
@@ -108,6 +113,16 @@ class LocalizerNode(StageNode):
     def _on_odometry(self, odometry: measurements.Odometry) -> None:
         self._prepare(odometry.utc_s)
         self._localizer.add_odometry(odometry)
+
+    def _on_pressure(self, message: Any) -> None:
+        self._barometer.watched = True
+        if sample := self.decoder.pressure(message, self.arrival_s):
+            self._localizer.add_pressure(sample)
+
+    def _on_field(self, message: Any) -> None:
+        self._magnetometer.watched = True
+        if sample := self.decoder.field(message, self.arrival_s):
+            self._localizer.add_field(sample)
 
     def _on_context(self, message: Any) -> None:
         if context := self.decoder.context(message, self.arrival_s):

@@ -11,7 +11,7 @@ from ctxnav import msg
 from geometry_msgs.msg import TransformStamped
 from nav_msgs.msg import Odometry
 from rosgraph_msgs.msg import Clock
-from sensor_msgs.msg import Imu, NavSatFix
+from sensor_msgs.msg import FluidPressure, Imu, MagneticField, NavSatFix
 from tf2_msgs.msg import TFMessage
 
 from ctxnav_ros.errors import InputError
@@ -19,9 +19,11 @@ from ctxnav_ros.io.recording import open_recording
 from ctxnav_ros.io.ros.encoder import Encoder
 from ctxnav_ros.io.ros.messages import (
     EPOCH_TOPIC,
+    FIELD_TOPIC,
     FIX_TOPIC,
     IMU_TOPIC,
     ODOMETRY_TOPIC,
+    PRESSURE_TOPIC,
     STATIC_TOPIC,
     stamp_s,
 )
@@ -37,6 +39,8 @@ STREAMS = {
     FIX_TOPIC: NavSatFix,
     IMU_TOPIC: Imu,
     ODOMETRY_TOPIC: Odometry,
+    PRESSURE_TOPIC: FluidPressure,
+    FIELD_TOPIC: MagneticField,
 }
 _CLOCK_STEPS_S = (0.02, 0.1)  # every node reads each step, so a fast replay takes longer ones
 _DISCOVERY_S = 1.0  # after the first subscriber, for the others to connect
