@@ -87,7 +87,7 @@ class CsvKind:
         possible = self.possible(path, table)
         possible &= np.abs(table[:, 0] - table[len(table) // 2, 0]) < 7 * DAY_S
         if not possible.any():
-            names = zip(self.required, np.isnan(table).all(axis=0), strict=False)
+            names = zip(self.required, (np.isnan(c).all() for c in table.T), strict=False)
             empty = ", ".join(name for name, is_empty in names if is_empty)
             remedy = f"fill in {empty}" if empty else f"check the units of {self.name} tables"
             raise InputError(f"{path}: no row holds possible values; {remedy}")
@@ -109,9 +109,10 @@ def check_coordinates(path: Path, lat_deg: Array, lon_deg: Array) -> None:
 def _possible_fixes(path: Path, table: Array) -> Mask:
     check_coordinates(path, table[:, 1], table[:, 2])
     no_fix = np.isnan(table[:, 1:3]).all(axis=1) | (table[:, 1:3] == 0).all(axis=1)
-    return no_fix | np.array(
+    possible: Mask = no_fix | np.array(
         [limits.checked_fix(*row) is not None for row in table[:, 1:4].tolist()]
     )
+    return possible
 
 
 def _fixes(table: Array) -> Iterator[GnssEpoch]:
@@ -179,7 +180,7 @@ def _signals(table: Array) -> Iterator[GnssEpoch]:
 def _possible_imu(path: Path, table: Array) -> Mask:
     accel_mps2 = np.hypot.reduce(table[:, 1:4], axis=1)
     turn_radps = np.hypot.reduce(table[:, 4:7], axis=1)
-    finite = np.isfinite(accel_mps2) & np.isfinite(turn_radps)
+    finite: Mask = np.isfinite(accel_mps2) & np.isfinite(turn_radps)
     if not finite.any():
         return finite
     usual_mps2 = np.median(accel_mps2[finite])
@@ -199,7 +200,8 @@ def _possible_imu(path: Path, table: Array) -> Mask:
             " degrees per second; write rad/s"
         )
     possible: Mask = (accel_mps2 < limits.MAX_ACCEL_MPS2) & (turn_radps < limits.MAX_TURN_RADPS)
-    return possible & (accel_mps2 > 0)
+    possible &= accel_mps2 > 0
+    return possible
 
 
 def _imu_samples(table: Array) -> Iterator[ImuSample]:

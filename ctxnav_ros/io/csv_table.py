@@ -96,7 +96,8 @@ class _Parser:
 
     def _parse_batch(self, lines: list[str]) -> Array:
         delimiter, width = self._header.delimiter, len(self._header.names)
-        rows, numbers, misshapen = [], [], []
+        rows: list[list[str]] = []
+        numbers, misshapen = [], []
         for number, line in enumerate(lines, self._line_number + 1):
             cells = split_cells(line, delimiter)
             if line[0] == "#" or not (cells[0].strip() or "".join(cells).strip()):
