@@ -81,7 +81,8 @@ def _read_rows(path: Path, columns: tuple[str, ...]) -> list[dict[str, str]]:
 
 def labelled_signals(path: Path) -> tuple[list[GnssEpoch], dict[tuple[float, str], bool]]:
     """Return a table's signals as views, and whether each was direct, by time and satellite."""
-    epochs, direct = [], {}
+    epochs = []
+    direct: dict[tuple[float, str], bool] = {}
     try:
         for stamp, group in itertools.groupby(
             _read_rows(path, _LABEL_COLUMNS), lambda r: r["utc_s"]

@@ -9,7 +9,7 @@ from ctxnav_ros.gnss.gps_time import DAY_S
 from ctxnav_ros.measurements import Array
 
 # As broadcast on 1 January 2004, in moderate solar activity; RTKLIB falls back on the same set.
-DEFAULT_KLOBUCHAR = (
+DEFAULT_KLOBUCHAR: tuple[float, ...] = (
     0.1118e-7, -0.7451e-8, -0.5961e-7, 0.1192e-6, 0.1167e6, -0.2294e6, -0.1311e6, 0.1049e7,
 )  # fmt: skip
 _HUMIDITY = 0.7

@@ -14,7 +14,6 @@ _TIME_CONSTANT_S = 30.0
 _MAX_MISFIT_M = 2e3
 _MIN_SATS_TO_SPARE_ONE = 7
 _JUMP_M = 15e3  # further than any vehicle gets ahead of the smoothing
-_OTHER_BAND_SIGMA = 1e3  # a phone's bands are kilometres apart, and the solver has one clock
 
 
 class CoarsePosition:
@@ -47,16 +46,10 @@ class CoarsePosition:
 
     def _solve(self, signals: Signals) -> Array | None:
         """Return a solution that fits, if need be without one satellite whose data is damaged."""
-        primary = signals.bands == 1
-        for left_out in ("", *sorted(set(signals.sats))):
-            kept = np.array(signals.sats) != left_out
-            sigma_m = np.where(kept, np.where(primary, 1.0, _OTHER_BAND_SIGMA), np.inf)
+        sats = sorted(set(signals.sats))
+        for left_out in ("", *sats) if len(sats) >= _MIN_SATS_TO_SPARE_ONE else ("",):
+            sigma_m = np.where(np.array(signals.sats) == left_out, np.inf, 1.0)
             solution = solve_position(signals, sigma_m, self.ecef_m)
-            if (
-                solution
-                and not (np.abs(solution.residuals_m[kept & primary]) > _MAX_MISFIT_M).any()
-            ):
+            if solution and not (np.abs(solution.residuals_m) > _MAX_MISFIT_M).any():
                 return solution.position_ecef_m
-            if len(set(signals.sats)) < _MIN_SATS_TO_SPARE_ONE:
-                break
         return None

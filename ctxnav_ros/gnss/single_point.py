@@ -1,6 +1,8 @@
 """Position and velocity from one epoch alone: a starting point, and a yardstick for residuals."""
 
+import math
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 
@@ -14,34 +16,44 @@ _CONVERGED_M = 50.0  # after a step this small, the linearisation error is under
 
 @dataclass(frozen=True, slots=True)
 class SinglePoint:
-    """A least-squares position, with one receiver clock per satellite system."""
+    """A least-squares position.
+
+    Each system and band has its own receiver clock: on a phone they are kilometres apart.
+    """
 
     position_ecef_m: Array
-    residuals_m: Array  # one per signal
+    residuals_m: Array  # one per signal; NaN: left out
     spare: int  # signals beyond the unknowns
 
 
 def solve_position(
     signals: Signals, sigma_m: Array | None = None, near_ecef_m: Array | None = None
 ) -> SinglePoint | None:
-    """Return the weighted least-squares position, or None if the signals do not determine one."""
-    systems = np.array([sat[0].replace("J", "G") for sat in signals.sats])  # QZSS keeps GPS time
-    clocks = (systems[:, None] == np.unique(systems)).astype(float)
-    unknowns = 3 + clocks.shape[1]
-    if len(set(signals.sats)) < unknowns:
+    """Return the weighted least-squares position, or None if the signals do not determine one.
+
+    An infinite sigma leaves a signal out.
+    """
+    scale = np.ones(len(signals.sats)) if sigma_m is None else 1 / sigma_m
+    used = (scale > 0).tolist()
+    systems = [sat[0].replace("J", "G") for sat in signals.sats]  # QZSS keeps GPS time
+    if len(set(compress(signals.sats, used))) < 3 + len(set(compress(systems, used))):
         return None
-    scale = np.ones(len(systems)) if sigma_m is None else 1 / sigma_m
+    clock_of = list(zip(systems, signals.bands.tolist(), strict=True))
+    clocks = sorted(set(compress(clock_of, used)))
+    design = np.empty((len(used), 3 + len(clocks)))
+    design[:, 3:] = [[own == clock for clock in clocks] for own in clock_of]
     position_m = np.zeros(3) if near_ecef_m is None else near_ecef_m
     for _ in range(_MAX_STEPS):
         ranges_m, directions = ranges_and_directions(signals, position_m)
-        design = np.hstack([-directions, clocks])
+        design[:, :3] = -directions
         misfit_m = signals.pseudorange_m - ranges_m
-        step, _, rank, _ = np.linalg.lstsq(design * scale[:, None], misfit_m * scale, rcond=1e-9)
+        step, _, rank, _ = np.linalg.lstsq(design * scale[:, None], misfit_m * scale, rcond=1e-7)
         position_m = position_m + step[:3]
-        if rank < unknowns:
+        if rank < len(step):
             return None
-        if np.abs(step[:3]).max() < _CONVERGED_M:
-            if not _EARTH_RADII_M[0] < np.linalg.norm(position_m) < _EARTH_RADII_M[1]:
+        if max(map(abs, step[:3].tolist())) < _CONVERGED_M:
+            if not _EARTH_RADII_M[0] < math.hypot(*position_m.tolist()) < _EARTH_RADII_M[1]:
                 return None
-            return SinglePoint(position_m, misfit_m - design @ step, len(systems) - unknowns)
+            residuals_m = np.where(used, misfit_m - design @ step, np.nan)
+            return SinglePoint(position_m, residuals_m, sum(used) - len(step))
     return None

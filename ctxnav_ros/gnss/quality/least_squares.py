@@ -4,11 +4,9 @@ import numpy as np
 
 from ctxnav_ros.measurements import Array
 
+_LOOSE_PRIOR = np.eye(4) * 1e-7
+
 
 def covariance_of(information: Array) -> Array:
     """Return the inverse, which is huge but finite where the geometry is degenerate."""
-    covariance: Array = np.linalg.inv(information + _LOOSE_PRIOR)
-    return covariance
-
-
-_LOOSE_PRIOR = np.eye(4) * 1e-7
+    return np.asarray(np.linalg.inv(information + _LOOSE_PRIOR), dtype=np.float64)

@@ -18,7 +18,6 @@ _DOPPLER_SIGMA_MPS = 0.03
 _WANDER_S = 5.0
 _LARGEST_LEAD_M = 30.0
 _JUMP_M = 5.0  # a larger lead says no more about its direction
-_IGNORED_M = 1e4
 _STEP_S = 0.9  # differences span about a second at any rate
 
 
@@ -47,9 +46,8 @@ class RangeChecker:
         """Take in one epoch."""
         unknown = np.full(len(signals.sats), np.nan)
         noise = 10 ** (np.fmax(_STRONG_DBHZ - signals.cn0_dbhz, 0.0) / 20)
-        # A receiver delays its other bands differently, by kilometres on some phones.
-        primary = signals.bands == signals.bands.min()
-        sigma_m = np.where(primary, noise, _IGNORED_M)
+        # The first band alone, so that residuals mean the same on every receiver.
+        sigma_m = np.where(signals.bands == signals.bands.min(), noise, np.inf)
         solution = solve_position(signals, sigma_m, self._position_ecef_m)
         if solution is not None:
             self._position_ecef_m = solution.position_ecef_m
@@ -61,8 +59,7 @@ class RangeChecker:
         directions_enu = directions_ecef @ enu_from_ecef(*to_geodetic(self._position_ecef_m)[:2]).T
         speed, residual_m = Speed(), unknown
         if solution is not None:
-            if solution.spare > np.count_nonzero(~primary):
-                residual_m = np.where(primary, solution.residuals_m, np.nan)
+            residual_m = solution.residuals_m if solution.spare else unknown
             rates_mps = receiver_range_rates_mps(signals, directions_ecef)
             sigma_mps = _DOPPLER_SIGMA_MPS * noise
             speed = doppler_speed(directions_enu, rates_mps, sigma_mps, self._speed_axes)

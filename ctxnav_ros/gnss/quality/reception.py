@@ -50,14 +50,13 @@ class Reception:
         for row in sorted(range(len(keys)), key=keys.__getitem__):
             rows_of.setdefault(keys[row][0], []).append(row)
         primary, other = np.array([(rows[0], rows[-1]) for rows in rows_of.values()]).T
-        columns = np.array(
-            (
-                checks.elevation_deg, checks.azimuth_deg, signals.cn0_dbhz, *strength,
-                checks.residual_m, checks.wander_mps, checks.lengthening_mps,
-            )
+        columns = (
+            checks.elevation_deg, checks.azimuth_deg, signals.cn0_dbhz, *strength,
+            checks.residual_m, checks.wander_mps, checks.lengthening_mps,
         )  # fmt: skip
         other_db = np.where(other == primary, np.nan, strength.drop_db[other])
-        return self._describe(utc_s, Heard(tuple(rows_of), *columns[:, primary], other_db))
+        evidence = [*(column[primary] for column in columns), other_db]
+        return self._describe(utc_s, Heard(tuple(rows_of), *evidence))
 
     def _describe(self, utc_s: float, heard: Heard) -> Fields:
         strong_dbhz = heard.cn0_dbhz[heard.cn0_dbhz > _STRONG_DBHZ].tolist()
