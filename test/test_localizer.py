@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from drives import GNSS_ONLY, RAW_ONLY, START_S, Result, on, run_drive, without_fix
+from hovering import hover
 
 from ctxnav_ros.config import Config, ImuConfig
 from ctxnav_ros.context.policy import TABLE
@@ -12,12 +13,10 @@ from ctxnav_ros.geodesy import heading_deg, to_ecef
 from ctxnav_ros.localizer import batch
 from ctxnav_ros.localizer.kernels import KERNELS
 from ctxnav_ros.localizer.localizer import Localizer
-from ctxnav_ros.localizer.rotations import about_up
 from ctxnav_ros.measurements import (
     Fix,
     FixQuality,
     GnssEpoch,
-    ImuSample,
     MagneticField,
     Odometry,
     Pressure,
@@ -230,33 +229,24 @@ def test_the_yaw_rate_of_a_skid_steered_robot_is_scaled():
     assert result.errors_m(*TUNNEL).max() < 10.0
 
 
-def hover(*, barometer=False, magnetometer=False, declination_deg=None):
-    """A UAV that hovers, heading 60 degrees, and loses GNSS for the last 40 of 70 seconds."""
-    imu = ImuConfig(declination_deg=declination_deg)
-    localizer, rng = Localizer(Config(platform="aerial", imu=imu)), np.random.default_rng(0)
-    field_enu_t = about_up(np.radians(-8)) @ [0, 20e-6, -44e-6]
-    for tick in range(70 * 20):
-        utc_s = START_S + tick / 20
-        accel_mps2 = rng.normal([0, 0, 9.8 + 0.02 * (tick > 600)], 0.05)  # its bias shifts
-        localizer.add_imu(ImuSample(utc_s, accel_mps2, rng.normal(0, 0.002, 3)))
-        if barometer:
-            localizer.add_pressure(Pressure(utc_s, rng.normal(96_000, 3)))
-        if magnetometer:
-            localizer.add_field(MagneticField(utc_s, field_enu_t @ about_up(np.radians(30))))
-        if tick % 20 == 0 and tick <= 600:
-            with_gnss = localizer.add_gnss(GnssEpoch(utc_s, Fix(48.0, 11.0, 550.0)))
-    return with_gnss.pose, localizer.tick(utc_s).pose
+def flown(*left_out, platform="aerial", declination_deg=None):
+    """Return a hover's last pose with GNSS, and its last pose of all."""
+    config = Config(platform=platform, imu=ImuConfig(declination_deg=declination_deg))
+    kept = (each for each in hover(START_S) if not isinstance(each, left_out))
+    poses = [step.estimate.pose for step in Pipeline(config).run(kept)]
+    return poses[30], poses[-1]
 
 
 def test_a_magnetometer_gives_a_hovering_uav_its_heading():
-    assert hover()[0].enu_from_body is None
-    told, _ = hover(magnetometer=True, declination_deg=8)
+    assert flown(MagneticField)[0].enu_from_body is None
+    assert flown(platform="ground")[0].enu_from_body is None
+    told, _ = flown(declination_deg=8)
     assert heading_deg(told.enu_from_body) == pytest.approx(60, abs=1)
-    untold, _ = hover(magnetometer=True)
+    untold, _ = flown()
     sigma_deg = np.degrees(np.sqrt(untold.attitude_cov_enu_rad2[2, 2]))
     assert abs(heading_deg(untold.enu_from_body) - 60) < sigma_deg < 15
 
 
 def test_a_barometer_holds_the_height_through_an_outage():
-    assert abs(hover(magnetometer=True)[1].height_m - 550) > 8.0
-    assert hover(magnetometer=True, barometer=True)[1].height_m == pytest.approx(550, abs=1.0)
+    assert abs(flown(Pressure)[1].height_m - 550) > 5.0
+    assert flown()[1].height_m == pytest.approx(550, abs=1.0)

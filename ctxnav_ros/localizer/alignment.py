@@ -99,7 +99,7 @@ class Aligner:
 
     def _by_compass(self, state: State, interval: Interval) -> tuple[Array, float] | None:
         """Return an attitude that needs no manoeuvre, while the IMU feels little but gravity."""
-        if interval.imu is None or interval.field is None or (self._wheeled and not self._mounted):
+        if interval.imu is None or interval.field is None:
             return None
         if (
             self._force_s < 1.0

@@ -13,11 +13,13 @@ _log = logging.getLogger(__name__)
 # A keyframe takes about 0.4 MB, so a longer recording is solved in overlapping blocks.
 _BLOCK = 2000
 _OVERLAP = 600
-_ROUNDS = 4
 
 
 class Batch:
-    """Collects the keyframes that leave the window, and passes them on once they are smoothed."""
+    """Collects the keyframes that leave the window, and passes them on once they are smoothed.
+
+    The weights stay as the window left them: weighing again gained nothing on real drives.
+    """
 
     def __init__(self, deliver: Callable[[Keyframe], None]) -> None:
         """Start empty."""
@@ -36,15 +38,13 @@ class Batch:
             self._solve(len(self._keyframes))
 
     def _solve(self, delivered: int) -> None:
-        keyframes = changed = self._keyframes
+        keyframes = self._keyframes
         try:
             with solver_errors():
                 smoother = Smoother(math.inf, used_states(keyframes))
-                for rounds_left in reversed(range(_ROUNDS)):
-                    smoother.update(changed)
-                    for keyframe in keyframes:
-                        smoother.read(keyframe)
-                    changed = [each for each in keyframes if rounds_left and each.reweigh()]
+                smoother.update(keyframes)
+                for keyframe in keyframes[:delivered]:
+                    smoother.read(keyframe)
         except SolverError as error:
             _log.warning("Smoothing failed (%s); that part keeps its earlier estimate.", error)
         for keyframe in keyframes[:delivered]:

@@ -11,6 +11,7 @@ from ctxnav_ros.localizer.batch import Batch
 from ctxnav_ros.localizer.course import Course
 from ctxnav_ros.localizer.keyframe import Keyframe
 from ctxnav_ros.localizer.output import body_pose, calibration
+from ctxnav_ros.localizer.platforms import PLATFORMS
 from ctxnav_ros.localizer.receiver import first_state
 from ctxnav_ros.localizer.rig import resolve_rig
 from ctxnav_ros.localizer.sensors import SensorLog
@@ -87,8 +88,9 @@ class Localizer:
         self._sensors.add_pressure(sample)
 
     def add_field(self, sample: MagneticField) -> None:
-        """Keep a magnetometer sample for the next keyframe."""
-        self._sensors.add_field(sample)
+        """Keep a magnetometer sample for the next keyframe, on a platform that can trust it."""
+        if PLATFORMS[self._config.platform].compass:
+            self._sensors.add_field(sample)
 
     def add_motion(self, motion: MotionState) -> None:
         """Keep the motion gate's verdict for the next keyframe."""
