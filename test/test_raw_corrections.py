@@ -275,3 +275,21 @@ def test_the_coarse_position_forgets_a_bad_start_and_follows_a_drive_smoothly(st
         track_m.append(coarse.ecef_m - place_m)
     assert np.linalg.norm(track_m[5:], axis=1).max() < 1500
     assert np.abs(np.diff(track_m, axis=0)[200:, 1:]).max() < 3
+
+
+def test_a_bias_of_kilometres_between_bands_does_not_move_the_single_point_fix(street):
+    signals = recording(street)[0][5].signals
+    assert {1, 2} == set(signals.bands)
+    biased = replace(signals, pseudorange_m=signals.pseudorange_m + 2350.0 * (signals.bands == 2))
+    positions_m = (solve_position(each).position_ecef_m for each in (signals, biased))
+    assert math.dist(*positions_m) < 0.01
+
+
+def test_an_infinite_sigma_leaves_a_signal_and_its_clock_out(street):
+    signals = recording(street)[0][5].signals
+    kept = signals.bands == 1
+    ours = solve_position(signals, np.where(kept, 1.0, np.inf))
+    expected = solve_position(subset(signals, kept))
+    assert math.dist(ours.position_ecef_m, expected.position_ecef_m) < 0.01
+    assert ours.spare == expected.spare
+    assert np.array_equal(np.isnan(ours.residuals_m), ~kept)

@@ -52,6 +52,7 @@ def test_fixes_at_fifty_hertz_stay_apart(tmp_path):
 def test_a_folder_gives_its_inputs_but_not_truth_results_or_strays(tmp_path):
     fixes = table(tmp_path, "fix", name="named like a picture.png")
     table(tmp_path, "fix", name="Truth.csv")
+    table(tmp_path, "fix", name="ground_truth.csv")
     write(tmp_path / "trajectory.csv", "utc_s,lat_deg,lon_deg,height_m,hpl_m\n1,2,3,4,5\n")
     write(tmp_path / "notes.txt", "It sent $GPGGA,,,,,,0,,,,,,,,*66 in the tunnel." + " Dark." * 20)
     os.mkfifo(tmp_path / "pipe")

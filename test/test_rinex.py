@@ -7,6 +7,7 @@ import pytest
 from input_files import assert_same, first_epochs, read, write
 
 from ctxnav_ros.errors import InputError
+from ctxnav_ros.io.tracks import read_track
 
 
 @pytest.fixture
@@ -135,3 +136,76 @@ def test_a_second_receiver_in_the_folder_is_refused(other, text, nav, data_dir, 
         paths[1] = write(tmp_path / "base", re.sub(r"(?m)^([GC]..  \d{4})\d", r"\g<1>0", text))
     with pytest.raises(InputError, match="two receivers"):
         read(*paths, nav)
+
+
+def test_a_second_receiver_whose_stamps_never_coincide_is_refused(data_dir):
+    phone, car = data_dir / "gnss/tst_pixel4", data_dir / "gnss/tst_f9p"
+    with pytest.raises(InputError, match="two receivers"):
+        read(phone, car / "rover.obs")
+
+
+def test_a_sparser_copy_of_the_observations_is_the_same_receiver(parts, nav, clean, tmp_path):
+    sparse = write(tmp_path / "sparse", parts[0] + "".join(parts[1][::2]))
+    assert_same(read(sparse, tmp_path / "clean.obs", nav)[0], clean)
+
+
+@pytest.mark.parametrize("far_s", [60, 20])
+def test_fixes_far_from_the_observations_are_refused_if_they_stay_so(far_s, nav, tmp_path):
+    header, epochs = first_epochs(nav.with_name("rover.obs"), 60)
+    observations = write(tmp_path / "base", header + "".join(epochs))
+    truth = read_track(nav.with_name("truth.csv"))
+    lat_deg = truth.lat_deg + 0.02 * (truth.utc_s < truth.utc_s[0] + far_s)
+    rows = np.column_stack([truth.utc_s, lat_deg, truth.lon_deg, truth.height_m])[:60]
+    fixes = tmp_path / "rover.csv"
+    np.savetxt(fixes, rows, "%.7f", ",", header="utc_s,lat_deg,lon_deg,height_m")
+    if far_s == 60:
+        with pytest.raises(InputError, match="two receivers"):
+            read(observations, nav, fixes)
+    else:
+        assert sum(bool(epoch.signals) for epoch in read(observations, nav, fixes)[0]) == 60
+
+
+def navigation_of(nav, letter):
+    header, body = re.split(r"(?<=END OF HEADER).*", nav.read_text())
+    return f"{header}\n" + "".join(re.findall(rf"^{letter}.*\n(?: .*\n)+", body, re.MULTILINE))
+
+
+def test_an_empty_navigation_file_among_those_of_each_system_is_counted(nav, clean, tmp_path):
+    paths = [write(tmp_path / letter, navigation_of(nav, letter)) for letter in "GCJ"]
+    measurements, skipped = read(tmp_path / "clean.obs", *paths)
+    assert_same(measurements, clean)
+    assert skipped == {"navigation files with nothing usable": 1}
+    with pytest.raises(InputError, match=r"there is none in .*J; add"):
+        read(tmp_path / "clean.obs", paths[-1])
+
+
+def test_a_system_without_ephemerides_is_named(nav, clean, tmp_path, caplog):
+    assert not caplog.get_records("setup")
+    read(tmp_path / "clean.obs", write(tmp_path / "gps", navigation_of(nav, "G")))
+    assert "No usable ephemeris of BeiDou," in caplog.text
+
+
+def test_files_joined_with_cat_are_each_read_by_their_own_header(parts, nav, clean, tmp_path):
+    header, epochs = parts
+    swapped = re.sub(r"(D[12][CI]) (S[12][CI])", r"\2 \1", header) + re.sub(
+        r"(?m)^([GC].{34})(.{16})(.{16})", r"\1\3\2", "".join(epochs[10:])
+    )
+    observations = write(tmp_path / "obs", header + "".join(epochs[:10]) + swapped)
+    navigation = write(tmp_path / "nav", navigation_of(nav, "G") + navigation_of(nav, "C"))
+    measurements, skipped = read(observations, navigation)
+    assert_same(measurements, clean)
+    assert not skipped
+
+
+def test_a_rinex_2_event_padded_with_blanks_costs_no_epoch(data_dir, tmp_path):
+    folder = data_dir / "gnss/berlin"
+    header, *epochs = re.split(r"(?m)^(?= 16  6  6 )", (folder / "rover.obs").read_text())[:11]
+    event = f"{'4  1':>32}{'':48}\n{'COMMENT':>67}\n"
+    path = write(tmp_path / "rover", header + event.join(epochs))
+    measurements, skipped = read(path, folder / "brdc.rnx")
+    assert (len(measurements), skipped) == (10, {})
+
+
+def test_observations_without_an_intact_epoch_are_refused_as_such(parts, nav, tmp_path):
+    with pytest.raises(InputError, match="rover: has no intact epoch"):
+        read(write(tmp_path / "rover", parts[0]), nav)

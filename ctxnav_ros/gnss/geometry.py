@@ -13,6 +13,6 @@ def ranges_and_directions(signals: Signals, position_ecef_m: Array) -> tuple[Arr
 
 
 def receiver_range_rates_mps(signals: Signals, directions_ecef: Array) -> Array:
-    """Return the range rates less the satellites' own motion: clock drift - direction . velocity."""
+    """Return the range rates less the satellites' motion: clock drift - direction . velocity."""
     satellite_mps: Array = np.einsum("ij,ij->i", directions_ecef, signals.sat_velocity_ecef_mps)
     return signals.range_rate_mps - satellite_mps

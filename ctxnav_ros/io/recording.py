@@ -3,6 +3,7 @@
 import itertools
 import logging
 import math
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ from ctxnav_ros.gnss.gps_time import GPS_EPOCH_S, WEEK_S, leap_seconds
 from ctxnav_ros.io.adapters import ADAPTERS, NAVIGATION, Adapter
 from ctxnav_ros.io.csv_table import find_header
 from ctxnav_ros.io.frames_csv import listed_entries
+from ctxnav_ros.io.one_receiver import in_one_place
 from ctxnav_ros.io.reading import Reading, name_paths, name_time, read_head, split_lines
 from ctxnav_ros.io.rinex_navigation import load_navigation
 from ctxnav_ros.io.time_order import MAX_GAP_S, merge_streams
@@ -23,6 +25,7 @@ _LOG = logging.getLogger(__name__)
 
 _FORMATS = "RINEX, UBX, NMEA, RTCM 3, a ROS bag, or a CSV table with the column utc_s"
 _TABLES = "fix, satellites, signals, imu, wheel, pressure, magnetometer or frames"
+_TRUTH = re.compile(r"(ground.?)?truth", re.IGNORECASE)
 _ARCHIVE_MARKS = (
     b"PK\x03\x04",
     b"\x1f\x9d",
@@ -81,7 +84,8 @@ class Recording:
             raise _no_overlap(streams[0], streams[-1])
         has_position = False
         paths = [source.path for source in self.sources]
-        for measurement in merge_streams((_watched(s, streams) for s in streams), paths):
+        merged = merge_streams((_watched(stream, streams) for stream in streams), paths)
+        for measurement in in_one_place(merged, paths) if len(streams) > 1 else merged:
             if not has_position and isinstance(measurement, GnssEpoch):
                 has_position = bool(measurement.fix or measurement.signals)
             yield measurement
@@ -139,7 +143,7 @@ def _inputs_at(path: Path) -> tuple[list[tuple[Path, Adapter]], int]:
         raise InputError(f"{path}: no such file or folder; check the path")
     if _is_truth(path):
         raise InputError(
-            f"{path}: a file named truth* is ground truth, which the estimator must never see;"
+            f"{path}: by its name this is ground truth, which the estimator must never see;"
             " give it to `ctxnav eval`"
         )
     if adapter := _recognise(path):
@@ -160,7 +164,7 @@ def _inputs_at(path: Path) -> tuple[list[tuple[Path, Adapter]], int]:
 
 def _is_truth(path: Path) -> bool:
     names = path.name, path.resolve().name
-    return path.is_file() and any(name.lower().startswith("truth") for name in names)
+    return path.is_file() and any(map(_TRUTH.match, names))
 
 
 def _recognise(path: Path) -> Adapter | None:
@@ -182,7 +186,7 @@ def _why_unknown(path: Path) -> str:
         return "is UTF-16 text; save it as UTF-8"
     if header := find_header(split_lines([head])):
         if "hpl_m" in header.names:
-            return "is a result of ctxnav; name the recording that it came from"
+            return "is a result of ctxnav; give only recordings as input"
         return f"has the columns of no {_TABLES} table; rename them"
     return f"is of no known format; expected {_FORMATS}"
 

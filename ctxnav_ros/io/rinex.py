@@ -2,6 +2,7 @@
 
 import heapq
 import itertools
+import logging
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -9,14 +10,17 @@ from ctxnav_ros.errors import InputError
 from ctxnav_ros.gnss.corrector import Corrector
 from ctxnav_ros.gnss.gps_time import to_utc
 from ctxnav_ros.gnss.observations import RawEpoch
+from ctxnav_ros.io.one_receiver import RawJoiner
 from ctxnav_ros.io.reading import Reading, name_paths, name_time
 from ctxnav_ros.io.rinex_header import rinex_type
 from ctxnav_ros.io.rinex_observations import read_raw_epochs
-from ctxnav_ros.io.time_order import in_time_order, two_receivers
+from ctxnav_ros.io.time_order import in_time_order
 from ctxnav_ros.measurements import GnssEpoch
 
+_LOG = logging.getLogger(__name__)
+
 _MAX_UNCOVERED_S = 60.0
-_SAME_RANGE_M = 0.1
+_SYSTEM_NAMES = {"G": "GPS", "E": "Galileo", "C": "BeiDou", "R": "GLONASS", "J": "QZSS"}
 
 
 def is_observations(_path: Path, head: bytes) -> bool:
@@ -28,9 +32,11 @@ def read_rinex(paths: Sequence[Path], reading: Reading) -> Iterator[GnssEpoch]:
     """Yield corrected epochs. Files may follow each other or split the systems between them."""
     references_gpst_s = reading.ephemerides.reference_times_gpst_s()
     if not references_gpst_s:
+        empty = name_paths(reading.navigation_paths)
         raise InputError(
-            f"{name_paths(paths)}: observations need ephemerides; add the RINEX navigation file"
-            " of the same day"
+            f"{name_paths(paths)}: observations need ephemerides"
+            f"{empty and f', and there is none in {empty}'}; add the RINEX navigation file of the"
+            " same day"
         )
 
     def uncovered(gpst_s: float) -> InputError:
@@ -43,41 +49,42 @@ def read_rinex(paths: Sequence[Path], reading: Reading) -> Iterator[GnssEpoch]:
 
     corrector = Corrector(reading.ephemerides, reading.skipped)
     uncovered_since_s = None
-    had_signals = False
+    heard: set[str] = set()
+    used: set[str] = set()
     for raw in _one_receiver(paths, reading):
         epoch = corrector.correct(raw)
-        had_signals = had_signals or epoch.signals is not None
+        heard.update(observation.sat[0] for observation in raw.observations)
         if epoch.signals is not None:
+            used.update(sat[0] for sat in epoch.signals.sats)
             uncovered_since_s = None
         elif corrector.lacks_ephemerides:
             uncovered_since_s = uncovered_since_s or raw.gpst_s
             if raw.gpst_s - uncovered_since_s > _MAX_UNCOVERED_S:
                 raise uncovered(uncovered_since_s)
         yield epoch
-    if uncovered_since_s and not had_signals:
+    if uncovered_since_s and not used:
         raise uncovered(uncovered_since_s)
-    if not had_signals:
+    if not used:
+        cause = "no epoch has enough satellites for a position" if heard else "has no intact epoch"
         raise InputError(
-            f"{name_paths(paths)}: no epoch has enough satellites for a position; check the"
-            " antenna and the conversion to RINEX"
+            f"{name_paths(paths)}: {cause}; check the antenna and the conversion to RINEX"
+        )
+    if unused := sorted(_SYSTEM_NAMES[system] for system in heard - used):
+        _LOG.warning(
+            "No usable ephemeris of %s, so those signals were left out; add a navigation file"
+            " that has them for these hours",
+            " or ".join(unused),
         )
 
 
 def _one_receiver(paths: Sequence[Path], reading: Reading) -> Iterator[RawEpoch]:
-    def time_s(raw: RawEpoch) -> float:
-        return raw.gpst_s
+    def parts(path: Path) -> Iterator[tuple[Path, RawEpoch]]:
+        epochs = in_time_order(read_raw_epochs(path, reading), lambda raw: raw.gpst_s, reading)
+        return ((path, raw) for raw in epochs)
 
-    files = (in_time_order(read_raw_epochs(path, reading), time_s, reading) for path in paths)
-    for _, group in itertools.groupby(heapq.merge(*files, key=time_s), key=time_s):
-        raw, *others = group
-        for other in others:
-            ranges_m = {(o.sat, o.code): o.pseudorange_m for o in raw.observations}
-            differing = [
-                abs(ranges_m[o.sat, o.code] - o.pseudorange_m) > _SAME_RANGE_M
-                for o in other.observations
-                if (o.sat, o.code) in ranges_m
-            ]
-            if sum(differing) > len(differing) / 2:
-                raise two_receivers(paths)
-            raw.observations.extend(other.observations)
-        yield raw
+    def time_s(part: tuple[Path, RawEpoch]) -> float:
+        return part[1].gpst_s
+
+    joiner = RawJoiner(paths)
+    for _, group in itertools.groupby(heapq.merge(*map(parts, paths), key=time_s), key=time_s):
+        yield joiner.join(list(group))

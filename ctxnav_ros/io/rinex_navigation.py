@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from ctxnav_ros.errors import InputError
 from ctxnav_ros.gnss.atmosphere import is_klobuchar
 from ctxnav_ros.gnss.observations import SYSTEMS
 from ctxnav_ros.io.reading import Reading
@@ -28,26 +27,22 @@ def load_navigation(path: Path, reading: Reading) -> None:
     """Add a file's ephemerides and ionosphere model to what the recording knows."""
     from ctxnav_ros.gnss import rtklib
 
-    header, lines = open_rinex(path, reading)
     # RTKLIB reads on across a missing line and takes any text for zero, so it sees none of that.
     text = list(_PLAIN_HEADER)
-    other_systems = False
-    for record in _records(header, lines):
-        system = record[0][0]
-        length = 4 if system == "R" else 8
-        if system in "SI":
-            other_systems = True
-        elif system in SYSTEMS and _is_intact(record, length):
-            text += record[:length]
-        else:
-            reading.skipped["damaged ephemerides"] += 1
+    for header, lines in open_rinex(path, _RINEX2_SYSTEMS, reading):
+        reading.ephemerides.klobuchar = reading.ephemerides.klobuchar or _klobuchar(header)
+        for record in _records(header, lines):
+            system = record[0][0]
+            length = 4 if system == "R" else 8
+            if system in SYSTEMS and _is_intact(record, length):
+                text += record[:length]
+            elif system not in "SI":
+                reading.skipped["damaged ephemerides"] += 1
     ephemerides = rtklib.read_navigation("\n".join(text) + "\n")
-    if not ephemerides and not other_systems:
-        raise InputError(f"{path}: holds no usable ephemeris; get that day's navigation file")
+    reading.skip("navigation files with nothing usable", not ephemerides)
     reading.navigation_paths.append(path)
     for ephemeris in ephemerides:
         reading.ephemerides.add(ephemeris)
-    reading.ephemerides.klobuchar = reading.ephemerides.klobuchar or _klobuchar(header)
 
 
 def _records(header: RinexHeader, lines: Iterator[str]) -> Iterator[list[str]]:

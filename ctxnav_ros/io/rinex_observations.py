@@ -42,7 +42,13 @@ class _Columns(NamedTuple):
 
 def read_raw_epochs(path: Path, reading: Reading) -> Iterator[RawEpoch]:
     """Yield the epochs of one file, skipping and counting what is damaged."""
-    header, lines = open_rinex(path, reading)
+    for header, lines in open_rinex(path, {"O"}, reading):
+        yield from _epochs(path, header, lines, reading)
+
+
+def _epochs(
+    path: Path, header: RinexHeader, lines: Iterator[str], reading: Reading
+) -> Iterator[RawEpoch]:
     types = _observation_types(header)
     columns = {system: _columns(header, system, names) for system, names in types.items()}
     if not any(columns.values()):
@@ -111,7 +117,7 @@ def _blocks(lines: Iterator[str], reading: Reading) -> Iterator[tuple[re.Match[s
     body: list[str] = []
     for line in lines:
         match = _EPOCH.match(line)
-        if match or line[0] == ">" or (len(line) < 40 and _EVENT.match(line)):
+        if match or line[0] == ">" or _EVENT.match(line):
             if epoch:
                 yield epoch, body
             if not match and not _EVENT.match(line):

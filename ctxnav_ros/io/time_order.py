@@ -7,16 +7,14 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TypeVar
 
-from ctxnav_ros.errors import InputError
-from ctxnav_ros.geodesy import to_ecef
-from ctxnav_ros.io.reading import Reading, name_paths
+from ctxnav_ros.io.one_receiver import conflict, two_receivers
+from ctxnav_ros.io.reading import Reading
 from ctxnav_ros.measurements import SAME_EPOCH_S, GnssEpoch, Measurement
 
 MAX_GAP_S = 6 * 3600.0  # a longer silence divides two recordings
 
 _Record = TypeVar("_Record")
 _LOOK_AHEAD = 3
-_SAME_RECEIVER_M = 30.0
 _MAX_CONFLICTS = 10  # fewer may be damage
 
 
@@ -61,7 +59,7 @@ def merge_streams(
             yield from sorted([*held, pending], key=_order)
             pending, held = None, []
         if isinstance(measurement, GnssEpoch):
-            conflicts += bool(paths and pending and _conflict(pending, measurement))
+            conflicts += bool(paths and pending and conflict(pending, measurement))
             if conflicts > _MAX_CONFLICTS:
                 raise two_receivers(paths)
             first_s = measurement.utc_s if pending is None else first_s
@@ -72,29 +70,6 @@ def merge_streams(
             held.append(measurement)
     if pending is not None:
         yield from sorted([*held, pending], key=_order)
-
-
-def two_receivers(paths: Sequence[Path]) -> InputError:
-    """Return the error for inputs that disagree about the same instants."""
-    return InputError(
-        f"{name_paths(paths)}: these come from two receivers, such as a rover and its base"
-        " station; name only the files of one"
-    )
-
-
-def _conflict(first: GnssEpoch, second: GnssEpoch) -> bool:
-    if first.fix and second.fix:
-        places_m = (to_ecef(fix.lat_deg, fix.lon_deg, 0.0) for fix in (first.fix, second.fix))
-        if math.dist(*places_m) > _SAME_RECEIVER_M:
-            return True
-    if not (first.signals and second.signals):
-        return False
-    ones_m, others_m = (
-        dict(zip(zip(s.sats, s.bands.tolist(), strict=True), s.pseudorange_m.tolist(), strict=True))
-        for s in (first.signals, second.signals)
-    )
-    common = ones_m.keys() & others_m.keys()
-    return any(abs(ones_m[key] - others_m[key]) > _SAME_RECEIVER_M for key in common)
 
 
 def _join(first: GnssEpoch, second: GnssEpoch) -> GnssEpoch:
