@@ -127,7 +127,7 @@ class Estimate:
     utc_s: float
     pose: Pose | None  # None before the first position, and once nothing carries the estimate
     context: ContextLabel
-    context_stale: bool  # the classifier is silent, so the default policy is in force
+    context_stale: bool  # the classifier is silent, so GNSS is weighed as in the baseline
     satellites: SatelliteWeights | None  # None between epochs, and without raw signals
 
 

@@ -5,7 +5,7 @@ std_msgs/Header header
 float64 hpl_m                # horizontal radius that holds the true position 99 % of the time; infinite: no position
 bool heading_known           # false: the published orientation is provisional
 string context               # one of Context's labels
-bool context_stale           # the classifier is silent, so the default policy is in force
+bool context_stale           # the classifier is silent, so GNSS has the context-free baseline weighting
 SatelliteWeights satellites  # empty without raw signals
 uint32 restarts              # of the solver
 uint32 late_epochs           # GNSS epochs that came too late to be fused

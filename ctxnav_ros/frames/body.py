@@ -3,6 +3,8 @@
 import math
 from dataclasses import dataclass, replace
 
+from gtsam import Pose3, Rot3
+
 from ctxnav_ros.localizer.rotations import about_up, yaw_rad
 from ctxnav_ros.measurements import Array
 
@@ -23,6 +25,11 @@ class BodyState:
     velocity_body_mps: Array
     angular_rate_body_radps: Array
     twist_cov: Array  # (6, 6): velocity, then angular rate
+
+    @property
+    def pose(self) -> Pose3:
+        """The transform from the body to the map."""
+        return Pose3(Rot3(self.map_from_body), self.position_m)
 
     @property
     def velocity_map_mps(self) -> Array:

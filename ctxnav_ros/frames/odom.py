@@ -21,6 +21,5 @@ def map_from_odom(body: BodyState, odom: OdomPose) -> Pose3:
     """Return the transform that takes the odometry's pose to the estimate of the same instant."""
     step_s = odom.utc_s - body.utc_s
     turn = Rot3.Expmap(body.angular_rate_body_radps * step_s)
-    map_from_body = Pose3(Rot3(body.map_from_body), body.position_m)
-    then = map_from_body.compose(Pose3(turn, body.velocity_body_mps * step_s))
+    then = body.pose.compose(Pose3(turn, body.velocity_body_mps * step_s))
     return then.compose(odom.odom_from_body.inverse())

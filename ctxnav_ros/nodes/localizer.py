@@ -11,6 +11,7 @@ from sensor_msgs.msg import FluidPressure, Imu, MagneticField, NavSatFix
 from tf2_msgs.msg import TFMessage
 
 from ctxnav_ros import measurements
+from ctxnav_ros.errors import ConfigError
 from ctxnav_ros.io.ros.messages import (
     EPOCH_TOPIC,
     FIELD_TOPIC,
@@ -53,9 +54,14 @@ class LocalizerNode(StageNode):
         self._magnetometer = self.listen(MagneticField, FIELD_TOPIC, self._on_field)
         self.listen(msg.Context, "context", self._on_context, watched=True)
         self.listen(msg.MotionState, "motion", self._on_motion, watched=True)
-        self.listen(TFMessage, STATIC_TOPIC, decoder.transforms, latched=True)
+        self._static = self.listen(TFMessage, STATIC_TOPIC, decoder.transforms, latched=True)
         self.listen(TFMessage, "/tf", outputs.transforms.add_transforms)
         self.listen(PoseWithCovarianceStamped, "initialpose", outputs.add_initial_pose)
+        if looped := [s.topic_name for s in self.subscriptions if s.topic_name in outputs.topics]:
+            raise ConfigError(
+                f"{looped[0]} is both an input and an output, so the estimate would confirm "
+                "itself; give the sensor's own topic"
+            )
         self.start()
 
     def start(self) -> None:
@@ -77,18 +83,33 @@ class LocalizerNode(StageNode):
         """Add what the estimate lacks."""
         problems, values = super().health()
         if estimate := self._latest:
-            if estimate.context_stale and self.config.context.enabled:
-                problems.append("no recent context: using the default GNSS policy")
+            if estimate.context_stale:
+                problems.append("no recent context: using the context-free baseline weighting")
             if estimate.pose:
                 values["hpl_m"] = f"{estimate.pose.hpl_m:.2f}"
                 problems += self._outputs.problems(estimate.utc_s)
             else:
                 problems.append("no position")
             values["context"] = estimate.context
+        if self._static.count:  # the robot has a description, so a gap in it is a mistake
+            problems += self._unplaced()
         localizer = self._localizer
         values |= {"restarts": localizer.restarts, "late_epochs": localizer.late_epochs}
         values |= {name: f"{value:.4g}" for name, value in localizer.calibration().items()}
         return problems, values | self._outputs.values()
+
+    def _unplaced(self) -> list[str]:
+        config = self.config
+        settings = {
+            "antenna": ("gnss.antenna_body_m", config.gnss.antenna_body_m),
+            "IMU": ("imu.mounting_rpy_deg", config.imu.mounting_rpy_deg),
+        }
+        return [
+            f"{STATIC_TOPIC} does not tie the {sensor}'s frame {frame} to {config.ros.base_frame}: "
+            f"add that, or set {settings[sensor][0]}"
+            for sensor, frame in self.decoder.unplaced_frames().items()
+            if settings[sensor][1] is None
+        ]
 
     def _decode_imu(self, message: Any, clock_s: float) -> measurements.ImuSample | None:
         if sample := self.decoder.imu(message, clock_s):

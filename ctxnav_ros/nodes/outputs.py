@@ -43,6 +43,7 @@ class Outputs:
         self._nav2 = Nav2Services(node) if self._config.nav2_services else None
         self._views = Views(node)
         self.transforms = Transforms(node)
+        self.topics = [output.topic_name for output in (self._odometry, self._fix, self._autopilot)]
 
     def start(self) -> None:
         """Forget the past."""
@@ -95,6 +96,8 @@ class Outputs:
         if not self._frame:
             return ["waiting for a position that is good enough for the datum"]
         problems = [problem] if (problem := self.transforms.problem(utc_s)) else []
+        if self._node.count_publishers(topic := self._odometry.topic_name) > 1:
+            problems.append(f"another node also publishes {topic}; remap one of the two")
         if self._heading.source is not HeadingSource.ESTIMATED:
             problems.append(
                 f"the heading is provisional ({self._heading.source}) until the robot moves"

@@ -4,9 +4,11 @@ import logging
 import math
 import time
 from collections.abc import Callable, Iterable
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from ctxnav import msg
 from geometry_msgs.msg import TransformStamped
 from nav_msgs.msg import Odometry
@@ -27,7 +29,7 @@ from ctxnav_ros.io.ros.messages import (
     STATIC_TOPIC,
     stamp_s,
 )
-from ctxnav_ros.measurements import SAME_EPOCH_S, GnssEpoch, Measurement
+from ctxnav_ros.measurements import SAME_EPOCH_S, GnssEpoch, Measurement, Mounting
 from ctxnav_ros.nodes.base import BaseNode, run_node
 from ctxnav_ros.sim.drive import Drive
 from ctxnav_ros.sim.scenario import Scenario
@@ -87,7 +89,9 @@ class Player(BaseNode):
         inputs = self._settings.inputs
         if not inputs:
             _log.info("playing a simulated drive")
-            return Drive(Scenario(sky_hz=5.0)).measurements
+            drive = Drive(Scenario(sky_hz=5.0))
+            mounting = Mounting(drive.scenario.start_utc_s, np.zeros(3), np.zeros(3), np.eye(3))
+            return lambda: chain([mounting], drive.measurements())
         paths = [
             Path(name).expanduser() for name in ([inputs] if isinstance(inputs, str) else inputs)
         ]

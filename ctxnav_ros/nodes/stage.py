@@ -1,4 +1,4 @@
-"""The shell around a stage: it feeds the stage in order of arrival and rebuilds it on a rewind."""
+"""The shell around a stage: it feeds the stage in order of sending and rebuilds it on a rewind."""
 
 import logging
 import math
@@ -40,7 +40,7 @@ class StageNode(BaseNode):
     """A node around one stage. Subclasses subscribe, then call `start`, and may use `tick`.
 
     Whenever the node wakes, it takes all that is waiting on all topics and handles it in order of
-    arrival. So a backlog changes no result, and a fast IMU need not wake the node at all.
+    sending. So a backlog changes no result, and a fast IMU need not wake the node at all.
     """
 
     def __init__(self, name: str, *, rate_hz: float | None = None) -> None:
@@ -196,7 +196,8 @@ class StageNode(BaseNode):
         # More may arrive on one topic while the next is read, so go round until all are empty.
         while batch := [(source, *each) for source in self._inputs for each in source.take()]:
             waiting += batch
-        waiting.sort(key=lambda each: each[2]["received_timestamp"])
+        # Not by the time of receipt, for which Cyclone DDS gives the time of taking.
+        waiting.sort(key=lambda each: each[2]["source_timestamp"])
         heard_s = time.monotonic()
         for source, message, _ in waiting:
             source.count += 1

@@ -10,9 +10,8 @@ from ctxnav_ros.frames.body import BodyState
 from ctxnav_ros.frames.odom import FRESH_S, OdomPose, map_from_odom
 from ctxnav_ros.io.ros.messages import frame_name, stamp_s
 from ctxnav_ros.nodes.geometry import rigid, set_quaternion, set_xyz
+from ctxnav_ros.nodes.inputs import SILENT_S
 from ctxnav_ros.nodes.stage import StageNode
-
-_SILENT_S = 3.0
 
 
 class Transforms:
@@ -24,6 +23,8 @@ class Transforms:
         self._transform = TransformStamped()
         self._transform.header.frame_id = self._config.map_frame
         self._message = TFMessage(transforms=[self._transform])
+        self._unheard = 0  # our own transforms come back on /tf, so any more are another node's
+        self._has_rival = False
         self.start()
 
     def start(self) -> None:
@@ -34,11 +35,14 @@ class Transforms:
         self._paired_s: float | None = None
 
     def add_transforms(self, message: Any) -> None:
-        """Pick the odometry's transform out of a message on /tf."""
+        """Pick the odometry's transform out of a message on /tf, and notice rivals of ours."""
         for transform in message.transforms:
             below_odom = frame_name(transform.header.frame_id) == self._config.odom_frame
             if below_odom and self._body_from(transform.child_frame_id) is not None:
                 self._from_tf = transform
+            elif frame_name(transform.child_frame_id) == self._transform.child_frame_id:
+                self._has_rival |= not self._unheard
+                self._unheard = max(0, self._unheard - 1)
 
     def add_odometry(self, message: Any) -> None:
         """Note the pose on the odometry topic, which stands in where /tf has none."""
@@ -64,7 +68,12 @@ class Transforms:
         """Broadcast. Map to odom is held, and still sent, while either of its halves is missing."""
         config = self._config
         if config.tf == "map_to_base" and body:
-            self._send(utc_s, config.base_frame, Pose3(Rot3(body.map_from_body), body.position_m))
+            # A base that hangs below a footprint has its one parent already.
+            child = self._node.decoder.static_root(config.base_frame)
+            body_from_child = self._body_from(child)
+            if body_from_child is None or self._body_from(config.map_frame) is not None:
+                child, body_from_child = config.base_frame, Pose3()
+            self._send(utc_s, child, body.pose.compose(body_from_child))
         elif config.tf == "map_to_odom":
             if body and odom:
                 self._map_from_odom, self._paired_s = map_from_odom(body, odom), utc_s
@@ -72,18 +81,22 @@ class Transforms:
                 self._send(utc_s + config.tf_ahead_s, config.odom_frame, self._map_from_odom)
 
     def problem(self, utc_s: float) -> str | None:
-        """Return why the transform is missing or out of date, if it is."""
-        config = self._config
+        """Return why the transform is missing, out of date or contested. Call once a second."""
+        config, child = self._config, self._transform.child_frame_id
+        has_rival, self._has_rival = self._has_rival, False
         link = f"{config.odom_frame} -> {config.base_frame}"
         if config.tf == "map_to_base" and self._from_tf:
             return (
                 f"{config.base_frame} has two parents, as {link} is on /tf; set ros.tf: map_to_odom"
             )
+        if child and (has_rival or self._node.decoder.static_root(child) != child):
+            return f"another node also sends the parent of {child}; stop it, or set ros.tf: none"
         if config.tf == "map_to_odom" and self._paired_s is None:
             return (
-                f"no transform sent, for want of {link}; without odometry set ros.tf: map_to_base"
+                f"no transform sent, for want of {link}; check ros.odom_frame and ros.base_frame, "
+                "or without odometry set ros.tf: map_to_base"
             )
-        if self._paired_s is not None and utc_s - self._paired_s > _SILENT_S:
+        if self._paired_s is not None and utc_s - self._paired_s > SILENT_S:
             return f"{link} is silent or late, so {config.map_frame} -> {config.odom_frame} is held"
         return None
 
@@ -99,4 +112,5 @@ class Transforms:
         transform.child_frame_id = child
         set_xyz(transform.transform.translation, map_from_child.translation())
         set_quaternion(transform.transform.rotation, map_from_child.rotation())
+        self._unheard += 1
         self._publisher.publish(self._message)

@@ -2,6 +2,7 @@
 
 import copy
 import math
+import signal
 from dataclasses import replace
 
 import numpy as np
@@ -9,11 +10,15 @@ import pytest
 from ctxnav import msg
 from diagnostic_msgs.msg import DiagnosticStatus
 from geometry_msgs.msg import PoseWithCovarianceStamped, Quaternion, TransformStamped
+from nav_msgs.msg import Odometry
 from robot import Robot, errors_m, nearest, pose3, stamp, values, xyz, yaw_deg
 from sensor_msgs.msg import NavSatFix, NavSatStatus
 from tf2_msgs.msg import TFMessage
 
+from ctxnav_ros.config import Config
+from ctxnav_ros.context.classifier import ContextClassifier
 from ctxnav_ros.geodesy import LIGHT_SPEED_MPS
+from ctxnav_ros.gnss.indicator import GnssIndicator
 from ctxnav_ros.sim.drive import Drive
 from ctxnav_ros.sim.scenario import Scenario
 
@@ -41,7 +46,7 @@ def transform(robot, utc_s, parent, child, x=0.0, z=0.0):
     return TFMessage(transforms=[stamped])
 
 
-def test_killed_classifier_is_reported_replaced_by_the_default_and_picked_up_again(ros):
+def test_killed_classifier_is_reported_replaced_by_the_baseline_and_picked_up_again(ros):
     drive = Drive(Scenario(duration_s=50, imu_hz=0))
     ros.launch("ctxnav.launch.xml", use_sim_time="true")
     robot = Robot(ros, clock=True)
@@ -61,13 +66,13 @@ def test_killed_classifier_is_reported_replaced_by_the_default_and_picked_up_aga
     robot.play(part(drive, second, second + 10))
     assert (robot.statuses[-1].context_stale, robot.statuses[-1].context) == (True, "unknown")
     assert errors_m(drive, robot.fixes[-3:]).max() < 5
-    ros.diagnostic("localizer: status", lambda status: "default GNSS policy" in status.message)
+    ros.diagnostic("localizer: status", lambda status: "baseline weighting" in status.message)
     assert "silent" in ros.diagnostic("localizer: /context", lambda s: s.level != s.OK).message
-    assert "default GNSS policy" in ros.processes["localizer"].log
+    assert "baseline weighting" in ros.processes["localizer"].log
 
     ros.start(classifier.executable)
     play_until_context_is_used(second + 10)
-    ros.diagnostic("localizer: status", lambda status: "default GNSS policy" not in status.message)
+    ros.diagnostic("localizer: status", lambda status: "baseline weighting" not in status.message)
 
 
 @pytest.mark.parametrize("sim_time", [True, False])
@@ -153,6 +158,22 @@ def test_late_epochs_are_fused_at_their_own_time_and_a_later_input_is_named(ros)
     ros.diagnostic(
         "localizer: status", lambda status: "/gnss/epoch is 1.9 s late" in status.message
     )
+
+
+def test_an_epoch_is_answered_before_its_waiting_context_is_used(ros):
+    """A context may start the review of the window, which takes as long as an epoch may."""
+    (epoch,) = Drive(Scenario(duration_s=1, imu_hz=0, wheel_hz=0)).measurements()
+    context = ContextClassifier(Config()).add_indicators(GnssIndicator(Config()).add_gnss(epoch))
+    localizer = ros.node("localizer")
+    contexts = ros.publisher(msg.Context, "context")
+    robot = Robot(ros)
+    localizer.popen.send_signal(signal.SIGSTOP)
+    robot.publish(epoch)
+    contexts.publish(robot.encoder.context(context))
+    localizer.popen.send_signal(signal.SIGCONT)
+    ros.wait(lambda: len(robot.statuses) > 1, "the epoch's status, and the next")
+    assert [status.context_stale for status in robot.statuses[:2]] == [True, False]
+    assert stamp(robot.statuses[0]) == epoch.utc_s
 
 
 def test_fixes_on_another_clock_than_the_imu_are_fused_and_get_their_context(ros):
@@ -329,3 +350,39 @@ def test_transform_can_go_to_the_base_or_be_switched_off(ros, mode, children):
         assert pose3(sent.transform).equals(
             pose3(nearest(robot.poses, stamp(sent)).pose.pose), 1e-6
         )
+
+
+def test_without_odometry_the_transform_goes_to_a_footprint_and_a_missing_frame_is_named(ros):
+    """Guards against a base with two parents, and against a lever arm that is silently ignored."""
+    ros.node("localizer", {"ros.tf": "map_to_base", "use_sim_time": True})
+    robot = Robot(ros, clock=True)
+    static = robot.outputs["/tf_static"]
+    static.publish(transform(robot, 0, "base_footprint", "base_link", z=0.3))
+    drive = Drive(replace(FIXES_ONLY, duration_s=4))
+    robot.play(part(drive, 0, 1))
+    ros.diagnostic("localizer: status", lambda status: "antenna's frame gps" in status.message)
+    static.publish(transform(robot, 0, "base_link", "gps", z=1.0))
+    status = ros.diagnostic("localizer: status", lambda status: "antenna" not in status.message)
+    assert "another node" not in status.message
+
+    robot.play(part(drive, 1, 4))
+    ros.wait(lambda: stamp(robot.transforms()[-1]) > START_S + 2, "the transform")
+    sent = nearest(robot.transforms(), START_S + 2)
+    robot.await_pose(stamp(sent))
+    base_m = xyz(nearest(robot.poses, stamp(sent)).pose.pose.position)
+    assert sent.child_frame_id == "base_footprint"
+    assert xyz(sent.transform.translation) == pytest.approx(base_m - [0, 0, 0.3])
+
+
+def test_a_leftover_filter_on_the_same_transform_or_topic_is_named(ros):
+    ros.node("localizer", {"use_sim_time": True})
+    tf = ros.publisher(TFMessage, "/tf")
+    robot = Robot(ros, clock=True)
+    robot.play(part(Drive(Scenario(gnss="fix", duration_s=2, imu_hz=0)), 0, 2))
+    ros.wait(robot.transforms, "our own transform")
+    assert "another node" not in ros.diagnostic("localizer: status").message
+
+    ros.publisher(Odometry, "odometry/filtered")
+    ros.probe.create_timer(0.05, lambda: tf.publish(transform(robot, START_S, "map", "odom")))
+    complaints = "also sends the parent of odom", "also publishes /odometry/filtered"
+    ros.diagnostic("localizer: status", lambda s: all(text in s.message for text in complaints))

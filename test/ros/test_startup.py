@@ -74,6 +74,12 @@ def test_bad_parameter_is_refused_with_its_name(ros, name, given, complaint):
     assert complaint in node.log.splitlines()[-1]
 
 
+def test_the_localizers_own_output_is_refused_as_an_input(ros):
+    """On many robots odometry/filtered is the name of the local filter's output."""
+    with pytest.raises(ChildProcessError, match="/odometry/filtered is both an input and an"):
+        ros.launch("ctxnav.launch.xml", ["localizer"], odom_topic="odometry/filtered")
+
+
 def test_shipped_file_serves_as_a_ros_parameter_file_in_any_namespace(ros):
     arguments = ("--params-file", str(SHARE / "config/uav.yaml"), "-r", "__ns:=/drone")
     ros.start(Executable("motion_gate", ros_arguments=arguments))

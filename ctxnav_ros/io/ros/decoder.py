@@ -271,6 +271,15 @@ class Decoder:
         """Return a frame's rotation and translation on the body, if static transforms give them."""
         return self._frames.body_from(frame_id)
 
+    def static_root(self, frame: str) -> str:
+        """Return the top of a frame's chain of static transforms."""
+        return self._frames.root(frame)
+
+    def unplaced_frames(self) -> dict[str, str]:
+        """Return the frames, of "antenna" and "IMU", that no static transform ties to the body."""
+        named = {"antenna": self._antenna_frame, "IMU": self._imu_frame}
+        return {what: name for what, name in named.items() if name and not self._sensor_place(name)}
+
     def new_mounting(self, utc_s: float) -> Mounting | None:
         """Return where the sensors sit, if that has changed since the last call."""
         if not self._mounting_may_differ:

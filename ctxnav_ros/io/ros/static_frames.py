@@ -36,6 +36,14 @@ class StaticFrames:
             self._placed = self._resolve()
         return self._placed.get(frame_name(frame_id))
 
+    def root(self, frame: str) -> str:
+        """Return the top of a frame's chain, which is the frame itself if it has no parent."""
+        for _ in self._parents:  # ends even if the chain is a loop
+            if frame not in self._parents:
+                break
+            frame = self._parents[frame][0]
+        return frame
+
     def _resolve(self) -> dict[str, Placement]:
         links: dict[str, list[tuple[str, Placement]]] = {}
         for child, (parent, (rotation, offset_m)) in self._parents.items():
