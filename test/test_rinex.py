@@ -209,3 +209,12 @@ def test_a_rinex_2_event_padded_with_blanks_costs_no_epoch(data_dir, tmp_path):
 def test_observations_without_an_intact_epoch_are_refused_as_such(parts, nav, tmp_path):
     with pytest.raises(InputError, match="rover: has no intact epoch"):
         read(write(tmp_path / "rover", parts[0]), nav)
+
+
+def test_rinex_2_12_has_lettered_codes_and_records_that_name_their_system(data_dir, tmp_path):
+    folder = data_dir / "gnss/berlin"
+    text = "".join((folder / "rover.obs").read_text().splitlines(keepends=True)[:200])
+    expected = read(write(tmp_path / "2.11", text), folder / "brdc.rnx")[0]
+    text = text.replace("2.11", "2.12", 1).replace("C1    L1    S1    D1", "CA    LA    SA    DA")
+    navigation = write(tmp_path / "n", (folder / "brdc.rnx").read_text().replace("3.03", "2.12", 1))
+    assert_same(read(write(tmp_path / "2.12", text), navigation)[0], expected)

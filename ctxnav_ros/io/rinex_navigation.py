@@ -48,7 +48,7 @@ def load_navigation(path: Path, reading: Reading) -> None:
 def _records(header: RinexHeader, lines: Iterator[str]) -> Iterator[list[str]]:
     """Yield each record's lines as version 3 writes them."""
     record: list[str] = []
-    wanted = True
+    wanted, shifted = True, False
     for line in lines:
         is_first = bool(line[:3].strip())
         if is_first and record:
@@ -57,8 +57,10 @@ def _records(header: RinexHeader, lines: Iterator[str]) -> Iterator[list[str]]:
         if header.version >= 4 and line[0] == ">":  # announces a record, of one of many kinds
             wanted = line[2:5] == "EPH" and line[10:].strip() in _RINEX4_MESSAGES
         elif wanted and line.strip():
+            if is_first:  # version 2 has no column for the system, except for Galileo and QZSS
+                shifted = header.version < 3 and not line[0].isalpha()
             system_column = _RINEX2_SYSTEMS[header.type] if is_first else " "
-            record.append((system_column * (header.version < 3) + line.rstrip()).ljust(80))
+            record.append((system_column * shifted + line.rstrip()).ljust(80))
     if record:
         yield record
 

@@ -28,6 +28,7 @@ _EVENT = re.compile(r"(?:>.{28}|.{26})  [2-5][ \d]{2}\d\s*$", re.ASCII)
 _SAT = re.compile(r"[A-Z ][ \d]\d", re.ASCII)
 # RINEX 2 names a range by C or P and a digit. Galileo's and BeiDou's are always called C.
 _RINEX2_MODES = {"G2C": "X", "G5C": "X", "J2C": "X", "J5C": "X", "E5C": "X", "E7C": "X"}
+_RINEX212_CODES = {"A": "1C", "B": "1X", "C": "2X", "D": "2C"}  # 2.12 has letters for civil codes
 
 
 class _Columns(NamedTuple):
@@ -101,7 +102,9 @@ def _columns(header: RinexHeader, system: str, names: list[str]) -> list[_Column
     columns = []
     for name, start in starts.items():
         code = name[1:]
-        if header.version < 3:
+        if code in _RINEX212_CODES:
+            code = _RINEX212_CODES[code]
+        elif header.version < 3:
             code += "I" if system == "C" else _RINEX2_MODES.get(system + code + name[0], name[0])
         if system == "C" and code[:1] == "1" and (code[1:] in "IQ" or header.version < 3.03):
             code = "2" + code[1]  # B1I went by another digit in RINEX 3.02
