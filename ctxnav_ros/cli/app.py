@@ -1,5 +1,7 @@
 """The list of commands, and how their failures reach the user."""
 
+import atexit
+import gc
 import logging
 import os
 import signal
@@ -51,6 +53,9 @@ def main() -> None:
     # The matrices are small: more threads would spin, and cost more CPU than they save.
     for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
         os.environ[variable] = "1"
+    # The libraries' many objects last to the end, so searching them for cycles is wasted.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     logging.basicConfig(level=logging.WARNING, handlers=[_Warnings()])
     # Being told to stop unwinds like Ctrl-C, which clears away unfinished outputs.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))

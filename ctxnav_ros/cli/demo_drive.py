@@ -10,7 +10,7 @@ from ctxnav_ros.cli.localize import localize
 from ctxnav_ros.config import Config, ContextConfig
 from ctxnav_ros.evaluation import FIGURE_TITLES, score
 from ctxnav_ros.io.config_file import config_yaml
-from ctxnav_ros.io.run_folder import CONFIG, REPORT, TRAJECTORY, staged
+from ctxnav_ros.io.run_folder import CONFIG, REPORT, SMOOTHED, TRAJECTORY, staged
 from ctxnav_ros.io.tracks import Track, read_track
 from ctxnav_ros.measurements import GnssEpoch
 from ctxnav_ros.report.page import Reference, write_report
@@ -33,7 +33,7 @@ def run_demo(out: Path) -> None:
     def share_done(utc_s: float) -> float:
         return (utc_s - scenario.start_utc_s) / scenario.duration_s
 
-    with staged(out, [TRAJECTORY, _BASELINE, _TRUTH, CONFIG, REPORT]) as folder:
+    with staged(out, [TRAJECTORY, SMOOTHED, _BASELINE, _TRUTH, CONFIG, REPORT]) as folder:
         log, localizer = localize(config, drive.measurements(), folder / TRAJECTORY, share_done)
         localize(baseline, drive.measurements(), folder / _BASELINE, share_done)
         _write_truth(drive, folder / _TRUTH)

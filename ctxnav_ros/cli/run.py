@@ -19,7 +19,7 @@ def run(
 ) -> None:
     """Localize a recording.
 
-    Writes trajectory.csv, config.yaml and report.html into DIR.
+    Writes trajectory.csv, config.yaml and report.html into DIR, and with --smooth smoothed.csv.
     """
     from ctxnav_ros.cli.console import print_results
     from ctxnav_ros.cli.localize import localize

@@ -125,7 +125,7 @@ function drawTimeline() {
   // An outage can raise the bound a thousandfold, which would flatten all the rest.
   const bounds = run.hpl_m.filter((value) => value).sort((a, b) => a - b);
   const scale = bounds.at(-1) > 10 * bounds[bounds.length >> 1]
-    ? { type: "log", dtick: 1, exponentformat: "none" }
+    ? { type: "log", dtick: bounds.at(-1) > 300 * bounds[0] ? 1 : "D2", minorloglabels: "complete", exponentformat: "none" }
     : { rangemode: "tozero" };
   element("timeline").style.height = `${heightPx + 50}px`;
   draw("timeline", traces, {
