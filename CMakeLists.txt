@@ -15,8 +15,12 @@ rosidl_generate_interfaces(ctxnav ${messages} DEPENDENCIES ${message_dependencie
 # The Python package cannot be called ctxnav: the generated messages have that name.
 ament_python_install_package(ctxnav_ros)
 # The bag reader finds the message definitions through a link, which has to follow them.
-install(CODE "file(CREATE_LINK \"\${CMAKE_INSTALL_PREFIX}/share/ctxnav/msg\"
-  \"\${CMAKE_INSTALL_PREFIX}/${PYTHON_INSTALL_DIR}/ctxnav_ros/io/ros/msg\" SYMBOLIC)")
+# With --symlink-install it is a folder of links already.
+install(CODE "
+  set(link \"\${CMAKE_INSTALL_PREFIX}/${PYTHON_INSTALL_DIR}/ctxnav_ros/io/ros/msg\")
+  if(NOT IS_DIRECTORY \"\${link}\")
+    file(CREATE_LINK \"\${CMAKE_INSTALL_PREFIX}/share/ctxnav/msg\" \"\${link}\" SYMBOLIC)
+  endif()")
 
 foreach(node gnss_receiver gnss_indicator sky_segmenter motion_gate
     scene_classifier context_classifier localizer player)
