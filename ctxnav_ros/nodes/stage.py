@@ -141,7 +141,7 @@ class StageNode(BaseNode):
         max_lag_s = self.config.localizer.max_latency_s
         problems = [problem for source in self._inputs if (problem := source.problem(max_lag_s))]
         waited = time.monotonic() - self._started_s > SILENT_S
-        if waited and not any(source.count for source in self.needs):
+        if waited and self.needs and not any(source.count for source in self.needs):
             topics = " or ".join(source.topic for source in self.needs)
             problems.append(f"{topics} silent: nothing received yet")
         now_s = self.now_s()
@@ -198,10 +198,9 @@ class StageNode(BaseNode):
             waiting += batch
         # Not by the time of receipt, for which Cyclone DDS gives the time of taking.
         waiting.sort(key=lambda each: each[2]["source_timestamp"])
-        heard_s = time.monotonic()
         for source, message, _ in waiting:
             source.count += 1
-            source.heard_s = heard_s
+            source.heard_s = time.monotonic()  # each time: a long backlog is no silence
             self.guarded(source.handle, message)
 
     def _rewind(self, what: str, step_s: float) -> None:

@@ -25,17 +25,19 @@ NEEDS = {
 
 def test_each_node_starts_bare_names_its_silent_input_and_stops_cleanly(ros):
     """Guards against silence that nobody explains, as after a QoS mismatch."""
-    ros.start(*map(Executable, NEEDS))
+    ros.start(*map(Executable, [*NEEDS, "scene_classifier"]))
     for name, topics in NEEDS.items():
         status = ros.diagnostic(f"{name}: status", lambda s: s.level == DiagnosticStatus.WARN)
         assert topics in status.message
         assert "silent" in status.message
+    message = ros.diagnostic("scene_classifier: status").message
+    assert message == "/front/image_raw silent: nobody publishes it, raw or compressed"
     ros.node("player")
     ros.diagnostic("localizer: /imu/data", lambda status: status.message == "receiving")
     for process in ros.processes.values():
         process.interrupt()
         process.interrupt()  # once from the terminal, once from `ros2 launch`
-    assert [process.join() for process in ros.processes.values()] == [0] * 5
+    assert [process.join() for process in ros.processes.values()] == [0] * 6
 
 
 def test_parameters_take_integers_are_described_and_are_logged(ros, tmp_path):
