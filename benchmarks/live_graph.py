@@ -104,7 +104,7 @@ class Graph:
             answers.append(client.call_async(kind.Request(**request)))
 
         ask()
-        again = self.probe.create_timer(1.0, ask)  # the server may not have discovered us yet
+        again = self.probe.create_timer(0.3, ask)  # the server may not have discovered us yet
         self.wait(lambda: any(answer.done() for answer in answers), f"the answer of {service}")
         self.probe.destroy_timer(again)
         return next(answer.result() for answer in answers if answer.done())

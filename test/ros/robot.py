@@ -32,7 +32,7 @@ class Robot:
             for topic, kind in STREAMS.items()
         }
         self._clock = ros.publisher(Clock, "/clock") if clock else None
-        self._paced_s = None
+        self._clock_s = self._paced_s = None
         self.gnss_latency_s = 0.0
         self.outputs["/tf_static"] = ros.publisher(TFMessage, "/tf_static", latched=True)
         ros.handshake(namespace)
@@ -49,8 +49,9 @@ class Robot:
                 self.await_status(utc_s - 3, math.inf)
 
     def publish(self, measurement, edit=lambda topic, message: message):
-        if self._clock:
-            self._clock.publish(Clock(clock=self.encoder.time(self.arrival_s(measurement))))
+        if self._clock and self._clock_s != self.arrival_s(measurement):
+            self._clock_s = self.arrival_s(measurement)
+            self._clock.publish(Clock(clock=self.encoder.time(self._clock_s)))
         for topic, message in self.encoder.measurement(measurement):
             if edited := edit(topic, message):
                 self.outputs[topic].publish(edited)

@@ -7,7 +7,8 @@ import cv2
 import numpy as np
 import pytest
 from ctxnav import msg
-from robot import stamp, values
+from nav_msgs.msg import Odometry
+from robot import nearest, stamp, values
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 
 from ctxnav_ros.config import Config
@@ -43,22 +44,29 @@ def film(ros, publisher, contents):
     ros.probe.create_timer(0.2, lambda: publisher.publish(next(messages)))
 
 
-def test_the_demo_shows_satellites_on_the_sky(ros):
+def test_the_demo_needs_no_data_and_shows_satellites_on_the_sky(ros):
+    poses, contexts = (
+        ros.collect(Odometry, "odometry/filtered"),
+        ros.collect(msg.Context, "context"),
+    )
     views, masks = ros.collect(msg.SkyView, "sky/view"), ros.collect(Image, "sky/mask")
     overlays = ros.collect(Image, "sky/overlay")
-    ros.launch("demo.launch.xml", rate=2)
+    ros.launch("demo.launch.xml", rate=0)  # in step, so that a slow machine is harmless
 
     def shows_a_green_satellite():
         return overlays and bytes((80, 190, 40)) in overlays[-1].data.tobytes()
 
     ros.wait(lambda: masks and shows_a_green_satellite(), "a satellite on the overlay")
-    assert views[-1].sky_view_factor > 0.75
+    assert views[0].sky_view_factor > 0.75
     assert abs(views[-1].camera_yaw_deg) < 5
-    assert (masks[-1].encoding, masks[-1].width, masks[-1].height) == ("mono8", 512, 512)
-    assert np.frombuffer(masks[-1].data, np.uint8).reshape(512, 512)[[0, 256], 256].tolist() == [
-        0,
-        255,
-    ]
+    assert (masks[0].encoding, masks[0].width, masks[0].height) == ("mono8", 512, 512)
+    mask = np.frombuffer(masks[0].data, np.uint8).reshape(512, 512)
+    assert (mask[0, 256], mask[256, 256]) == (0, 255)
+
+    ros.wait(lambda: poses and stamp(poses[-1]) > T0 + 15, "15 s of the demo")
+    assert nearest(poses, T0 + 15).twist.twist.linear.x == pytest.approx(6, abs=1)
+    ros.wait(lambda: any(context.label == "open_sky" for context in contexts), "open sky")
+    assert "/tf_static" not in ros.processes["localizer"].log
 
 
 @pytest.mark.parametrize("best_effort", [False, True])
@@ -67,8 +75,7 @@ def test_a_camera_of_either_reliability_gives_a_context_without_gnss(ros, best_e
     views, contexts = ros.collect(msg.SkyView, "sky/view"), ros.collect(msg.Context, "context")
     only = ["sky_segmenter", "context_classifier"]
     ros.launch("ctxnav.launch.xml", only, cameras="true", sky_topic="/up/image")
-    silent = ros.diagnostic("sky_segmenter: status")
-    assert "/up/image silent" in silent.message
+    assert "/up/image silent" in ros.diagnostic("sky_segmenter: status").message
     camera = ros.publisher(CompressedImage, "/up/image/compressed", best_effort=best_effort)
     film(ros, camera, [JPEG])
     ros.wait(lambda: views and contexts and contexts[-1].label == "urban_canyon", "the canyon")

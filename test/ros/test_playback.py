@@ -6,8 +6,6 @@ import sys
 import numpy as np
 import pytest
 from command_line import save_drive
-from ctxnav import msg
-from nav_msgs.msg import Odometry
 from robot import stamp
 from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import NavSatFix
@@ -68,15 +66,6 @@ def test_track_is_the_same_without_simulated_time(ros, tmp_path):
     recording = tmp_path / "drive"
     save_drive(Scenario(duration_s=70), recording)
     assert np.nanmax(misses_m(ros, recording, tmp_path / "run", sim_time=False)) < 0.2
-
-
-def test_demo_needs_no_data(ros):
-    poses = ros.collect(Odometry, "odometry/filtered")
-    contexts = ros.collect(msg.Context, "context")
-    ros.launch("demo.launch.xml", rate=4)
-    ros.wait(lambda: poses and stamp(poses[-1]) > Scenario().start_utc_s + 15, "15 s of the demo")
-    assert poses[-1].twist.twist.linear.x == pytest.approx(6, abs=1)
-    ros.wait(lambda: any(context.label == "open_sky" for context in contexts), "open sky")
 
 
 def test_player_loops_with_its_clock(ros, tmp_path):
