@@ -18,6 +18,8 @@ RUN source /opt/ros/jazzy/setup.bash && colcon build && rm -rf build log
 RUN python3 -m venv --system-site-packages /venv \
     && /venv/bin/pip install --no-cache-dir ./src/ctxnav 'numpy<2'
 ENV PATH=/venv/bin:$PATH
+# A host's user cannot write to root's shared memory: topics would be listed, but carry nothing.
+ENV FASTDDS_BUILTIN_TRANSPORTS=UDPv4
 
 ENTRYPOINT ["/bin/bash", "-c", "source /ws/install/setup.bash && exec \"$@\"", "--"]
 CMD ["ros2", "launch", "ctxnav", "ctxnav.launch.xml"]
