@@ -107,7 +107,7 @@ def _turned(frame: Pair, rng: Generator) -> Pair:
     """Turn, mirror and zoom a fisheye frame."""
     zoom = rng.uniform(0.97, 1.04) if rng.random() < 0.45 else rng.uniform(1.04, 1.6)
     centre = ((SIDE - 1) / 2, (SIDE - 1) / 2)
-    matrix = np.asarray(cv2.getRotationMatrix2D(centre, rng.uniform(0, 360), zoom))
+    matrix = np.asarray(cv2.getRotationMatrix2D(centre, rng.uniform(0, 360), zoom), np.float64)
     matrix[:, 2] += rng.uniform(-1, 1, 2) * abs(zoom - 1) * SIDE * 0.35
     if rng.random() < 0.5:
         matrix[0] = (0, 0, SIDE - 1) - matrix[0]
@@ -178,7 +178,7 @@ def _with_ceiling(room: Image, rng: Generator) -> Image:
     place = ((_X + 1j * _Y) * bulge * np.exp(2j * np.pi * rng.random()) + 1 + 1j) * SIDE / 2
     lens = cv2.resize(np.dstack([place.real, place.imag]).astype(np.float32), _SIZE)
     ceiling, extent = (
-        np.asarray(cv2.remap(flat, lens[..., 0], lens[..., 1], cv2.INTER_LINEAR))
+        np.asarray(cv2.remap(flat, lens[..., 0], lens[..., 1], cv2.INTER_LINEAR), np.uint8)
         for flat in (ceiling, extent)
     )
     return np.asarray(cv2.copyTo(ceiling, extent, room))

@@ -108,7 +108,10 @@ class _Search:
     def _pictures(self) -> Iterator[Image]:
         """Yield masks of what differs from the corners, for each way to read them."""
         ends = (slice(_CORNER_PX), slice(-_CORNER_PX, None))
-        for depth, limit in ((self._brightest, _BLACK_UP_TO), (~self._darkest, 255 - _WHITE_FROM)):
+        for depth, limit in (
+            (self._brightest, _BLACK_UP_TO),
+            (255 - self._darkest, 255 - _WHITE_FROM),
+        ):
             level = min(float(depth[rows, columns].mean()) for rows in ends for columns in ends)
             if level <= limit:
                 for contrast in _CONTRASTS:

@@ -88,7 +88,7 @@ class Segmentation:
 
     def mask(self) -> Image:
         """Return an image of the frame's size: 255 for sky, 0 for the rest."""
-        levels = np.asarray(cv2.convertScaleAbs(self.sky_probability, alpha=255))
+        levels = np.asarray(cv2.convertScaleAbs(self.sky_probability, alpha=255), np.uint8)
         levels = self.grid.spread(levels, cv2.INTER_LINEAR, outside=0)
         return np.asarray(cv2.threshold(levels, 127, 255, cv2.THRESH_BINARY)[1])
 

@@ -37,7 +37,7 @@ class SkySegmenter:
         side = self._network.side_px if self._network else otsu.SIDE_PX
         grid = Grid(self._circles.update(image), (image.shape[1], image.shape[0]), side)
         inside = grid.inside()
-        view = np.asarray(cv2.copyTo(grid.sample(image), inside))
+        view = np.asarray(cv2.copyTo(grid.sample(image), inside), np.uint8)
 
         abstained = unusable(view, inside)
         if abstained == "covered" and _is_blue(view, inside):
@@ -49,7 +49,8 @@ class SkySegmenter:
         )
         seen = inside[_SPARSE] > 0
         sky = probabilities[SkyClass.SKY][_SPARSE][seen]
-        if _is_night(cv2.cvtColor(view[_SPARSE], cv2.COLOR_BGR2GRAY)[seen], sky > 0.5):
+        levels = np.asarray(cv2.cvtColor(view[_SPARSE], cv2.COLOR_BGR2GRAY), np.uint8)[seen]
+        if _is_night(levels, sky > 0.5):
             return _abstention(grid, inside, "dark")
         return Segmentation(
             grid,
@@ -66,7 +67,7 @@ def _is_blue(view: Image, inside: Image) -> bool:
     return blue > green > red and blue > _BLUE_SKY_RATIO * red
 
 
-def _is_night(levels: NDArray[np.generic], is_sky: NDArray[np.bool_]) -> bool:
+def _is_night(levels: Image, is_sky: NDArray[np.bool_]) -> bool:
     """Return whether the view may be of a night sky, which lit walls do not rule out.
 
     Without daylit sky, a large dark part could be either sky or roof. Saying "no sky" there would
