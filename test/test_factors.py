@@ -198,8 +198,10 @@ def test_a_magnetometer_gives_the_attitude_error_about_each_axis(axis):
 def test_the_motion_model_turns_the_velocity_and_runs_the_clock():
     at = state(Mode.PLANAR, VELOCITY=(10, 0, 0), DRIFT=3.0)
     after = predict(at, interval(odometry=(10.0, 0.1))).state
-    assert after.values[x.VELOCITY] == pytest.approx([10 * math.cos(0.1), 10 * math.sin(0.1), 0])
-    assert yaw_rad(after.enu_from_body) == pytest.approx(0.1)
+    assert after.values[x.VELOCITY] == pytest.approx(
+        [10 * math.cos(0.1), 10 * math.sin(0.1), 0], abs=1e-4
+    )
+    assert yaw_rad(after.enu_from_body) == pytest.approx(0.1, abs=1e-5)
     assert after.values[x.CLOCK] == pytest.approx(3.0)
 
 

@@ -1,14 +1,18 @@
 """The localizer under the faults that end or derail its peers in the field."""
 
-from dataclasses import replace
+from dataclasses import fields, replace
 
 import gtsam
 import numpy as np
 import pytest
-from drives import GNSS_ONLY, START_S, on, run_drive, without_fix
+from drives import GNSS_ONLY, START_S, Result, on, run_drive, without_fix
 
+from ctxnav_ros.config import Config
 from ctxnav_ros.geodesy import LIGHT_SPEED_MPS
-from ctxnav_ros.measurements import GnssEpoch, ImuSample, Odometry
+from ctxnav_ros.measurements import Fix, FixQuality, GnssEpoch, ImuSample, Odometry, Signals
+from ctxnav_ros.pipeline import Pipeline
+from ctxnav_ros.sim.drive import Drive
+from ctxnav_ros.sim.scenario import Scenario
 
 DEGREES_PER_M = 1 / 111_200
 
@@ -112,3 +116,85 @@ def test_input_that_breaks_the_solver_restarts_it_and_never_reaches_the_output(p
     assert "restarting from the last good state" in caplog.text
     assert all(np.isfinite(each.pose.lat_deg) for each in result.estimates if each.pose)
     assert result.errors_m(39).max() < 5.0
+
+
+def as_rtk(drive, epoch, error_m=0.0, quality=FixQuality.RTK_FIXED):
+    truth = drive.truth_at(epoch.utc_s)
+    fix = Fix(
+        truth.lat_deg + error_m * DEGREES_PER_M, truth.lon_deg, truth.height_m, quality=quality
+    )
+    return replace(epoch, fix=fix)
+
+
+@pytest.mark.parametrize(
+    ("edit", "sensors"),
+    [
+        (on(Odometry, lambda each: replace(each, yaw_rate_radps=0.0)), {"imu_hz": 0}),
+        (on(Odometry, lambda each: replace(each, forward_mps=0.0), 30), {"imu_hz": 0}),
+        (on(Odometry, lambda each: replace(each, forward_mps=3.6 * each.forward_mps)), {}),
+        (on(ImuSample, lambda each: replace(each, gyro_radps=np.degrees(each.gyro_radps))), {}),
+    ],
+    ids=["no yaw rate", "dead wheel", "km/h", "deg/s"],
+)
+def test_a_bad_motion_sensor_does_not_lock_good_fixes_out(edit, sensors):
+    assert run_drive(edit, gnss="fix", duration_s=50, **sensors).errors_m(42).max() < 3.0
+
+
+def test_a_wrong_given_mounting_is_replaced(caplog):
+    result = run_drive(settings={"imu.mounting_rpy_deg": (180, 0, 0)}, wheel_hz=0, duration_s=150)
+    assert "mounting" in caplog.text
+    assert result.localizer.calibration()["imu_roll_deg"] == pytest.approx(0, abs=3)
+
+
+@pytest.mark.parametrize("distance_m", [3e3, 1e5])
+def test_a_far_off_first_fix_is_left_at_once(distance_m):
+    far_off = on(GnssEpoch, lambda epoch: shifted_north(epoch, distance_m), 0, 1)
+    assert run_drive(far_off, gnss="fix", duration_s=20, **GNSS_ONLY).errors_m(6).max() < 3.0
+
+
+def test_rtk_returns_to_centimetres_after_a_spell_of_float():
+    drive = Drive(Scenario())
+
+    def edit(elapsed_s, each):
+        if not isinstance(each, GnssEpoch):
+            return each
+        floating = 15 <= elapsed_s < 35
+        return (
+            as_rtk(drive, each, 0.1 * (elapsed_s - 15), FixQuality.RTK_FLOAT)
+            if floating
+            else as_rtk(drive, each)
+        )
+
+    assert run_drive(edit, duration_s=50).errors_m(37).max() < 0.05
+
+
+@pytest.mark.parametrize("fix_after_s", [-0.05, 0.0, 0.05])
+def test_a_fix_that_comes_apart_from_its_signals_changes_little(fix_after_s):
+    drive = Drive(Scenario(duration_s=45, **GNSS_ONLY))
+    parts = []
+    for epoch in drive.measurements():
+        raw = with_ranges(epoch, 1e-3 * LIGHT_SPEED_MPS * (1 + (epoch.utc_s > START_S + 20)))
+        parts += [GnssEpoch(epoch.utc_s + fix_after_s, epoch.fix), raw]
+    pipeline = Pipeline(Config())
+    steps = pipeline.run(sorted(parts, key=lambda each: each.utc_s))
+    result = Result(drive, [step.estimate for step in steps], pipeline.localizer)
+    assert result.errors_m(35).max() < 1.5
+    assert (
+        np.mean([each.satellites.weight.mean() for each in result.between(25) if each.satellites])
+        > 0.5
+    )
+
+
+def test_odometry_at_one_hertz_carries_an_outage():
+    result = run_drive(on(GnssEpoch, lambda _: None, 32, 50), imu_hz=0, wheel_hz=1, duration_s=50)
+    assert (result.errors_m(32) < result.bounds_m(32)).all()
+
+
+def test_an_epoch_with_no_signals_in_it_is_an_outage():
+    def emptied(epoch):
+        columns = [getattr(epoch.signals, field.name)[:0] for field in fields(epoch.signals)]
+        return GnssEpoch(epoch.utc_s, signals=Signals(*columns))
+
+    result = run_drive(on(GnssEpoch, emptied, 10, 12), duration_s=20, **GNSS_ONLY)
+    assert result.localizer.restarts == 0
+    assert result.errors_m(12).max() < 3.0

@@ -11,7 +11,7 @@ from ctxnav_ros.localizer.kinematic import Turn
 from ctxnav_ros.localizer.motion_match import PathMatch, PushMatch
 from ctxnav_ros.localizer.platforms import PLATFORMS
 from ctxnav_ros.localizer.rig import Rig
-from ctxnav_ros.localizer.rotations import UP, about_up, levelling, skew
+from ctxnav_ros.localizer.rotations import UP, about_up, exp, levelling, skew
 from ctxnav_ros.localizer.sensors import Interval
 from ctxnav_ros.localizer.state import Mode, State, Transition
 from ctxnav_ros.measurements import Array
@@ -22,6 +22,7 @@ _COMPASS_SIGMA_RAD = 0.2
 _STEADY_MPS2 = 0.5
 _FOUND_MOUNTING_SIGMA_RAD = 0.1
 _GRAVITY_RANGE_MPS2 = (8.0, 12.5)
+_LEVEL_ROAD_M = 500.0  # over this far, a road is level from side to side
 _REVERSED_M = 30.0  # no vehicle backs up this much further than it has gone forward
 
 
@@ -34,7 +35,7 @@ class Aligner:
         self._wheeled = PLATFORMS[config.platform].wheeled
         self._paths, self._pushes = PathMatch(), PushMatch(config)
         self._force_mps2, self._force_s = np.zeros(3), 0.0
-        self._forward_m = 0.0
+        self._forward_m, self._driven_m = 0.0, _LEVEL_ROAD_M / 20
         self._mounted = False  # the state's body_from_imu is real, not just a levelling
 
     def update(
@@ -44,7 +45,8 @@ class Aligner:
         state = change.state
         self._follow_mounting(state, interval, rig)
         if state.mode is Mode.INERTIAL:
-            self._notice_reversal(state, rig)
+            if self._wheeled and rig.body_from_imu is None:
+                self._refine_mounting(state)
             return
         if state.mode is Mode.KINEMATIC:
             self._try_planar(change, covariance, interval, turn)
@@ -113,15 +115,14 @@ class Aligner:
 
     def _mount(self, change: Transition, enu_from_imu: Array) -> bool:
         """Find the mounting: wheels give the forward axis; else the IMU is taken to be square."""
-        up = self._force_mps2
         if self._wheeled:
-            forward = self._pushes.forward_imu(enu_from_imu)
+            forward, up = self._pushes.mean_axes_imu(enu_from_imu)
             if np.linalg.norm(forward) < 0.3:
                 return False
             change.reset(x.MOUNTING, _FOUND_MOUNTING_SIGMA_RAD)
         else:
-            axis = int(np.abs(up).argmax())
-            up = np.eye(3)[axis] * np.sign(up[axis])
+            axis = int(np.abs(self._force_mps2).argmax())
+            up = np.eye(3)[axis] * np.sign(self._force_mps2[axis])
             forward = np.eye(3)[1 if axis == 0 else 0]
         left = skew(up) @ forward
         axes = np.array([forward, left, skew(forward) @ left])
@@ -129,11 +130,14 @@ class Aligner:
         self._mounted = True
         return True
 
-    def _notice_reversal(self, state: State, rig: Rig) -> None:
-        """Turn a found mounting round if the vehicle was backing up while it was found."""
-        if self._wheeled and rig.body_from_imu is None:
-            self._forward_m += float(state.values[x.STEP] @ state.enu_from_body[:, 0])
-            if self._forward_m < -_REVERSED_M:
-                state.body_from_imu = about_up(math.pi) @ state.body_from_imu
-                state.values[x.AXLE_BEHIND] *= -1
-                self._forward_m = -self._forward_m
+    def _refine_mounting(self, state: State) -> None:
+        """Settle what the wheels cannot tell the graph: the roll, and which end is the front."""
+        forward_m = float(state.values[x.STEP] @ state.enu_from_body[:, 0])
+        self._driven_m = min(self._driven_m + abs(forward_m), _LEVEL_ROAD_M)
+        lean_rad = state.enu_from_body[2, 1] * abs(forward_m) / self._driven_m
+        state.body_from_imu = exp(np.array([lean_rad, 0.0, 0.0])) @ state.body_from_imu
+        self._forward_m += forward_m
+        if self._forward_m < -_REVERSED_M:  # it was backing up while the mounting was found
+            state.body_from_imu = about_up(math.pi) @ state.body_from_imu
+            state.values[x.AXLE_BEHIND] *= -1
+            self._forward_m = -self._forward_m

@@ -11,7 +11,7 @@ from ctxnav_ros.localizer.doubt import Doubt
 from ctxnav_ros.localizer.kinematic import Turn
 from ctxnav_ros.localizer.platforms import PLATFORMS
 from ctxnav_ros.localizer.rig import Rig
-from ctxnav_ros.localizer.rotations import about_up, skew
+from ctxnav_ros.localizer.rotations import about_up, exp, skew
 from ctxnav_ros.localizer.sensors import Interval, Span
 from ctxnav_ros.localizer.state import Mode, State
 from ctxnav_ros.localizer.terms import Term, rows
@@ -32,13 +32,22 @@ class Constraints:
         """Start with every constraint that suits the platform."""
         self._config = config
         self._wheeled = PLATFORMS[config.platform].wheeled
-        self.doubts = {
+        self._doubts = {
             "still": Doubt("zero-velocity constraint"),
             "slide": Doubt("non-holonomic constraint"),
             "odometry": Doubt("odometry"),
             "compass": Doubt("magnetometer"),
             "height": Doubt("barometer"),
         }
+
+    @property
+    def sliding(self) -> bool:
+        """Whether the body seems not to move along its forward axis."""
+        return not self._doubts["slide"].holds
+
+    def forgive_sliding(self) -> None:
+        """Believe the wheels again, as the attitude that contradicted them is gone."""
+        self._doubts["slide"].forget()
 
     def terms(
         self, state: State, interval: Interval, turn: Turn | None, rig: Rig
@@ -63,14 +72,14 @@ class Constraints:
             and (compass := magnetometer_term(state, interval.field, interval.duration_s))
         ):
             terms["compass"] = compass
-        for name in terms.keys() & self.doubts.keys():
-            terms[name].share *= self.doubts[name].holds
+        for name in terms.keys() & self._doubts.keys():
+            terms[name].share *= self._doubts[name].holds
         return terms
 
     def learn(self, terms: dict[str, Term], dt_s: float) -> None:
         """Judge each constraint by how its rows fitted."""
-        for name in terms.keys() & self.doubts.keys():
-            self.doubts[name].update(terms[name], dt_s)
+        for name in terms.keys() & self._doubts.keys():
+            self._doubts[name].update(terms[name], dt_s)
 
     def _resting_gyro(self, state: State, imu: Span, dt_s: float) -> Term:
         jacobian = rows(3)
@@ -95,7 +104,7 @@ class Constraints:
     def _body_step(self, state: State, interval: Interval, turn: Turn, rig: Rig) -> dict[str, Term]:
         """Return rows for the step along the body's axes: as the odometry says, or no sliding."""
         dt_s, values = interval.duration_s, state.values
-        jacobian, step_body_m = _step_in_body(state, turn, rig)
+        jacobian, step_body_m = _step_in_body(state, interval, turn, rig)
         travel_m = abs(step_body_m[0])
         if self._wheeled and state.mode is Mode.INERTIAL and interval.imu is not None:
             forward_mps2, left_mps2, _ = state.body_from_imu @ interval.imu.mean[:3]
@@ -127,9 +136,12 @@ class Constraints:
         return terms
 
 
-def _step_in_body(state: State, turn: Turn, rig: Rig) -> tuple[Array, Array]:
+def _step_in_body(state: State, interval: Interval, turn: Turn, rig: Rig) -> tuple[Array, Array]:
     """Return the body origin's step in the body frame of half-way, and its Jacobian."""
     half_turn = about_up(turn.angle_rad / 2)
+    if state.mode is Mode.INERTIAL and interval.imu is not None:  # it pitches and rolls too
+        rate_radps = state.body_from_imu @ (interval.imu.mean[3:] - state.values[x.GYRO_BIAS])
+        half_turn = exp(rate_radps * interval.duration_s / 2)
     body_from_enu = half_turn @ state.enu_from_body.T
     step_enu_m = state.values[x.STEP]
     step_body_m = body_from_enu @ step_enu_m - (half_turn - half_turn.T) @ rig.antenna_body_m

@@ -19,6 +19,10 @@ class Doubt:
     def __init__(self, name: str) -> None:
         """Start by believing the constraint."""
         self._name = name
+        self.forget()
+
+    def forget(self) -> None:
+        """Believe the constraint."""
         self._contradicted = 0.0  # the recent share of the time
         self.holds = True
 

@@ -23,7 +23,6 @@ _UNSTATED_SIGMA_M = np.array([0.8, 0.8, 1.6])  # multipath, which receivers leav
 _BESIDE_RAW_SCALE = 1.2  # the fix is made of the same signals, so only its filtering is news
 _TYPICAL_SIGMA_M = {FixQuality.RTK_FIXED: 0.02, FixQuality.RTK_FLOAT: 0.5}
 _FRESH_SHARE, _BRIEF_SHARE, _LASTING_SHARE = 0.1, 0.7, 0.7  # of the sigma
-_NO_HEIGHT_SIGMA_M = 1000.0
 _VELOCITY_SIGMA_MPS = np.array([0.2, 0.2, 0.4])
 _VELOCITY_MEMORY_S = 2.0
 _TIMING_SIGMA_S = 0.002
@@ -40,12 +39,14 @@ class FixTerm(Term):
         self._values, self._stated_m = state.values, _stated_sigma_m(fix, config)
         claim_m = self._stated_m[:2].max()
         self.corrected = fix.quality >= FixQuality.RTK_FLOAT or bool(claim_m < _CORRECTED_SIGMA_M)
-        self._exempt, self._guessed = claim_m < _FIXED_SIGMA_M, fix.sigma_enu_m is None
+        self.fixed, self._guessed = is_fixed(fix, config), fix.sigma_enu_m is None
         self.beside_raw = False
         self.whole_sigma_m = self._stated_m
         height_m = fix.height_m if math.isfinite(fix.height_m) else state.geodetic[2]
         offset_ecef_m = to_ecef(fix.lat_deg, fix.lon_deg, height_m) - state.position_ecef_m
         velocity_mps = np.full(3, np.nan) if fix.velocity_enu_mps is None else fix.velocity_enu_mps
+        self.position_ecef_m = state.position_ecef_m + offset_ecef_m
+        self.velocity_mps = velocity_mps
         measured = np.concatenate([state.enu_from_ecef @ offset_ecef_m, velocity_mps])
 
         jacobian = rows(6)
@@ -54,10 +55,9 @@ class FixTerm(Term):
         jacobian[:3, x.SKY_BIAS] = np.eye(3) * (not self.corrected)
         timing_m = ahead_s**2 + _TIMING_SIGMA_S * np.linalg.norm(state.values[x.VELOCITY])
         fresh_m = np.full(3, _MIN_SIGMA_M + timing_m)
-        if math.isnan(fix.height_m):
-            fresh_m[2] = _NO_HEIGHT_SIGMA_M
         sigma = np.concatenate([fresh_m, _VELOCITY_SIGMA_MPS + abs(ahead_s)])
         news = np.repeat([1.0, math.tanh(dt_s / _VELOCITY_MEMORY_S / 2)], 3)
+        news[2] = math.isfinite(fix.height_m)
 
         kept = np.isfinite(measured)
         super().__init__(jacobian[kept], measured[kept], sigma[kept])
@@ -66,7 +66,7 @@ class FixTerm(Term):
     def apply(self, context: Context | None) -> None:
         """Trust the fix as far as the context allows."""
         super().apply(context)
-        policy = None if context is None or self._exempt else context.policy
+        policy = None if context is None or self.fixed else context.policy
         scale = policy.fix_scale if policy else 1.0
         self.share = share = self._news * (policy.weight if policy else 1.0)
         self.sigma = self._least_sigma.copy()
@@ -103,8 +103,14 @@ class FixTerm(Term):
         return weight
 
 
+def is_fixed(fix: Fix, config: GnssConfig) -> bool:
+    """Tell whether a fix claims the accuracy of RTK with its ambiguities fixed."""
+    return bool(_stated_sigma_m(fix, config)[:2].max() < _FIXED_SIGMA_M)
+
+
 def _stated_sigma_m(fix: Fix, config: GnssConfig) -> Array:
     """Return the fix's standard deviations: its own if it states any, else typical ones."""
     if fix.sigma_enu_m is not None:
         return np.maximum(fix.sigma_enu_m, _MIN_SIGMA_M)
-    return _TYPICAL_SIGMA_M.get(fix.quality, config.default_fix_sigma_m) * np.array([1.0, 1.0, 2.0])
+    level_m = _TYPICAL_SIGMA_M.get(fix.quality, config.default_fix_sigma_m)
+    return np.array([level_m, level_m, 2 * level_m])

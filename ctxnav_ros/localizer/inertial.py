@@ -17,6 +17,7 @@ GRAVITY_MPS2 = 9.80 * UP
 _GYRO_SCALE_ERROR = 0.003
 _ACCEL_SCALE_ERROR = 0.005
 _ALIASED = np.repeat([0.01, 0.1], 3)  # the share of vibration that does not integrate away
+_FAKE_PUSH_MPS2 = 0.15
 _PREINTEGRATED = np.r_[x.ATTITUDE, x.STEP, x.VELOCITY]  # the order of GTSAM's covariance
 
 
@@ -84,8 +85,12 @@ def advance(transition: Transition, imu: Span, dt_s: float, rig: Rig, config: Im
     jacobian[x.VELOCITY, x.ACCEL_BIAS] = -middle * dt_s
     jacobian[x.VELOCITY, x.GYRO_BIAS] = skew(pushed_mps) @ middle * dt_s / 2
     jacobian[x.VELOCITY, x.IMU_DELAY] = velocity_by_delay
-    for part in (x.STEP, x.VELOCITY):  # the delay also turns the attitude at the start
+    # A level push no larger than a tilt error would fake says nothing about the heading.
+    level_m2ps2 = pushed_mps[:2] @ pushed_mps[:2]
+    real_push = level_m2ps2 / (level_m2ps2 + (_FAKE_PUSH_MPS2 * dt_s) ** 2)
+    for part in (x.STEP, x.VELOCITY):
         jacobian[part, x.IMU_DELAY] -= jacobian[part, x.ATTITUDE] @ start @ first[3:]
+        jacobian[part, x.YAW] *= real_push
     jacobian[x.ATTITUDE, x.GYRO_BIAS] = -middle * dt_s
     jacobian[x.ATTITUDE, x.IMU_DELAY] = end @ last[3:] - start @ first[3:]
 

@@ -105,7 +105,8 @@ class MaxMixture(Kernel):
 
     def weights(self, z: Array, rounds: int) -> Array:
         """Return the chosen component's information, against the narrow one's."""
-        return (self.sigmas[0] / self.sigmas[self._log_likelihoods(z).argmax(axis=1)]) ** 2
+        narrow, wide = self._log_likelihoods(z).T
+        return np.where(narrow > wide, 1.0, (self.sigmas[0] / self.sigmas[1]) ** 2)
 
     def _log_likelihoods(self, z: Array) -> Array:
         scores: Array = (

@@ -4,6 +4,7 @@ import logging
 import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 
 from ctxnav_ros.config import Config
 from ctxnav_ros.errors import SolverError
@@ -51,6 +52,8 @@ class Localizer:
 
     def add_gnss(self, epoch: GnssEpoch) -> Estimate | None:
         """Fuse an epoch at its own time. Return the newest estimate, or None if it is too late."""
+        if epoch.signals is not None and not epoch.signals.sats:
+            epoch = replace(epoch, signals=None)
         self._catch_up(epoch.utc_s)
         if self._track is None and (start := first_state(epoch)):
             self._track = Track(self._config, self._sensors, self._rig, start, epoch.signals)
@@ -103,7 +106,7 @@ class Localizer:
             self._track.rig = self._rig
 
     def tick(self, utc_s: float) -> Estimate:
-        """Return the estimate carried forward to this time. This changes nothing."""
+        """Return the estimate carried forward to this time, without adding to the graph."""
         pose = None
         if self._track is not None and utc_s - self._track.newest.utc_s <= _COAST_S:
             with self._restart_on_failure():

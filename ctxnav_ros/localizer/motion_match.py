@@ -117,11 +117,12 @@ class PushMatch:
         tilt = levelling(np.array([lean_mps2.real, lean_mps2.imag, gravity_mps2])).T
         return tilt @ about_up(float(np.angle(turn))) @ level @ pushes[-1].frame_from_imu, sigma_rad
 
-    def forward_imu(self, enu_from_imu: Array) -> Array:
-        """Return the mean velocity in the IMU's frame, given its present attitude."""
+    def mean_axes_imu(self, enu_from_imu: Array) -> tuple[Array, Array]:
+        """Return the mean velocity and the mean up axis in the IMU's frame, given its attitude."""
         frame_from_enu = self._pushes[-1].frame_from_imu @ enu_from_imu.T
-        total_mps = np.zeros(3)
+        forward_mps, up = np.zeros(3), np.zeros(3)
         for push in self._pushes:
-            velocity_mps = push.frame_from_imu.T @ frame_from_enu @ push.velocity_enu_mps
-            total_mps += -velocity_mps if push.backwards else velocity_mps
-        return total_mps / len(self._pushes)
+            imu_from_enu = push.frame_from_imu.T @ frame_from_enu
+            forward_mps += (-1 if push.backwards else 1) * imu_from_enu @ push.velocity_enu_mps
+            up += imu_from_enu[:, 2]
+        return forward_mps / len(self._pushes), up / len(self._pushes)

@@ -92,4 +92,4 @@ def _angular_rate_radps(state: State, keyframe: Keyframe) -> Array:
     if (imu := keyframe.interval.imu) is not None:
         rate_radps: Array = state.body_from_imu @ (imu.at_end[3:] - state.values[x.GYRO_BIAS])
         return rate_radps
-    return UP * (keyframe.turn.rate_radps if keyframe.turn else 0.0)
+    return np.array([0.0, 0.0, keyframe.turn.rate_radps if keyframe.turn else 0.0])

@@ -9,6 +9,7 @@ from ctxnav_ros.localizer import inertial, kinematic
 from ctxnav_ros.localizer import state as x
 from ctxnav_ros.localizer.kinematic import Turn
 from ctxnav_ros.localizer.rig import Rig
+from ctxnav_ros.localizer.rotations import about_up, yaw_rad
 from ctxnav_ros.localizer.sensors import Interval
 from ctxnav_ros.localizer.state import Mode, State, Transition
 from ctxnav_ros.measurements import Array
@@ -85,13 +86,23 @@ def predict(
             state.mode = Mode.KINEMATIC
         kinematic.advance(transition, interval, turn, config)
     transition.accumulate(x.POSITION, x.STEP)
-    transition.state = state.moved(state.values[x.STEP])
+    transition.state = _take_step(state)
 
     _advance_clock(transition, dt_s)
     _fade_biases(transition, dt_s)
     transition.widen(x.BAROMETER_BIAS, _PRESSURE_SCALE_ERROR * abs(state.values[x.STEP][2]))
     transition.widen(slice(None), _WALK_SIGMAS * math.sqrt(dt_s) + _FLOOR)
     return transition
+
+
+def _take_step(state: State) -> State:
+    """Return the state a step further, where north lies in a slightly different direction."""
+    moved = state.moved(state.values[x.STEP])
+    turn = about_up(yaw_rad(moved.enu_from_ecef @ state.enu_from_ecef.T))
+    for part in (x.VELOCITY, x.STEP):
+        moved.values[part] = turn @ moved.values[part]
+    moved.enu_from_imu = turn @ moved.enu_from_imu
+    return moved
 
 
 def _fade_biases(transition: Transition, dt_s: float) -> None:

@@ -9,19 +9,22 @@ from ctxnav_ros.geodesy import to_ecef
 from ctxnav_ros.gnss.single_point import solve_position
 from ctxnav_ros.localizer import signal_models
 from ctxnav_ros.localizer import state as x
-from ctxnav_ros.localizer.fixes import FixTerm
+from ctxnav_ros.localizer.fixes import FixTerm, is_fixed
 from ctxnav_ros.localizer.kernels import KERNELS
 from ctxnav_ros.localizer.keyframe import Keyframe
 from ctxnav_ros.localizer.noise import ReceiverNoise, median
 from ctxnav_ros.localizer.signal_terms import RangeTerm, SignalTerm
 from ctxnav_ros.localizer.sky import Sky
 from ctxnav_ros.localizer.state import Mode, State, Transition
-from ctxnav_ros.measurements import Array, GnssEpoch, Signals
+from ctxnav_ros.measurements import SAME_EPOCH_S, Array, GnssEpoch, Signals
 
 # How far from a keyframe an epoch that is out of order can be tied to it.
 _FIX_REACH_S = 0.55
 _SIGNALS_REACH_S = 0.25
 _RAW_TIMEOUT_S = 1.5
+_BESIDE_S = 0.1
+_LONGEST_PERIOD_S = 5.0
+SAME_INSTANT_S = 1e-4
 
 # Errors last, so an epoch counts only for the share of a correlation time that it spans.
 _MOVING_MEMORY_S = 2.0
@@ -49,12 +52,16 @@ def first_state(epoch: GnssEpoch) -> State | None:
 
 def follow_clock_step(transition: Transition, covariance: Array, raw: Signals) -> bool:
     """Cut the clock loose if all ranges jumped together, and tell so. The position stays."""
-    jacobian, residual_m = signal_models.pseudoranges(transition.state, Sky(transition.state, raw))
-    if _median_sigmas(jacobian, residual_m, covariance, _LONG_REFLECTION_M) < _CLOCK_STEP_SIGMAS:
-        return False
-    transition.state.values[x.CLOCK] += median(residual_m)
-    transition.reset(x.CLOCK, _CLOCK_SIGMA_M)
-    return True
+    if step_m := _clock_step_m(transition.state, covariance, raw):
+        transition.state.values[x.CLOCK] += step_m
+        transition.reset(x.CLOCK, _CLOCK_SIGMA_M)
+    return bool(step_m)
+
+
+def _clock_step_m(state: State, covariance: Array, raw: Signals) -> float:
+    jacobian, residual_m = signal_models.pseudoranges(state, Sky(state, raw))
+    sigmas = _median_sigmas(jacobian, residual_m, covariance, _LONG_REFLECTION_M)
+    return median(residual_m) if sigmas > _CLOCK_STEP_SIGMAS else 0.0
 
 
 class Receiver:
@@ -68,22 +75,39 @@ class Receiver:
             name: KERNELS[config.localizer.robust]() for name in ("ranges", "rates", "carriers")
         }
         self._signals_s = self._fix_s = -math.inf
+        self._period_s = _LONGEST_PERIOD_S  # between the last two raw epochs
+        self._held: GnssEpoch | None = None
+
+    def hold(self, epoch: GnssEpoch) -> bool:
+        """Keep a fix that has come just before its raw signals, and tell so.
+
+        Carrier steps and clock steps need the signals to open their keyframe themselves.
+        """
+        if epoch.signals or epoch.fix is None or is_fixed(epoch.fix, self._config.gnss):
+            return False
+        early = abs(self._signals_s + self._period_s - epoch.utc_s) < self._beside_s()
+        self._held = epoch if early else None
+        return early
+
+    def needs_keyframe(self, epoch: GnssEpoch, newest: Keyframe) -> bool:
+        """Tell whether an epoch is too long after the newest keyframe to join it."""
+        reach_s = SAME_EPOCH_S if newest.sky is None else self._beside_s()
+        return epoch.utc_s - newest.utc_s > (SAME_INSTANT_S if epoch.signals else reach_s)
 
     def add_epoch(self, keyframe: Keyframe, before: Keyframe | None, epoch: GnssEpoch) -> bool:
         """Add an epoch's terms to a keyframe; tell whether it was near enough in time."""
         ahead_s = epoch.utc_s - keyframe.utc_s
         raw = epoch.signals if keyframe.sky is None and abs(ahead_s) <= _SIGNALS_REACH_S else None
-        fix = epoch.fix if abs(ahead_s) <= _FIX_REACH_S else None
         if raw is not None:
-            dt_s = min(max(epoch.utc_s - self._signals_s, 1e-3), 5.0)
+            self._period_s = min(max(epoch.utc_s - self._signals_s, 1e-3), _LONGEST_PERIOD_S)
             self._signals_s = epoch.utc_s
-            self._add_signals(keyframe, Sky(keyframe.nominal, raw, ahead_s), before, dt_s)
-        if fix is not None:
-            dt_s, self._fix_s = max(epoch.utc_s - self._fix_s, 1e-3), epoch.utc_s
-            term = FixTerm(keyframe.nominal, fix, ahead_s, dt_s, self._config.gnss)
-            term.beside_raw = epoch.utc_s - self._signals_s < _RAW_TIMEOUT_S
-            keyframe.add({"fix": term})
-        return raw is not None or fix is not None
+            # Where a fix opened the keyframe, a clock step has to wait for the next one.
+            if "fix" not in keyframe.terms or not _clock_step_m(
+                keyframe.nominal, keyframe.prior_covariance, raw
+            ):
+                self._add_signals(keyframe, Sky(keyframe.nominal, raw, ahead_s), before)
+        held, self._held = self._held, None
+        return self._add_fix(keyframe, held if held and not epoch.fix else epoch) or raw is not None
 
     def learn(self, keyframe: Keyframe, change: Transition) -> None:
         """Fit the noise to a finished keyframe, and let the clock wander as this one does."""
@@ -98,10 +122,22 @@ class Receiver:
             # Its velocity is already in its position. With no other sensor, follow the position.
             change.widen(x.POSITION, fix.whole_sigma_m * fix.weight[:3] * math.sqrt(dt_s))
 
-    def _add_signals(
-        self, keyframe: Keyframe, sky: Sky, before: Keyframe | None, dt_s: float
-    ) -> None:
-        keyframe.sky, state, noise = sky, keyframe.nominal, self._noise
+    def _beside_s(self) -> float:
+        """Return how near to raw signals a fix must be to share their keyframe."""
+        return min(_BESIDE_S, 0.4 * self._period_s)
+
+    def _add_fix(self, keyframe: Keyframe, epoch: GnssEpoch) -> bool:
+        ahead_s = epoch.utc_s - keyframe.utc_s
+        if epoch.fix is None or abs(ahead_s) > _FIX_REACH_S:
+            return False
+        dt_s, self._fix_s = max(epoch.utc_s - self._fix_s, 1e-3), epoch.utc_s
+        term = FixTerm(keyframe.nominal, epoch.fix, ahead_s, dt_s, self._config.gnss)
+        term.beside_raw = epoch.utc_s - self._signals_s < _RAW_TIMEOUT_S
+        keyframe.add({"fix": term})
+        return True
+
+    def _add_signals(self, keyframe: Keyframe, sky: Sky, before: Keyframe | None) -> None:
+        keyframe.sky, state, noise, dt_s = sky, keyframe.nominal, self._noise, self._period_s
         earlier = before.sky if before else None
         noise.follow_level(sky, dt_s)
         if earlier is not None and keyframe.key > 2:  # by then the Doppler skew is roughly known

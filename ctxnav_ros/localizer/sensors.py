@@ -99,7 +99,8 @@ class SensorLog:
 
     def __init__(self) -> None:
         """Start empty."""
-        self._imu, self._odometry, self._gate = _Log(_IMU_EDGE_S), _Log(_ODOMETRY_EDGE_S), _Log()
+        self._imu, self._gate = _Log(_IMU_EDGE_S), _Log()
+        self._odometry = _Log(_ODOMETRY_EDGE_S, _SLOW_GAP_S)
         self._pressure, self._field = _Log(_IMU_EDGE_S, _SLOW_GAP_S), _Log(_IMU_EDGE_S)
 
     def add_imu(self, sample: ImuSample) -> None:

@@ -52,6 +52,10 @@ class Term:
         """Return each misfit in standard deviations."""
         return self.misfit / self.width()
 
+    def excess(self, slack_sigmas: float) -> Array:
+        """Return by how much each misfit exceeds so many standard deviations."""
+        return np.maximum(np.abs(self.misfit) - slack_sigmas * self.width(), 0.0)
+
     def precision(self) -> Array:
         """Return the inverse variance with which each row enters the graph."""
         return self.weight * self.share / self.sigma**2
@@ -114,7 +118,8 @@ def _judge(terms: Sequence[Term], left: Array, fitted_variance: Array, precision
 
 
 def _row_products(left: Array, right: Array) -> Array:
-    return np.maximum(np.einsum("ij,ij->i", left, right), 0.0)
+    products: Array = np.einsum("ij,ij->i", left, right)
+    return np.maximum(products, 0.0)
 
 
 def _precisions(terms: Sequence[Term]) -> Array:

@@ -13,7 +13,8 @@ from ctxnav_ros.localizer.constraints import Constraints
 from ctxnav_ros.localizer.course import Course
 from ctxnav_ros.localizer.keyframe import Keyframe
 from ctxnav_ros.localizer.kinematic import measure_turn
-from ctxnav_ros.localizer.receiver import Receiver, follow_clock_step
+from ctxnav_ros.localizer.platforms import PLATFORMS
+from ctxnav_ros.localizer.receiver import SAME_INSTANT_S, Receiver, follow_clock_step
 from ctxnav_ros.localizer.recovery import Recovery
 from ctxnav_ros.localizer.rig import Rig
 from ctxnav_ros.localizer.sensors import SensorLog
@@ -24,7 +25,6 @@ from ctxnav_ros.results import Context
 
 KEYFRAME_S = 1.0  # the spacing of keyframes without GNSS
 _LONGEST_INTERVAL_S = 1.5
-_SAME_INSTANT_S = 1e-4
 _CLASSIFIER_LAG_S = 2.0
 _DISTRUSTED = 0.5  # a policy weight
 
@@ -38,7 +38,8 @@ class Track:
         """Start near a state, with a prior so wide that the first epoch decides."""
         self._config, self._sensors, self.rig = config, sensors, rig
         self._receiver, self._aligner = Receiver(config), Aligner(config)
-        self._constraints, self._recovery = Constraints(config), Recovery()
+        self._wheeled = PLATFORMS[config.platform].wheeled
+        self._constraints, self._recovery = Constraints(config), Recovery(wheeled=self._wheeled)
         self.course = Course(config)
         self.batch: Batch | None = None
         self._last_good: Keyframe | None = None
@@ -54,8 +55,10 @@ class Track:
 
     def add_gnss(self, epoch: GnssEpoch, context: Context | None) -> bool:
         """Fuse an epoch at its own time; tell whether it came early enough for that."""
+        if self._receiver.hold(epoch):
+            return True
         self._coast_to(epoch.utc_s - _LONGEST_INTERVAL_S + KEYFRAME_S)
-        if epoch.utc_s - self.newest.utc_s > (_SAME_INSTANT_S if epoch.signals else SAME_EPOCH_S):
+        if self._receiver.needs_keyframe(epoch, self.newest):
             self._extend(epoch.utc_s, epoch.signals)
         keyframe = self._window.nearest(epoch.utc_s)
         if not self._receiver.add_epoch(keyframe, self._window.before(keyframe), epoch):
@@ -112,7 +115,7 @@ class Track:
     def predict(self, utc_s: float) -> Keyframe:
         """Return a keyframe at this time that leaves the graph as it is."""
         keyframe = self.newest
-        while utc_s - keyframe.utc_s > _SAME_INSTANT_S:
+        while utc_s - keyframe.utc_s > SAME_INSTANT_S:
             far = utc_s - keyframe.utc_s > _LONGEST_INTERVAL_S
             end_s = keyframe.utc_s + KEYFRAME_S if far else utc_s
             keyframe = self._follow(keyframe, Transition(keyframe.estimate()), end_s, None)
@@ -150,11 +153,14 @@ class Track:
         self._window.review()
         change = Transition(last.estimate())
         self._receiver.learn(last, change)
-        found_mounting = last.nominal.mode is Mode.INERTIAL and self.rig.body_from_imu is None
-        sliding = found_mounting and not self._constraints.doubts["slide"].holds
-        if self._recovery.update(last, change, sliding=sliding):
-            self._aligner, self._constraints = Aligner(self._config), Constraints(self._config)
-        self._aligner.update(change, last.covariance, last.interval, last.turn, self.rig)
+        inertial = last.nominal.mode is Mode.INERTIAL
+        if self._recovery.update(last, change, sliding=inertial and self._constraints.sliding):
+            self._aligner = Aligner(self._config)
+            self._constraints.forgive_sliding()
+            if inertial and self._wheeled:  # a given mounting may be what is wrong
+                self.rig = replace(self.rig, body_from_imu=None)
+        if last.utc_s > self._recovery.paused_until_s:
+            self._aligner.update(change, last.covariance, last.interval, last.turn, self.rig)
         self._retire(self._window.append(self._follow(last, change, utc_s, raw)))
 
     def _retire(self, keyframes: list[Keyframe]) -> None:
@@ -166,7 +172,8 @@ class Track:
         self, last: Keyframe, change: Transition, utc_s: float, raw: Signals | None
     ) -> Keyframe:
         interval = self._sensors.interval(last.utc_s, utc_s)
-        turn = measure_turn(change.state, interval, self._config)
+        paused = utc_s <= self._recovery.paused_until_s
+        turn = None if paused else measure_turn(change.state, interval, self._config)
         transition = change.then(
             prediction.predict(change.state, interval, turn, self.rig, self._config)
         )
