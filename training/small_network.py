@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import onnx
@@ -53,7 +53,7 @@ def fit(examples: Examples, units: int, decay: float, seed: int) -> Network:
     ends = np.cumsum([np.prod(shape) for shape in shapes])
 
     def unpacked(vector: Array) -> Network:
-        parts = np.split(vector.astype(np.float32), ends[:-1])
+        parts: list[Any] = np.split(vector.astype(np.float32), ends[:-1])  # single, for speed
         return Network(typical, *map(np.reshape, parts, shapes))
 
     def cost(vector: Array) -> tuple[float, Array]:
