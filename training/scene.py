@@ -13,17 +13,18 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from benchmarks.data import DEFAULT_DATA
-from ctxnav_ros.camera.images import Image
 from ctxnav_ros.camera.scene import SCENES
 from ctxnav_ros.errors import InputError
 from training import vision
-from training.scene_data import SIDE, Photo, own_photos, public_photos, roads, view
+from training.scene_data import SIDE, Photo, own_photos, public_photos, roads
+from training.scene_views import Views
 
 _BATCH = 32
 _CALIBRATION_EVERY = 8  # one photo in so many is kept back, to calibrate on
 _CALIBRATION_VIEWS = 4
 _SMOOTHING = 0.1  # some labels are arguable, such as a lake among mountains
-_TEMPERATURES = np.geomspace(0.5, 4, 43).tolist()
+# Photos kept back are easier than a new place, so they may not ask for much more confidence.
+_TEMPERATURES = np.geomspace(0.6, 4, 40).tolist()
 
 OwnFolder = Annotated[
     Path | None,
@@ -55,15 +56,16 @@ class SceneNetwork(nn.Module):
         return scores
 
     def forward(self, images: Tensor) -> Tensor:
-        """Return the probabilities, in the order of SCENES."""
-        return (self.logits(images) / self.temperature).softmax(dim=1)
+        """Return the probabilities for one image, from both it and its mirror image."""
+        logits = self.logits(torch.cat([images, images.flip(3)])).mean(dim=0, keepdim=True)
+        return (logits / self.temperature).softmax(dim=1)
 
 
 def main(
     out: vision.OutFile,
     own: OwnFolder = None,
     data: vision.PublicData = DEFAULT_DATA,
-    steps: vision.Steps = 1200,
+    steps: vision.Steps = 1100,
     seed: vision.Seed = 0,
 ) -> None:
     """Train the scene network on the public sets, your own photos, or both."""
@@ -75,13 +77,13 @@ def main(
         raise InputError(f"{own}: has {len(photos)} photos; add at least {_CALIBRATION_EVERY}")
     kept_back = photos[::_CALIBRATION_EVERY]
     del photos[::_CALIBRATION_EVERY]
-    shares = _shares(photos)
+    shares, views = _shares(photos), Views(photos, road_views, rng)
     # In eval mode, the batch norms keep their statistics from ImageNet, which is far more varied.
     network = SceneNetwork().eval()
 
     def batch(chosen: list[Photo]) -> tuple[Tensor, Tensor]:
-        views: list[Image] = [view(photo, road_views, rng) for photo in chosen]
-        return vision.as_batch(views), torch.tensor([SCENES.index(p.scene) for p in chosen])
+        images = vision.as_batch([views.of(photo) for photo in chosen])
+        return images, torch.tensor([SCENES.index(p.scene) for p in chosen])
 
     def next_loss() -> Tensor:
         images, targets = batch([photos[i] for i in rng.choice(len(photos), _BATCH, p=shares)])
@@ -89,10 +91,14 @@ def main(
         return functional.cross_entropy(logits, targets, label_smoothing=_SMOOTHING)
 
     # A random head would spoil the backbone, so it learns alone first.
-    vision.fit([(network.head, 3e-3)], next_loss, 1 + steps // 5)
+    vision.fit([(network.head, 3e-3)], next_loss, 1 + steps // 2)
+    probed = [weights.detach().clone() for weights in network.parameters()]
     vision.fit([(network.unfreeze_late_layers(), 1e-4), (network.head, 5e-4)], next_loss, steps)
 
     with torch.no_grad():
+        # Half way back to the pretrained weights holds up better on unfamiliar images.
+        for weights, before in zip(network.parameters(), probed, strict=True):
+            weights.lerp_(before, 0.5)
         batches = (batch([photo] * _CALIBRATION_VIEWS) for photo in kept_back)
         scored = [(network.logits(images), targets) for images, targets in batches]
     logits, targets = map(torch.cat, zip(*scored, strict=True))
