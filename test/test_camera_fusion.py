@@ -1,7 +1,7 @@
 """The classifier with any subset of GNSS, sky and scene."""
 
 from dataclasses import replace
-from itertools import cycle, repeat
+from itertools import cycle, islice, repeat
 
 import numpy as np
 import pytest
@@ -17,7 +17,7 @@ from ctxnav_ros.pipeline import Pipeline
 from ctxnav_ros.results import SceneView, SkyView
 from ctxnav_ros.sim.drive import Drive
 from ctxnav_ros.sim.scenario import Scenario
-from training.gnss_data import indicate
+from training.gnss_data import Receiver, indicate, read_epochs
 
 LAP = indicate(Drive(Scenario(seed=3, duration_s=121, imu_hz=0, wheel_hz=0)).measurements())
 OPEN, CANYON = LAP[30], LAP[120]
@@ -87,6 +87,30 @@ def test_cameras_that_see_a_roof_cannot_lock_good_gnss_out(gnss):
     assert context_after(gnss, *VIEWS["deep_indoor"]).policy.weight > 0.99
 
 
+def test_cameras_that_see_a_roof_cannot_lock_out_the_weak_fixes_of_a_real_street(data_dir):
+    epochs = Receiver(systems="G").hears(islice(read_epochs(data_dir / "gnss/whampoa_m8t"), 300))
+    alone, misled = ContextClassifier(Config()), ContextClassifier(Config())
+    roof, room = VIEWS["deep_indoor"]
+    lost = 0
+    for indicators in indicate(epochs):
+        misled.add_sky(replace(roof, utc_s=indicators.utc_s))
+        misled.add_scene(replace(room, utc_s=indicators.utc_s))
+        weights = [each.add_indicators(indicators).policy.weight for each in (alone, misled)]
+        lost += indicators.has_fix and weights[0] > 0.5 > weights[1]
+    assert lost <= 1
+
+
+def test_a_frozen_stream_does_not_carry_the_open_sky_into_the_tunnel():
+    scenario = Scenario(seed=2, gnss="fix", duration_s=210, imu_hz=0, sky_hz=0.5)
+    measurements = list(Drive(scenario).measurements())
+    picture = next(m for m in measurements if isinstance(m, Frame)).fetch()
+    stuck = (replace(m, fetch=lambda: picture) if isinstance(m, Frame) else m for m in measurements)
+    steps = list(Pipeline(Config()).run(stuck))
+    assert steps[2].sky.view.problem == ""
+    assert steps[204].sky.view.problem == "frozen"
+    assert steps[204].context.label == "deep_indoor"
+
+
 def test_a_deaf_receiver_under_a_visible_sky_is_not_indoors():
     assert context_after(NOTHING_HEARD).label == "deep_indoor"
     assert context_after(NOTHING_HEARD, VIEWS["open_sky"][0]).label == "open_sky"
@@ -127,7 +151,9 @@ def test_sky_and_signal_evidence_combine_per_satellite():
 
 def test_rendered_frames_name_the_zones_for_a_bare_fix():
     drive = Drive(Scenario(seed=2, gnss="fix", imu_hz=0, wheel_hz=0, sky_hz=0.5))
-    labels = [step.context.label for step in with_sky(drive, Config())]
+    steps = with_sky(drive, Config())
+    assert "frozen" not in {step.sky.view.problem for step in steps if step.sky}
+    labels = [step.context.label for step in steps]
     assert labels[20] == "open_sky"
     assert labels[70] in ("urban_canyon", "dense_urban")
     assert labels[170] == "dense_forest"

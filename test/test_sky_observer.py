@@ -12,6 +12,7 @@ from scipy.stats import norm
 from sky_frames import FRONT_TO_TOP, left_wall, with_sky
 
 from benchmarks import rendered_sky
+from ctxnav_ros.camera.scene_observer import SceneObserver
 from ctxnav_ros.config import Config
 from ctxnav_ros.errors import ConfigError, InputError
 from ctxnav_ros.gnss.indicators import GnssIndicators
@@ -150,6 +151,30 @@ def test_the_lens_agrees_with_opencvs_fisheye_model():
     assert Lens((300, 310, 640, 470), distortion).project(directions) == pytest.approx(expected)
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_any_attitude_and_mounting_put_satellites_and_walls_where_opencv_does(seed):
+    angles_deg = np.random.default_rng(seed).uniform(-1, 1, (2, 3)) * [180, 15, 15]
+    enu_from_body, mounting = Rotation.from_euler("ZYX", angles_deg, degrees=True).as_matrix()
+    matrix, distortion = np.array([[118, 0, 204], [0, 112, 197], [0, 0, 1.0]]), (0.03, -0.01, 0, 0)
+
+    def project(elevation_deg, azimuth_deg):
+        up, around = np.radians(elevation_deg).ravel(), np.radians(azimuth_deg).ravel()
+        enu = np.column_stack([np.sin(around), np.cos(around), np.tan(up)])
+        rays = enu @ enu_from_body @ mounting
+        lens = np.zeros(3), np.zeros(3), matrix, np.array(distortion, float)
+        return cv2.fisheye.projectPoints(rays[None, rays[:, 2] > 0], *lens)[0][0]
+
+    picture = cv2.circle(np.zeros_like(WALL), (204, 197), 180, (235, 190, 150), cv2.FILLED)
+    x, y = np.rint(project(*np.mgrid[0:60:0.3, 30:150:0.3])).astype(int).T
+    picture[y, x] = 90, 110, 130
+    calibration = Calibration((401, 401), (118, 112, 204, 197), "equidistant", distortion)
+    frame = replace(FRAME, fetch=picture.copy, body_from_camera=mounting, calibration=calibration)
+    places = [(52, EAST), (68, EAST), (45, WEST), (45, 15), (45, 45), (45, 135), (45, 165)]
+    sighting = look(places, Attitude(0.0, enu_from_body, 0.0, 0.0, np.zeros(3)), frame=frame)
+    assert sighting.sats_px == pytest.approx(project(*np.array(places).T), abs=0.01)
+    assert sighting.view.los_probability == pytest.approx([0, 1, 1, 1, 0, 0, 1], abs=0.03)
+
+
 def test_a_distortion_that_folds_back_puts_nothing_there():
     pixels = Lens((300, 300, 0, 0), (-0.3, 0, 0, 0)).project(np.array([[1, 0, 1], [1, 0, 0.01]]))
     assert np.isnan(pixels).tolist() == [[False, False], [True, True]]
@@ -228,6 +253,18 @@ def test_real_signals_find_the_yaw_of_frames_rendered_from_the_real_buildings(da
     steps = list(itertools.islice(Pipeline(config).run(measurements), 40, 90))
     assert {step.sky.view.problem for step in steps} == {""}
     assert steps[-1].sky.view.camera_yaw_deg == pytest.approx(rendered_sky.CAMERA_YAW_DEG, abs=5)
+
+
+@pytest.mark.parametrize("camera", [Camera.SKY, Camera.FRONT])
+def test_a_repeated_picture_counts_at_a_standstill_but_not_after_driving_off(camera):
+    stage = observer() if camera is Camera.SKY else SceneObserver(Config())
+    problems = []
+    for second in range(12):
+        stage.add_motion(MotionState(second, second < 5, True, 0.0 if second < 5 else 4.0))
+        picture = WALL if second < 10 else WALL + second
+        result = stage.add_frame(Frame(second, camera, picture.copy))
+        problems.append((result.view if camera is Camera.SKY else result).problem)
+    assert problems == [""] * 7 + ["frozen"] * 3 + [""] * 2
 
 
 def test_a_dark_frame_says_nothing():

@@ -2,6 +2,8 @@
 
 import math
 
+import numpy as np
+
 from ctxnav_ros.camera.images import Image, decode_image
 from ctxnav_ros.measurements import Frame
 from ctxnav_ros.results import MotionState
@@ -10,6 +12,8 @@ _STILL_PERIOD_S = 1.0
 _MOTION_TIMEOUT_S = 2.0
 _STEP_BACK_S = 2.0  # so that one wild stamp does not shut out the frames after it
 _JITTER = 0.25  # of a period, by which a frame may be early
+_FROZEN_AFTER_M = 10.0
+_PROBES = (slice(None, None, 8), slice(None, None, 8))
 
 
 class Pace:
@@ -31,6 +35,27 @@ class Pace:
             return False
         self._slot_s = due_s if self._slot_s < utc_s < due_s else utc_s
         return True
+
+
+class FreezeWatch:
+    """Notices a driver that repeats one picture under new stamps while the robot moves on."""
+
+    def __init__(self) -> None:
+        self._probes: Image = np.empty(0, np.uint8)
+        self._travel_m = 0.0  # since the picture last changed
+        self._motion_s = -math.inf
+
+    def add_motion(self, motion: MotionState) -> None:
+        """Take in the motion gate's verdict."""
+        step_s, self._motion_s = motion.utc_s - self._motion_s, motion.utc_s
+        if not motion.still and step_s > 0 and math.isfinite(motion.speed_mps):
+            self._travel_m += abs(motion.speed_mps) * min(step_s, _MOTION_TIMEOUT_S)
+
+    def is_frozen(self, image: Image) -> bool:
+        """Take in a frame, and return whether it shows a place that the robot has left."""
+        if not np.array_equal(image[_PROBES], self._probes):
+            self._probes, self._travel_m = image[_PROBES].copy(), 0.0
+        return self._travel_m > _FROZEN_AFTER_M
 
 
 def pixels(frame: Frame) -> Image:

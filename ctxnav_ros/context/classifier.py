@@ -95,7 +95,8 @@ class ContextClassifier:
         still = self._utc_s - self._still_s < _MOTION_TIMEOUT_S
         self._averages = features.averaged(averages, indicators, step_s, still=still)
         evidence = self._reception.log_likelihood(indicators, self._averages, still=still)
-        evidence += self._cameras.log_likelihood(self._utc_s)
+        seen = self._cameras.log_likelihood(self._utc_s)
+        evidence = _fused(evidence, seen, has_fix=gnss_evidence.has_live_fix(indicators))
         if still and self._settled(belief):
             evidence[belief.argmax()] += _HOLD_PER_S
         self._belief = beliefs.filtered(belief, evidence, step_s, self._config.dwell_s)
@@ -104,6 +105,15 @@ class ContextClassifier:
     def _settled(self, belief: Array) -> bool:
         lasted = self._utc_s - self._label_since_s >= _SETTLED_S
         return lasted and belief.max() > 0.5 and beliefs.likeliest(belief) not in _NEVER_HELD
+
+
+def _fused(heard: Array, seen: Array, *, has_fix: bool) -> Array:
+    """Add the cameras' evidence. They may not bring a fix any nearer to being locked out."""
+    both = heard + seen
+    if not has_fix:
+        return both
+    outdoor_gain = both[~beliefs.INDOOR].max() - heard[~beliefs.INDOOR].max()
+    return np.where(beliefs.INDOOR, np.minimum(both, heard + outdoor_gain), both)
 
 
 def _following_fix(belief: Array, indicators: GnssIndicators, step_s: float) -> Array:

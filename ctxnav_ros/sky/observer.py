@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ctxnav_ros.camera.frames import Pace, pixels
+from ctxnav_ros.camera.frames import FreezeWatch, Pace, pixels
 from ctxnav_ros.config import Config
 from ctxnav_ros.geodesy import direction_enu, heading_deg
 from ctxnav_ros.gnss.indicators import GnssIndicators
@@ -51,6 +51,7 @@ class SkyObserver:
         self._config = config
         self._segmenter = SkySegmenter(config)
         self._pace = Pace(config.sky.rate_hz)
+        self._freeze = FreezeWatch()
         self._attitudes = AttitudeLog()
         self._places: dict[str, tuple[float, float, float]] = {}  # stamp, elevation, azimuth
         self._mounting: Array | None = None
@@ -62,6 +63,7 @@ class SkyObserver:
     def add_motion(self, motion: MotionState) -> None:
         """Take in the motion gate's verdict."""
         self._pace.add_motion(motion)
+        self._freeze.add_motion(motion)
 
     def add_attitude(self, attitude: Attitude) -> None:
         """Take in the localizer's attitude."""
@@ -84,10 +86,10 @@ class SkyObserver:
         if not self._pace.admits(frame.utc_s):
             return None
         image = pixels(frame)
-        seen = self._segmenter.segment(image)
+        seen, frozen = self._segmenter.segment(image), self._freeze.is_frozen(image)
         self._claim = None
-        if seen.abstained:
-            return Sighting(_no_view(frame.utc_s, seen.abstained), image, seen, None)
+        if seen.abstained or frozen:
+            return Sighting(_no_view(frame.utc_s, seen.abstained or "frozen"), image, seen, None)
         lens = choose_lens(self._config.sky, frame.calibration, seen.grid)
         sats, elevation_deg, azimuth_deg = self._satellites(frame.utc_s)
         body_from_camera = self._mount(frame)
