@@ -35,11 +35,10 @@ def measure(folder: Path, first_outages_s: Iterable[float]) -> dict[str, float]:
         errors_m, bounds_m = errors_and_bounds_m(_run(folder, start_s), truth)
         for cut_s in np.arange(start_s, truth.utc_s[-1] - _OUTAGE_S, _PERIOD_S):
             since_s = truth.utc_s - cut_s
-            # Not the last second, which would be interpolated towards the returning fix.
-            inside = (since_s >= 0) & (since_s < _OUTAGE_S - 1)
+            inside = (since_s >= 0) & (since_s < _OUTAGE_S)
             worst_m.append(errors_m[inside].max())
             beyond += list(errors_m[inside] > bounds_m[inside])
-            with_fixes_m += list(errors_m[(since_s >= _OUTAGE_S) & (since_s < _PERIOD_S - 1)])
+            with_fixes_m += list(errors_m[(since_s >= _OUTAGE_S) & (since_s < _PERIOD_S)])
     return {
         "outages": len(worst_m),
         "median_worst_m": round(float(np.median(worst_m)), 2),

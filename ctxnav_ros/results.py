@@ -49,7 +49,7 @@ class SkyView:
     """What one frame of the upward camera says. With a `problem` it says nothing."""
 
     utc_s: float
-    problem: str  # empty, or one of dark, blinded, covered and suspended
+    problem: str  # empty, or one of dark, blinded, covered, frozen and suspended
     confidence: float
     sky_view_factor: float  # share of the hemisphere in view that is open
     skyline_elevation_deg: Array  # in equal sectors, clockwise from the front; NaN: out of view
@@ -65,7 +65,7 @@ class SceneView:
     """What one frame of the forward camera says. With a `problem` it says nothing."""
 
     utc_s: float
-    problem: str  # empty, or one of dark, blinded and covered
+    problem: str  # empty, or one of dark, blinded, covered and frozen
     probabilities: Array  # of indoor, urban, forest, water and open
 
 

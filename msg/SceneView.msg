@@ -2,5 +2,5 @@
 
 std_msgs/Header header   # the image's stamp
 
-string problem           # empty; else no evidence: dark, blinded or covered
+string problem           # empty; else no evidence: dark, blinded, covered or frozen
 float64[] probabilities  # of indoor, urban, forest, water and open

@@ -2,7 +2,7 @@
 
 std_msgs/Header header           # the image's stamp
 
-string problem                   # empty; else no evidence: dark, blinded, covered or suspended
+string problem                   # empty; else no evidence: dark, blinded, covered, frozen or suspended
 float64 confidence               # of the segmentation, 0 to 1
 float64 sky_view_factor          # share of the hemisphere in view that is open
 float64[] skyline_elevation_deg  # in equal sectors, clockwise from the front; NaN: out of view

@@ -66,6 +66,7 @@ def solve(jacobian, residual, *parts):
 def interval(imu=None, odometry=None, still=False):
     """One second of constant readings."""
     log = SensorLog()
+    log.add_odometry(Odometry(-5.0, 0.0, yaw_rate_radps=0.1))  # it has turned before
     for t_s in np.arange(-10, 101) / 100:
         if imu:
             log.add_imu(ImuSample(t_s, np.array(imu[0], float), np.array(imu[1], float)))

@@ -1,6 +1,7 @@
 """The localizer under the faults that end or derail its peers in the field."""
 
 from dataclasses import fields, replace
+from functools import partial
 
 import gtsam
 import numpy as np
@@ -129,15 +130,29 @@ def as_rtk(drive, epoch, error_m=0.0, quality=FixQuality.RTK_FIXED):
 @pytest.mark.parametrize(
     ("edit", "sensors"),
     [
-        (on(Odometry, lambda each: replace(each, yaw_rate_radps=0.0)), {"imu_hz": 0}),
+        (on(Odometry, lambda each: replace(each, yaw_rate_radps=0.0), 1), {"imu_hz": 0}),
         (on(Odometry, lambda each: replace(each, forward_mps=0.0), 30), {"imu_hz": 0}),
         (on(Odometry, lambda each: replace(each, forward_mps=3.6 * each.forward_mps)), {}),
         (on(ImuSample, lambda each: replace(each, gyro_radps=np.degrees(each.gyro_radps))), {}),
     ],
-    ids=["no yaw rate", "dead wheel", "km/h", "deg/s"],
+    ids=["dead yaw rate", "dead wheel", "km/h", "deg/s"],
 )
 def test_a_bad_motion_sensor_does_not_lock_good_fixes_out(edit, sensors):
     assert run_drive(edit, gnss="fix", duration_s=50, **sensors).errors_m(42).max() < 3.0
+
+
+def test_a_yaw_rate_that_is_never_filled_in_counts_as_absent():
+    zero, absent = (
+        run_drive(
+            on(Odometry, partial(replace, yaw_rate_radps=value)),
+            gnss="fix",
+            imu_hz=0,
+            duration_s=40,
+        )
+        for value in (0.0, np.nan)
+    )
+    assert zero.errors_m() == pytest.approx(absent.errors_m())
+    assert zero.errors_m().max() < 2.0
 
 
 def test_a_wrong_given_mounting_is_replaced(caplog):

@@ -1,5 +1,6 @@
 """Recent samples of the sensors other than GNSS, cut into the intervals between keyframes."""
 
+import math
 from bisect import bisect_left, bisect_right
 from dataclasses import dataclass
 
@@ -101,6 +102,7 @@ class SensorLog:
         """Start empty."""
         self._imu, self._gate = _Log(_IMU_EDGE_S), _Log()
         self._odometry = _Log(_ODOMETRY_EDGE_S, _SLOW_GAP_S)
+        self._has_yaw_rate = False
         self._pressure, self._field = _Log(_IMU_EDGE_S, _SLOW_GAP_S), _Log(_IMU_EDGE_S)
 
     def add_imu(self, sample: ImuSample) -> None:
@@ -109,7 +111,10 @@ class SensorLog:
 
     def add_odometry(self, sample: Odometry) -> None:
         """Keep an odometry sample."""
-        row = [sample.forward_mps, sample.left_mps, sample.up_mps, sample.yaw_rate_radps]
+        # A yaw rate that has never left zero is a field that nobody fills in.
+        self._has_yaw_rate |= abs(sample.yaw_rate_radps) > 0
+        yaw_rate_radps = sample.yaw_rate_radps if self._has_yaw_rate else math.nan
+        row = [sample.forward_mps, sample.left_mps, sample.up_mps, yaw_rate_radps]
         self._odometry.add(sample.utc_s, row)
 
     def add_pressure(self, sample: Pressure) -> None:
