@@ -130,7 +130,7 @@ def as_rtk(drive, epoch, error_m=0.0, quality=FixQuality.RTK_FIXED):
 @pytest.mark.parametrize(
     ("edit", "sensors"),
     [
-        (on(Odometry, lambda each: replace(each, yaw_rate_radps=0.0), 1), {"imu_hz": 0}),
+        (on(Odometry, lambda each: replace(each, yaw_rate_radps=1e-4)), {"imu_hz": 0}),
         (on(Odometry, lambda each: replace(each, forward_mps=0.0), 30), {"imu_hz": 0}),
         (on(Odometry, lambda each: replace(each, forward_mps=3.6 * each.forward_mps)), {}),
         (on(ImuSample, lambda each: replace(each, gyro_radps=np.degrees(each.gyro_radps))), {}),

@@ -144,7 +144,7 @@ class LearnedMixture(MaxMixture):
 
 # `reflection_mixture` needs a context; without one, the best fixed symmetric kernel stands in.
 KERNELS: dict[str, type[Kernel]] = {
-    "reflection_mixture": Switchable,
+    "reflection_mixture": DynamicCovariance,
     "huber": Huber,
     "cauchy": Kernel,
     "switchable": Switchable,

@@ -37,7 +37,7 @@ _WALKS = (
     (x.DOPPLER_SKEW, 100.0, 1e-3),
     (x.CLOCK_OFFSETS, 3000.0, 0.02),  # kilometres are real: phones delay each band differently
     (x.GYRO_BIAS, 0.01, 3e-5),
-    (x.ACCEL_BIAS, 0.2, 1e-3),
+    (x.ACCEL_BIAS, 0.2, 5e-4),
     (x.MOUNTING, 0.01, 1e-4),
     (x.ODOMETRY_SCALE, 0.05, 2e-4),
     (x.YAW_RATE_BIAS, 0.01, 5e-5),
