@@ -13,6 +13,7 @@ site_packages() { "$1" -c 'import sysconfig; print(sysconfig.get_path("purelib")
 base=$(site_packages "$python")
 work=$root/build/ros-$(cksum <<<"$base" | cut -d' ' -f1)
 venv=$work/venv
+sources=(CMakeLists.txt package.xml cmake config ctxnav_ros launch msg)
 
 install_ros() {
     rm -rf "$venv" "$work"/{stand_ins,interfaces,ctxnav}{,.done}
@@ -65,8 +66,12 @@ END
     colcon_build interfaces --base-paths "$work/interfaces/src"
 }
 
+# From a copy: CMake refuses to export NumPy's headers from a venv inside the source folder.
 build_ctxnav() {
-    colcon_build ctxnav --paths "$root"
+    rm -rf "$work/source"
+    mkdir "$work/source"
+    (cd "$root" && cp -a "${sources[@]}" "$work/source")
+    colcon_build ctxnav --paths "$work/source"
 }
 
 add_stand_ins() {
@@ -95,8 +100,7 @@ step stand_ins add_stand_ins <<<"$root"
 step interfaces build_interfaces < <(cd "$root/test/ros/interfaces" && grep '' -- */*/*)
 source "$work/interfaces/install/local_setup.bash"
 step ctxnav build_ctxnav < <(
-    cd "$root" && find CMakeLists.txt package.xml cmake config ctxnav_ros launch msg \
-        -name __pycache__ -prune -o -type f -exec cksum {} +
+    cd "$root" && find "${sources[@]}" -name __pycache__ -prune -o -type f -exec cksum {} +
 )
 source "$work/ctxnav/install/local_setup.bash"
 exec {lock}>&-
