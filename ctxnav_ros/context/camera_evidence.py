@@ -47,6 +47,7 @@ _FRESH_S = 2.5  # a stage sends at least one result a second
 _SKYLINE_HOLDS_M = 15.0  # of travel, after which a frame says little about any one satellite
 _USUAL_SPEED_MPS = 5.0
 _MASK_DOUBT = 0.05
+_HIDDEN_SHARE = 0.4  # a hidden satellite that is heard has often just bent round an edge
 
 
 class SkyEvidence(NamedTuple):
@@ -113,7 +114,8 @@ class CameraEvidence:
         picked = [rows.get(sat, -1) for sat in indicators.sats]
         in_sight = _MASK_DOUBT + (1 - 2 * _MASK_DOUBT) * np.append(sky.los_probability, 0.5)[picked]
         foliage = np.append(sky.foliage_probability, 0.0)[picked]
-        return SkyEvidence(weight * np.log(in_sight / (1 - in_sight)), weight * foliage)
+        log_odds = np.log(in_sight / (1 - in_sight)) * np.where(in_sight < 0.5, _HIDDEN_SHARE, 1.0)
+        return SkyEvidence(weight * log_odds, weight * foliage)
 
 
 def _fresh(view: _View | None, utc_s: float) -> _View | None:
