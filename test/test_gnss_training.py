@@ -85,3 +85,14 @@ def test_a_bad_label_file_is_named(tmp_path, text, cause):
     (path := tmp_path / "truth_context.csv").write_text(text)
     with pytest.raises(InputError, match=f"truth_context.csv: .*{cause}"):
         gnss_data.context_labels(path)
+
+
+def test_a_label_table_sorted_by_satellite_gives_whole_epochs_in_time_order(tmp_path):
+    rows = [f"{utc_s},{sat},40,50,60,1" for sat in ("G01", "G02") for utc_s in (11, 10)]
+    path = tmp_path / "labels.csv"
+    path.write_text("\n".join(["utc_s,sat,cn0_dbhz,elevation_deg,azimuth_deg,los", *rows]))
+    epochs, _ = gnss_data.labelled_signals(path)
+    assert [(each.utc_s, each.view.sats) for each in epochs] == [
+        (10, ("G01", "G02")),
+        (11, ("G01", "G02")),
+    ]

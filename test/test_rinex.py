@@ -206,6 +206,19 @@ def test_a_rinex_2_event_padded_with_blanks_costs_no_epoch(data_dir, tmp_path):
     assert (len(measurements), skipped) == (10, {})
 
 
+def test_an_event_may_repeat_the_observation_types_but_not_change_them(parts, clean, nav, tmp_path):
+    header, epochs = parts
+    types = next(line for line in header.splitlines(keepends=True) if "OBS TYPES" in line)
+
+    def with_event(line):
+        text = "".join([header, *epochs[:10], f">{'4  1':>34}\n", line, *epochs[10:]])
+        return read(write(tmp_path / "rover", text), nav)[0]
+
+    assert_same(with_event(types), clean)
+    with pytest.raises(InputError, match="rover: the observation types change"):
+        with_event(types.replace("D1C S1C", "S1C D1C"))
+
+
 def test_observations_without_an_intact_epoch_are_refused_as_such(parts, nav, tmp_path):
     with pytest.raises(InputError, match="rover: has no intact epoch"):
         read(write(tmp_path / "rover", parts[0]), nav)

@@ -79,21 +79,22 @@ def _read_rows(path: Path, columns: tuple[str, ...]) -> list[dict[str, str]]:
     return rows
 
 
+def _stamp_s(row: dict[str, str]) -> float:
+    return float(row["utc_s"])
+
+
 def labelled_signals(path: Path) -> tuple[list[GnssEpoch], dict[tuple[float, str], bool]]:
     """Return a table's signals as views, and whether each was direct, by time and satellite."""
     epochs = []
     direct: dict[tuple[float, str], bool] = {}
     try:
-        for stamp, group in itertools.groupby(
-            _read_rows(path, _LABEL_COLUMNS), lambda r: r["utc_s"]
-        ):
+        table = sorted(_read_rows(path, _LABEL_COLUMNS), key=_stamp_s)
+        for stamp_s, group in itertools.groupby(table, _stamp_s):
             rows = {row["sat"]: row for row in group}
             numbers = [[float(row[name]) for row in rows.values()] for name in _LABEL_COLUMNS[2:]]
             view = SatelliteView(tuple(rows), *np.array([*numbers[:3], [math.nan] * len(rows)]))
-            epochs.append(GnssEpoch(float(stamp), view=view))
-            direct |= {
-                (float(stamp), sat): los > 0 for sat, los in zip(rows, numbers[3], strict=True)
-            }
+            epochs.append(GnssEpoch(stamp_s, view=view))
+            direct |= {(stamp_s, sat): los > 0 for sat, los in zip(rows, numbers[3], strict=True)}
     except ValueError as error:
         raise InputError(f"{path}: {error}") from error
     return epochs, direct
@@ -106,7 +107,7 @@ def context_labels(path: Path) -> Callable[[float], str]:
     if strange := set(names) - {*CLASSES, *ContextLabel, ""}:
         raise InputError(f"{path}: {min(strange)!r} is no context; use {', '.join(CLASSES)}")
     try:
-        stamps_s = np.array([float(row["utc_s"]) for row in rows])
+        stamps_s = np.array([_stamp_s(row) for row in rows])
     except ValueError as error:
         raise InputError(f"{path}: {error}") from error
 

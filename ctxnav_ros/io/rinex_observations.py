@@ -21,6 +21,7 @@ from ctxnav_ros.io.rinex_header import RinexHeader, open_rinex
 _FIELD = 16  # a number of 14 characters, a loss-of-lock digit and a strength digit
 _SLIP_DIGITS, _HALF_CYCLE_DIGITS = frozenset("1357"), frozenset("2367")
 _DB_PER_STRENGTH_DIGIT = 6.0
+_TYPE_LABELS = ("# / TYPES OF OBSERV", "SYS / # / OBS TYPES")
 _EPOCH = re.compile(
     r"(?:> (\d{4})| ([ \d]\d))((?: [ \d]\d){4})([ \d]{2}\d\.\d{7})  (\d)([ \d]{2}\d)", re.ASCII
 )
@@ -61,7 +62,7 @@ def _epochs(
     leap = "".join(header.lines["LEAP SECONDS"])[:6].strip()
     leap_s = int(leap) if leap.isdecimal() else None
     lines_per_sat = math.ceil(len(types["G"]) / 5) if header.version < 3 else 1
-    for epoch, body in _blocks(lines, reading):
+    for epoch, body in _blocks(_with_same_types(path, header, lines), reading):
         try:
             time_s = _time_s(epoch)
             if header.version < 3:
@@ -83,6 +84,20 @@ def _epochs(
                 reading.skipped["damaged RINEX records"] += 1
         gpst_s = {"GLO": to_gpst(time_s), "BDT": time_s + BEIDOU_BEHIND_S}.get(scale, time_s)
         yield RawEpoch(gpst_s, observations, leap_s)
+
+
+def _with_same_types(path: Path, header: RinexHeader, lines: Iterator[str]) -> Iterator[str]:
+    """Pass the lines on, unless an event gives the columns another meaning."""
+    for line in lines:
+        if (
+            "TYPES" in line
+            and (label := line[60:].strip()) in _TYPE_LABELS
+            and line[:60] not in header.lines[label]
+        ):
+            raise InputError(
+                f"{path}: the observation types change within the file; convert the log again"
+            )
+        yield line
 
 
 def _observation_types(header: RinexHeader) -> dict[str, list[str]]:
