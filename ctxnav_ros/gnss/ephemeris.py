@@ -36,7 +36,7 @@ class Ephemeris:
             case "E", _:
                 e1_s = first_s if self.is_fnav else second_s
                 e5a_s = ((L1_HZ / L5_HZ) ** 2 - 1) * first_s
-                e5b_s = ((L1_HZ / E5B_HZ) ** 2 - 1) * (first_s if self.is_fnav else second_s)
+                e5b_s = ((L1_HZ / E5B_HZ) ** 2 - 1) * e1_s
                 return e1_s + {1: 0.0, 2: e5b_s, 5: e5a_s}[band]
             case "C", 2:
                 return second_s
