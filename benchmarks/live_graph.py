@@ -80,6 +80,12 @@ class Graph:
         for process in self.processes.values():
             if not process.running:
                 raise ChildProcessError(f"{process.executable.name} did not start\n{process.log}")
+        # A node's first status comes a second after its start, which lets the others discover it.
+        due = [f"{node.name}: status" for node in nodes if node.name != "player"]
+        self.wait(
+            lambda: all(any(name.endswith(end) for name in self._statuses) for end in due),
+            "each node's first status",
+        )
         self.start(*(node for node in nodes if node.name == "player"))
 
     def collect(self, kind: type, topic: str, *, latched: bool = False) -> list[Any]:
