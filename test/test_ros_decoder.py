@@ -174,7 +174,7 @@ def test_a_malformed_epoch_is_a_counted_drop(decoder, epoch, part, field, value)
 )
 def test_a_malformed_context_is_a_counted_drop(decoder, change):
     label, advice = ContextLabel.UNKNOWN, VisionAdvice.OFF
-    sound = ENCODER.context(Context(T0, label, np.eye(10)[9], TABLE[label][0], advice, (), []))
+    sound = ENCODER.stamped(Context(T0, label, np.eye(10)[9], TABLE[label][0], advice, (), []))
     assert decoder.context(sound, T0)
     assert decoder.context(dataclasses.replace(sound, **change), T0) is None
     assert decoder.skipped.total() == 1

@@ -92,7 +92,7 @@ def test_results_come_back_unchanged(drive):
     }
     for name, records in streams.items():
         assert len(records) > 5
-        sent = [over_the_wire(getattr(ENCODER, name)(record)) for record in records]
+        sent = [over_the_wire(ENCODER.stamped(record)) for record in records]
         decode = getattr(decoder, name)
         assert_equal([decode(m, stamp_s(m.header.stamp)) for m in sent], records)
 

@@ -5,6 +5,7 @@ import math
 from ctxnav_ros.config import Config
 from ctxnav_ros.localizer import state as x
 from ctxnav_ros.localizer.keyframe import Keyframe
+from ctxnav_ros.localizer.platforms import PLATFORMS
 
 _CLEAR_SIGMAS = 4.0
 _MIN_SPEED_MPS = 0.3
@@ -18,7 +19,7 @@ class Course:
 
     def __init__(self, config: Config) -> None:
         """Start unknown."""
-        self._faces_forward = config.platform != "aerial"
+        self._faces_forward = PLATFORMS[config.platform].faces_forward
         self.heading: tuple[float, float] | None = None  # yaw and its standard deviation
         self._utc_s = -math.inf
 

@@ -12,12 +12,12 @@ from ctxnav_ros.config import GnssConfig
 from ctxnav_ros.geodesy import to_ecef
 from ctxnav_ros.localizer import state as x
 from ctxnav_ros.localizer.state import State
-from ctxnav_ros.localizer.terms import Term, rows
+from ctxnav_ros.localizer.terms import Term, news, rows
 from ctxnav_ros.measurements import Array, Fix, FixQuality
 from ctxnav_ros.results import Context
 
 _MIN_SIGMA_M = 0.01
-_CORRECTED_SIGMA_M = 0.15  # a fix of unknown quality that claims less comes from RTK or PPP
+_CORRECTED_SIGMA_M = 0.15  # a fix that claims less comes from RTK or PPP
 _FIXED_SIGMA_M = 0.05  # and this little only with its ambiguities fixed, which speaks for itself
 _UNSTATED_SIGMA_M = np.array([0.8, 0.8, 1.6])  # multipath, which receivers leave out of their sigma
 _BESIDE_RAW_SCALE = 1.2  # the fix is made of the same signals, so only its filtering is news
@@ -56,12 +56,12 @@ class FixTerm(Term):
         timing_m = ahead_s**2 + _TIMING_SIGMA_S * np.linalg.norm(state.values[x.VELOCITY])
         fresh_m = np.full(3, _MIN_SIGMA_M + timing_m)
         sigma = np.concatenate([fresh_m, _VELOCITY_SIGMA_MPS + abs(ahead_s)])
-        news = np.repeat([1.0, math.tanh(dt_s / _VELOCITY_MEMORY_S / 2)], 3)
-        news[2] = math.isfinite(fix.height_m)
+        shares = np.repeat([1.0, news(dt_s / _VELOCITY_MEMORY_S)], 3)
+        shares[2] = math.isfinite(fix.height_m)
 
         kept = np.isfinite(measured)
         super().__init__(jacobian[kept], measured[kept], sigma[kept])
-        self._measured, self._least_sigma, self._news = measured[kept], sigma[kept], news[kept]
+        self._measured, self._least_sigma, self._news = measured[kept], sigma[kept], shares[kept]
 
     def apply(self, context: Context | None) -> None:
         """Trust the fix as far as the context allows."""

@@ -8,6 +8,7 @@ import math
 
 import numpy as np
 
+from ctxnav_ros.gnss.quality.history import median
 from ctxnav_ros.localizer.sky import Sky
 from ctxnav_ros.measurements import Array
 
@@ -26,12 +27,6 @@ _LEVEL_FALL_DB_PER_S = 0.01
 _LEARNING_S = 30.0
 _ENOUGH_SIGNALS = 5
 _MEDIAN_SIGMAS = 0.6745
-
-
-def median(values: Array) -> float:
-    """Return the median, ten times faster than NumPy's on a few values."""
-    ordered = np.sort(values)
-    return float(ordered[len(ordered) // 2] + ordered[(len(ordered) - 1) // 2]) / 2
 
 
 class ReceiverNoise:

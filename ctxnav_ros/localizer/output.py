@@ -10,6 +10,7 @@ from ctxnav_ros.localizer.keyframe import Keyframe
 from ctxnav_ros.localizer.rig import Rig
 from ctxnav_ros.localizer.rotations import UP, about_up, skew
 from ctxnav_ros.localizer.state import Mode, State
+from ctxnav_ros.localizer.terms import rows
 from ctxnav_ros.measurements import Array
 from ctxnav_ros.results import Pose
 
@@ -77,7 +78,7 @@ def _attitude(
     state: State, covariance: Array, course: tuple[float, float] | None
 ) -> tuple[Array, Array] | tuple[None, None]:
     if state.mode is Mode.INERTIAL:
-        jacobian = np.zeros((3, x.SIZE))
+        jacobian = rows(3)
         jacobian[:, x.ATTITUDE] = np.eye(3)
         jacobian[:, x.MOUNTING] = -state.enu_from_body[:, 1:]
         return state.enu_from_body, jacobian @ covariance @ jacobian.T

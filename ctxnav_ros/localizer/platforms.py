@@ -10,13 +10,18 @@ class Platform:
     level_accel_mps_rts: float  # random walk of the horizontal velocity
     vertical_accel_mps_rts: float
     wheeled: bool  # moves along its forward axis, and on the ground
+    faces_forward: bool = True  # its course can stand in for its heading
     compass: bool = False  # its magnetometer is calibrated, as flying demands, and clear of iron
 
 
 PLATFORMS = {
     "ground": Platform(level_accel_mps_rts=1.0, vertical_accel_mps_rts=0.1, wheeled=True),
     "aerial": Platform(
-        level_accel_mps_rts=3.0, vertical_accel_mps_rts=1.5, wheeled=False, compass=True
+        level_accel_mps_rts=3.0,
+        vertical_accel_mps_rts=1.5,
+        wheeled=False,
+        faces_forward=False,
+        compass=True,
     ),
     "pedestrian": Platform(level_accel_mps_rts=1.0, vertical_accel_mps_rts=0.4, wheeled=False),
 }

@@ -6,16 +6,18 @@ import numpy as np
 
 from ctxnav_ros.config import Config
 from ctxnav_ros.geodesy import to_ecef
+from ctxnav_ros.gnss.quality.history import median
 from ctxnav_ros.gnss.single_point import solve_position
 from ctxnav_ros.localizer import signal_models
 from ctxnav_ros.localizer import state as x
 from ctxnav_ros.localizer.fixes import FixTerm, is_fixed
 from ctxnav_ros.localizer.kernels import KERNELS
 from ctxnav_ros.localizer.keyframe import Keyframe
-from ctxnav_ros.localizer.noise import ReceiverNoise, median
+from ctxnav_ros.localizer.noise import ReceiverNoise
 from ctxnav_ros.localizer.signal_terms import RangeTerm, SignalTerm
 from ctxnav_ros.localizer.sky import Sky
 from ctxnav_ros.localizer.state import Mode, State, Transition
+from ctxnav_ros.localizer.terms import news, row_variances
 from ctxnav_ros.measurements import SAME_EPOCH_S, Array, GnssEpoch, Signals
 
 # How far from a keyframe an epoch that is out of order can be tied to it.
@@ -153,13 +155,13 @@ class Receiver:
             sky,
             signal_models.pseudoranges(state, sky),
             noise.range_sigma_m(sky) * usable,
-            _news(dt_s * renewal_hz),
+            news(dt_s * renewal_hz),
         )
         rates = SignalTerm(
             sky,
             signal_models.range_rates(state, sky),
             noise.rate_sigma_mps(sky, speed_mps) * usable,
-            _news(dt_s / _DOPPLER_MEMORY_S),
+            news(dt_s / _DOPPLER_MEMORY_S),
             tail_mps,
         )
         terms = {"ranges": ranges, "rates": rates}
@@ -176,11 +178,6 @@ class Receiver:
         keyframe.add(terms)
 
 
-def _news(memories: float) -> float:
-    """Return what one of a series of Gauss-Markov errors is worth, against an independent one."""
-    return math.tanh(memories / 2)
-
-
 def _median_sigmas(jacobian: Array, residual: Array, covariance: Array, sigma: float) -> float:
-    spread = np.einsum("ij,ij->i", jacobian @ covariance, jacobian)
+    spread = row_variances(jacobian, covariance)
     return median(np.abs(residual) / np.sqrt(spread + sigma**2)) if len(residual) else 0.0

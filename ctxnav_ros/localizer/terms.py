@@ -1,5 +1,6 @@
 """Linearised measurements of one keyframe, and how they are weighed and folded into one factor."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -66,6 +67,16 @@ def rows(count: int) -> Array:
     return np.zeros((count, SIZE))
 
 
+def news(memories: float) -> float:
+    """Return what one of a series of Gauss-Markov errors is worth, against an independent one."""
+    return math.tanh(memories / 2)
+
+
+def row_variances(jacobian: Array, covariance: Array) -> Array:
+    """Return the variance that a state's covariance gives each row."""
+    return _row_products(jacobian @ covariance, jacobian)
+
+
 def fold(terms: Sequence[Term]) -> tuple[Array, Array]:
     """Return the whitened Jacobian and residual of all rows that carry weight."""
     jacobian, residual = _stack(terms)
@@ -97,7 +108,7 @@ def settle(terms: Sequence[Term], prior_covariance: Array) -> tuple[Array, Array
 def reweigh(terms: Sequence[Term], error: Array, covariance: Array) -> bool:
     """Weigh an older keyframe's rows against its smoothed error; tell whether that matters."""
     jacobian, residual = _stack(terms)
-    variance = _row_products(jacobian @ covariance, jacobian)
+    variance = row_variances(jacobian, covariance)
     return _judge(terms, residual - jacobian @ error, variance, _precisions(terms)) >= _SETTLED
 
 

@@ -37,10 +37,10 @@ class ContextClassifierNode(StageNode):
     def tick(self, utc_s: float) -> None:
         """Let the classifier notice that GNSS is silent."""
         if context := self._classifier.tick(utc_s):
-            self._output.publish(self.encoder.context(context))
+            self._output.publish(self.encoder.stamped(context))
 
     def _classify(self, indicators: GnssIndicators) -> None:
-        self._output.publish(self.encoder.context(self._classifier.add_indicators(indicators)))
+        self._output.publish(self.encoder.stamped(self._classifier.add_indicators(indicators)))
 
     def _on_motion(self, message: Any) -> None:
         motion, now_s = self._motion_decoder.motion(message, self.arrival_s), self.now_s()

@@ -28,7 +28,7 @@ class GnssIndicatorNode(StageNode):
 
     def _on_epoch(self, epoch: GnssEpoch) -> None:
         if indicators := self._indicator.add_gnss(epoch):
-            self._output.publish(self.encoder.indicators(indicators))
+            self._output.publish(self.encoder.stamped(indicators))
 
 
 def main() -> int:

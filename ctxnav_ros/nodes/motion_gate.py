@@ -42,7 +42,7 @@ class MotionGateNode(StageNode):
 
     def _publish(self, state: MotionState | None) -> None:
         if state:
-            self._output.publish(self.encoder.motion(state))
+            self._output.publish(self.encoder.stamped(state))
 
 
 def main() -> int:

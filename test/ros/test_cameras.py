@@ -124,7 +124,7 @@ def test_a_backlog_is_skipped_and_a_standstill_slows_the_node(ros):
     assert len(views) < 15
 
     views.clear()
-    motion.publish(ENCODER.motion(MotionState(T0 + 4, True, True, 0.0)))
+    motion.publish(ENCODER.stamped(MotionState(T0 + 4, True, True, 0.0)))
     ros.diagnostic("sky_segmenter: /motion", lambda status: values(status)["messages"] == "1")
     heard = "sky_segmenter: /sky/image_raw/compressed"
     before = values(ros.diagnostic(heard))["messages"]

@@ -169,7 +169,7 @@ def test_an_epoch_is_answered_before_its_waiting_context_is_used(ros):
     robot = Robot(ros)
     localizer.popen.send_signal(signal.SIGSTOP)
     robot.publish(epoch, lambda topic, message: message if topic == "gnss/epoch" else None)
-    contexts.publish(robot.encoder.context(context))
+    contexts.publish(robot.encoder.stamped(context))
     localizer.popen.send_signal(signal.SIGCONT)
     ros.wait(lambda: len(robot.statuses) > 1, "the epoch's status, and the next")
     assert [status.context_stale for status in robot.statuses[:2]] == [True, False]

@@ -91,18 +91,6 @@ class Encoder:
         gnss_time = self.time(gnss_utc_s or 0.0)
         return self._make("ctxnav/GnssEpoch", header=header, gnss_time=gnss_time, **parts)
 
-    def indicators(self, indicators: GnssIndicators) -> Message:
-        """Return a ctxnav/GnssIndicators."""
-        return self.stamped(indicators)
-
-    def motion(self, motion: MotionState) -> Message:
-        """Return a ctxnav/MotionState."""
-        return self.stamped(motion)
-
-    def context(self, context: Context) -> Message:
-        """Return a ctxnav/Context."""
-        return self.stamped(context)
-
     def status(self, estimate: Estimate, restarts: int, late_epochs: int) -> Message:
         """Return a ctxnav/LocalizerStatus."""
         pose, weights = estimate.pose, estimate.satellites
