@@ -11,14 +11,21 @@ from ctxnav_ros.errors import CtxnavError
 # Each is a module with a `main` for Typer. Only the chosen one is imported, as some need ROS.
 NAMES = (
     "accuracy",
+    "aerial",
     "context",
     "endurance",
-    "outages",
-    "robust",
+    "fleet",
     "live",
+    "mapping",
+    "outages",
+    "places",
     "rendered_sky",
+    "robust",
     "scene",
+    "shadow",
     "sky",
+    "speed",
+    "walking",
 )
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)

@@ -4,8 +4,11 @@ from typing import Literal
 
 from pydantic import Field, PositiveFloat
 
+from ctxnav_ros.config_aerial import AerialConfig
 from ctxnav_ros.config_cameras import SceneConfig, SkyConfig
+from ctxnav_ros.config_maps import MapsConfig, ShadowConfig
 from ctxnav_ros.config_nodes import RosConfig
+from ctxnav_ros.config_places import PlacesConfig
 from ctxnav_ros.config_section import Section
 
 Vector = tuple[float, float, float]
@@ -105,6 +108,10 @@ class Config(Section):
     motion: MotionConfig = MotionConfig()
     sky: SkyConfig = SkyConfig()
     scene: SceneConfig = SceneConfig()
+    maps: MapsConfig = MapsConfig()
+    shadow: ShadowConfig = ShadowConfig()
+    aerial: AerialConfig = AerialConfig()
+    places: PlacesConfig = PlacesConfig()
     context: ContextConfig = ContextConfig()
     localizer: LocalizerConfig = LocalizerConfig()
     ros: RosConfig = RosConfig()

@@ -1,5 +1,6 @@
 """What the stages tell each other and the user. Conventions are those of `measurements`."""
 
+import math
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import Self
@@ -42,6 +43,8 @@ class MotionState:
     still: bool
     from_imu: bool  # False: judged by speed alone, so the body may be turning on the spot
     speed_mps: float  # NaN: no source of speed
+    up_body: Array | None = None  # unit vector against gravity; None: no IMU
+    turned_rad: float = math.nan  # anticlockwise about the vertical since the start; NaN: no IMU
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,6 +70,40 @@ class SceneView:
     utc_s: float
     problem: str  # empty, or one of dark, blinded, covered and frozen
     probabilities: Array  # of indoor, urban, forest, water and open
+
+
+@dataclass(frozen=True, slots=True)
+class MapView:
+    """What the building map says of the satellites. With a `problem` it says nothing."""
+
+    utc_s: float
+    problem: str  # empty, or one of uncovered, swapped and suspended
+    sats: tuple[str, ...]
+    los_probability: Array  # one per entry of `sats`, from the map alone
+
+
+class AidSource(StrEnum):
+    """What a position aid comes from."""
+
+    SHADOW = "shadow"
+    AERIAL = "aerial"
+    PLACES = "places"
+
+
+@dataclass(frozen=True, slots=True)
+class PositionAid:
+    """Where the body is, by evidence that the localizer does not have itself."""
+
+    utc_s: float
+    source: AidSource
+    lat_deg: float
+    lon_deg: float
+    cov_en_m2: Array  # (2, 2), of the whole error, east and north
+    novelty: float = 1.0  # share of the information that the source's earlier aids did not hold
+    height_m: float = math.nan  # NaN: not measured
+    height_sigma_m: float = math.nan
+    heading_deg: float = math.nan  # clockwise from north; NaN: not measured
+    heading_sigma_deg: float = math.nan
 
 
 @dataclass(frozen=True, slots=True)
@@ -150,3 +187,25 @@ class Attitude:
         east, north, up = np.sqrt(pose.attitude_cov_enu_rad2.diagonal()).tolist()
         rate_radps = pose.angular_rate_body_radps
         return cls(estimate.utc_s, pose.enu_from_body, max(east, north), up, rate_radps)
+
+
+@dataclass(frozen=True, slots=True)
+class Whereabouts:
+    """The position that goes back to the other stages: for geometry and gating, not as evidence."""
+
+    utc_s: float
+    lat_deg: float
+    lon_deg: float
+    height_m: float
+    hpl_m: float
+    velocity_enu_mps: Array
+    velocity_sigma_mps: float  # horizontal, per axis
+
+    @classmethod
+    def of(cls, estimate: Estimate) -> Self | None:
+        """Return an estimate's position, if it has one."""
+        if (pose := estimate.pose) is None:
+            return None
+        place = pose.lat_deg, pose.lon_deg, pose.height_m
+        sigma_mps = math.sqrt(pose.velocity_cov_enu_m2ps2[:2, :2].trace() / 2)
+        return cls(estimate.utc_s, *place, pose.hpl_m, pose.velocity_enu_mps, sigma_mps)

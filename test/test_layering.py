@@ -10,10 +10,10 @@ PACKAGE = CHECKOUT / "ctxnav_ros"
 # A part may import from its own layer and from those before it.
 LAYERS = [
     {"__init__", "config", "errors", "geodesy", "measurements", "models", "results"},
-    {"gnss", "camera", "sky", "motion", "context", "localizer"},
+    {"gnss", "camera", "sky", "motion", "context", "localizer", "maps", "aids"},
     {"pipeline", "cameras", "frames"},
     {"io", "evaluation"},
-    {"report", "sim"},
+    {"report", "sim", "mapping", "doctor"},
     {"cli", "nodes"},
 ]
 ROS = re.compile(r"rclpy|rcl_interfaces|builtin_interfaces|rosidl_\w+|\w+_(msgs|srvs)|ctxnav")

@@ -34,6 +34,9 @@ MIRRORS = {
     "SkyView": results.SkyView,
     "SceneView": results.SceneView,
     "Attitude": results.Attitude,
+    "MapView": results.MapView,
+    "PositionAid": results.PositionAid,
+    "Whereabouts": results.Whereabouts,
 }
 
 

@@ -1,0 +1,1 @@
+"""Sources of position other than GNSS ranging. Each hands the localizer a `PositionAid`."""

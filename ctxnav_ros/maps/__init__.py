@@ -1,0 +1,1 @@
+"""What is known of an area beforehand: buildings, aerial photos, places and contexts."""

@@ -1,0 +1,13 @@
+# Where the body is, by evidence that the localizer does not have itself.
+
+std_msgs/Header header
+
+string source              # shadow, aerial or places
+float64 lat_deg
+float64 lon_deg
+float64[] cov_en_m2        # 2 by 2, of the whole error, east and north
+float64 novelty            # share of the information that the source's earlier aids did not hold
+float64 height_m           # over the WGS 84 ellipsoid; NaN: not measured
+float64 height_sigma_m
+float64 heading_deg        # clockwise from north; NaN: not measured
+float64 heading_sigma_deg
