@@ -16,7 +16,7 @@ class MapsConfig(Section):
     """A georeferenced aerial photo, for matching the downward camera."""
     places: str = ""
     """A database from `ctxnav places build`, for matching the forward camera."""
-    context: str = ""
+    context_map: str = ""
     """A GeoTIFF from `ctxnav map context`, as the classifier's prior."""
 
 
