@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ctxnav_ros.errors import SolverError
+from ctxnav_ros.localizer.aids import AidTerm
 from ctxnav_ros.localizer.kinematic import Turn
 from ctxnav_ros.localizer.sensors import Interval
 from ctxnav_ros.localizer.sky import Sky
@@ -50,6 +51,11 @@ class Keyframe:
         """The keyframe's time."""
         return self.nominal.utc_s
 
+    @property
+    def aids(self) -> list[AidTerm]:
+        """The position aids, in the order of their arrival."""
+        return [term for term in self.terms.values() if isinstance(term, AidTerm)]
+
     def add(self, terms: Mapping[str, Term]) -> None:
         """Take in the terms that have any rows."""
         self.terms |= {name: term for name, term in terms.items() if len(term.residual)}
@@ -79,7 +85,7 @@ class Keyframe:
         interval, mode = self.interval, self.nominal.mode
         located = any(
             np.any(self.terms[name].share) for name in self.terms.keys() & {"ranges", "fix"}
-        )
+        ) or any(aid.weight[0] > 0.5 for aid in self.aids)
         carried = (
             mode is Mode.INERTIAL
             or (mode is Mode.PLANAR and interval.odometry is not None)

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from ctxnav_ros.config import Config
 from ctxnav_ros.errors import SolverError
+from ctxnav_ros.localizer.aids import aided_state
 from ctxnav_ros.localizer.batch import Batch
 from ctxnav_ros.localizer.course import Course
 from ctxnav_ros.localizer.keyframe import Keyframe
@@ -28,7 +29,15 @@ from ctxnav_ros.measurements import (
     Odometry,
     Pressure,
 )
-from ctxnav_ros.results import Context, ContextLabel, Estimate, MotionState, Pose, SatelliteWeights
+from ctxnav_ros.results import (
+    Context,
+    ContextLabel,
+    Estimate,
+    MotionState,
+    Pose,
+    PositionAid,
+    SatelliteWeights,
+)
 
 _log = logging.getLogger(__name__)
 
@@ -49,6 +58,7 @@ class Localizer:
         self._batch: Batch | None = None
         self.restarts = 0
         self.late_epochs = 0
+        self.late_aids = 0
 
     def add_gnss(self, epoch: GnssEpoch) -> Estimate | None:
         """Fuse an epoch at its own time. Return the newest estimate, or None if it is too late."""
@@ -65,6 +75,15 @@ class Localizer:
                     return None
         newest_s = self._track.newest.utc_s if self._track else epoch.utc_s
         return self.tick(newest_s if newest_s > epoch.utc_s + SAME_EPOCH_S else epoch.utc_s)
+
+    def add_aid(self, aid: PositionAid) -> None:
+        """Fuse a position aid at its own time. It starts a track if there is none."""
+        self._catch_up(aid.utc_s)
+        if self._track is None:
+            self._track = Track(self._config, self._sensors, self._rig, aided_state(aid), None)
+            self._track.batch = self._batch
+        with self._restart_on_failure():
+            self.late_aids += not self._track.add_aid(aid)
 
     def add_context(self, context: Context) -> None:
         """Use a context for the epochs to come, and reweight those that it describes."""

@@ -7,6 +7,7 @@ import numpy as np
 
 from ctxnav_ros.config import Config
 from ctxnav_ros.localizer import prediction
+from ctxnav_ros.localizer.aids import AidTerm
 from ctxnav_ros.localizer.alignment import Aligner
 from ctxnav_ros.localizer.batch import Batch
 from ctxnav_ros.localizer.constraints import Constraints
@@ -21,10 +22,11 @@ from ctxnav_ros.localizer.sensors import SensorLog
 from ctxnav_ros.localizer.state import SIZE, Mode, State, Transition
 from ctxnav_ros.localizer.window import Window
 from ctxnav_ros.measurements import SAME_EPOCH_S, Array, GnssEpoch, Signals
-from ctxnav_ros.results import Context
+from ctxnav_ros.results import Context, PositionAid
 
 KEYFRAME_S = 1.0  # the spacing of keyframes without GNSS
 _LONGEST_INTERVAL_S = 1.5
+_AID_REACH_S = 0.2  # an aid this soon after the newest keyframe joins it
 _CLASSIFIER_LAG_S = 2.0
 _DISTRUSTED = 0.5  # a policy weight
 
@@ -43,6 +45,8 @@ class Track:
         self.course = Course(config)
         self.batch: Batch | None = None
         self._last_good: Keyframe | None = None
+        self._gnss_s = -math.inf
+        self._waiting: list[PositionAid] = []
         prior = prediction.first_transition(start, config)
         if raw is not None:
             follow_clock_step(prior, prior.noise, raw)
@@ -55,6 +59,7 @@ class Track:
 
     def add_gnss(self, epoch: GnssEpoch, context: Context | None) -> bool:
         """Fuse an epoch at its own time; tell whether it came early enough for that."""
+        self._gnss_s = max(self._gnss_s, epoch.utc_s)
         if self._receiver.hold(epoch):
             return True
         self._coast_to(epoch.utc_s - _LONGEST_INTERVAL_S + KEYFRAME_S)
@@ -65,6 +70,27 @@ class Track:
             return False
         self._reweight(keyframe, context)
         return True
+
+    def add_aid(self, aid: PositionAid) -> bool:
+        """Fuse an aid at its own time; tell whether it came early enough for that."""
+        if aid.utc_s < self._window.keyframes[0].utc_s - _AID_REACH_S:
+            return False
+        if aid.utc_s - self.newest.utc_s > _AID_REACH_S:
+            # A keyframe of its own would stand in the way of an epoch that is still to come.
+            if aid.utc_s - self._gnss_s < KEYFRAME_S + self._config.localizer.max_latency_s:
+                self._waiting.append(aid)
+                return True
+            self._coast_to(aid.utc_s - _LONGEST_INTERVAL_S + KEYFRAME_S)
+            self._extend(aid.utc_s, None)
+        keyframe = self._window.reaching(aid.utc_s - SAME_EPOCH_S)
+        self._attach(keyframe, aid)
+        self._window.refresh([keyframe])
+        self.course.follow(self.newest)
+        return True
+
+    def _attach(self, keyframe: Keyframe, aid: PositionAid) -> None:
+        term = AidTerm(keyframe.nominal, keyframe.interval.duration_s, aid, self.rig)
+        keyframe.add({f"aid {len(keyframe.aids)}": term})
 
     def add_context(self, context: Context) -> None:
         """Reweight the epoch that a context describes, if it is still in the window."""
@@ -162,6 +188,10 @@ class Track:
         if last.utc_s > self._recovery.paused_until_s:
             self._aligner.update(change, last.covariance, last.interval, last.turn, self.rig)
         self._retire(self._window.append(self._follow(last, change, utc_s, raw)))
+        for aid in self._waiting:
+            if aid.utc_s <= utc_s:
+                self._attach(self.newest, aid)
+        self._waiting = [aid for aid in self._waiting if aid.utc_s > utc_s]
 
     def _retire(self, keyframes: list[Keyframe]) -> None:
         if self.batch is not None:

@@ -31,6 +31,10 @@ class Window:
             return self.newest
         return min(self.keyframes, key=lambda keyframe: abs(keyframe.utc_s - utc_s))
 
+    def reaching(self, utc_s: float) -> Keyframe:
+        """Return the first keyframe at or after this time, or else the newest."""
+        return next((each for each in self.keyframes if each.utc_s >= utc_s), self.newest)
+
     def before(self, keyframe: Keyframe) -> Keyframe | None:
         """Return the previous keyframe, if it is still in the window."""
         index = keyframe.key - self.keyframes[0].key
