@@ -1,8 +1,10 @@
 """Outputs that appear whole or not at all, and never in place of an input."""
 
+import signal
 import tempfile
+import threading
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from ctxnav_ros.errors import CtxnavError
@@ -10,6 +12,8 @@ from ctxnav_ros.io.config_file import WRITTEN_BY_CTXNAV
 
 TRAJECTORY, CONFIG, REPORT = "trajectory.csv", "config.yaml", "report.html"
 SMOOTHED = "smoothed.csv"
+
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 @contextmanager
@@ -21,19 +25,49 @@ def staged(folder: Path, names: Sequence[str], inputs: Iterable[Path] = ()) -> I
     """
     _refuse_to_overwrite([folder / name for name in names], list(inputs))
     made = [path for path in (folder, *folder.parents) if not path.exists()]
+    cleanup = ExitStack()
     try:
-        with _scratch_in(folder) as scratch:
-            yield Path(scratch)
+        with _uninterrupted():
+            scratch = Path(cleanup.enter_context(_scratch_in(folder)))
+        yield scratch
+        with _uninterrupted():
             for name in names:
-                if Path(scratch, name).exists():
-                    Path(scratch, name).replace(folder / name)
+                if (scratch / name).exists():
+                    (scratch / name).replace(folder / name)
                 else:
                     (folder / name).unlink(missing_ok=True)
-        made.clear()
+            made.clear()
     finally:
-        for path in made:
-            with suppress(OSError):
-                path.rmdir()
+        with _uninterrupted():
+            cleanup.close()
+            for path in made:
+                with suppress(OSError):
+                    path.rmdir()
+
+
+@contextmanager
+def staged_file(path: Path, inputs: Iterable[Path] = ()) -> Iterator[Path]:
+    """Yield a scratch path of the same name to write to, and on success move it to `path`."""
+    with staged(path.parent, [path.name], inputs) as scratch:
+        yield scratch / path.name
+
+
+@contextmanager
+def _uninterrupted() -> Iterator[None]:
+    """Put Ctrl-C and SIGTERM off until the block has ended."""
+    arrived: list[int] = []
+    is_main = threading.current_thread() is threading.main_thread()  # no other is interrupted
+    handlers = {
+        number: signal.signal(number, lambda number, _: arrived.append(number))
+        for number in (_STOP_SIGNALS if is_main else ())
+    }
+    try:
+        yield
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+        if arrived:
+            signal.raise_signal(arrived[0])
 
 
 def _refuse_to_overwrite(targets: list[Path], inputs: list[Path]) -> None:
@@ -42,6 +76,8 @@ def _refuse_to_overwrite(targets: list[Path], inputs: list[Path]) -> None:
             raise CtxnavError(f"{target}: an input would be overwritten; choose another --out")
         if target.is_dir():
             raise CtxnavError(f"{target}: a folder is in the way; move it or choose another --out")
+        if not target.is_file():
+            raise CtxnavError(f"{target}: is a device or a pipe; give --out the name of a file")
         if target.name == CONFIG and not target.read_bytes().startswith(WRITTEN_BY_CTXNAV.encode()):
             raise CtxnavError(f"{target}: ctxnav did not write it; move it or choose another --out")
 
