@@ -175,3 +175,39 @@ def test_a_real_recording_reads_in_order_and_undamaged(folder, epochs, parts, da
     assert len(gnss) == epochs
     assert all(getattr(gnss[-100], part) for part in parts.split())
     assert not [what for what in skipped if not what.startswith("signals")]
+
+
+@pytest.mark.parametrize(("camera", "key"), [("down", "orthophoto"), ("front", "places")])
+def test_frames_are_a_source_of_position_only_with_their_map(camera, key, tmp_path):
+    def count(**maps):
+        return len(list(open_recording([tmp_path], Config(maps=maps)).measurements()))
+
+    table(tmp_path, "imu")
+    write(tmp_path / "0.jpg", b"")
+    write(tmp_path / "frames.csv", f"utc_s,camera,file\n{T0},{camera},0.jpg\n")
+    assert count(**{key: "map"}) == 61
+    for maps in ({}, {"places" if key == "orthophoto" else "orthophoto": "map"}):
+        with pytest.raises(InputError, match=f"{camera} camera with --{key}"):
+            count(**maps)
+
+
+def test_a_missing_frame_is_named(tmp_path, caplog):
+    table(tmp_path, "fix")
+    write(tmp_path / "0.jpg", b"")
+    write(tmp_path / "frames.csv", f"utc_s,camera,file\n{T0},sky,0.jpg\n{T0 + 1},sky,lost.jpg\n")
+    read(tmp_path)
+    assert f"{tmp_path / 'lost.jpg'}: listed as frames but missing" in caplog.text
+
+
+def test_maps_and_results_beside_a_recording_are_stray_files(tmp_path, caplog):
+    fixes = table(tmp_path, "fix")
+    write(tmp_path / "buildings.kml", "<?xml version='1.0'?><kml><name>utc_s, lat_deg</name></kml>")
+    write(tmp_path / "city.geojson", '{"type": "FeatureCollection", "features": []}')
+    write(tmp_path / "city.gpkg", b"SQLite format 3\0" + bytes(100))
+    write(tmp_path / "photo.tif", b"II*\0" + bytes(range(256)) * 400)
+    write(tmp_path / "route.places", b"PK\x03\x04" + bytes(100))
+    (tmp_path / "run").mkdir()
+    table(tmp_path / "run", "fix")
+    recording = open_recording([tmp_path], Config())
+    assert [source.path for source in recording.sources] == [fixes]
+    assert (recording.skipped, caplog.text) == ({"stray files": 6}, "")

@@ -11,7 +11,7 @@ from ctxnav_ros.io.reading import Reading
 from ctxnav_ros.io.ros import bag_formats
 from ctxnav_ros.measurements import Measurement
 
-NAVIGATION = "rinex navigation"
+NAVIGATION, FRAMES = "rinex navigation", "frames"
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Adapter:
 ADAPTERS = (
     Adapter("rinex observations", rinex.is_observations, rinex.read_rinex),
     Adapter(NAVIGATION, rinex_navigation.is_navigation, None, has_position=False),
-    Adapter("frames", frames_csv.is_frames, frames_csv.read_frames, has_position=False),
+    Adapter(FRAMES, frames_csv.is_frames, frames_csv.read_frames, has_position=False),
     *(Adapter(k.name, k.recognises, k.read, k.name in ("fix", "signals")) for k in CSV_KINDS),
     Adapter("bag", bag_formats.is_bag, bag_formats.read),
     # Last, since other formats can carry a receiver's messages inside them.

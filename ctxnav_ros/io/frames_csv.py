@@ -1,5 +1,6 @@
 """The table of camera frames: a stamp, a camera and an image file in each row."""
 
+import logging
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
@@ -9,8 +10,10 @@ import numpy as np
 from ctxnav_ros.errors import InputError
 from ctxnav_ros.io import csv_table
 from ctxnav_ros.io.limits import MAX_UTC_S
-from ctxnav_ros.io.reading import Reading, read_chunks, read_head, split_lines
+from ctxnav_ros.io.reading import Reading, name_paths, read_chunks, read_head, split_lines
 from ctxnav_ros.measurements import Camera, Frame
+
+_LOG = logging.getLogger(__name__)
 
 _COLUMNS = ("utc_s", "camera", "file")
 _Row = tuple[float, Camera, Path]
@@ -27,6 +30,8 @@ def read_frames(paths: Sequence[Path], reading: Reading) -> Iterator[Frame]:
     rows = [row for path in paths for row in _rows(path, reading)]
     files = {(utc_s, camera): file for utc_s, camera, file in reversed(rows)}
     reading.skip("repeated CSV rows", len(rows) - len(files))
+    if missing := [file for file in reversed(files.values()) if not _is_file(file)]:
+        _LOG.warning("%s: listed as frames but missing, so left out", name_paths(missing))
     for index, ((utc_s, camera), file) in enumerate(sorted(files.items())):
         reading.done.update(dict.fromkeys(paths, index / len(files)))
         yield Frame(utc_s, camera, partial(_content, file))

@@ -12,19 +12,22 @@ from pathlib import Path
 from ctxnav_ros.config import Config
 from ctxnav_ros.errors import InputError
 from ctxnav_ros.gnss.gps_time import GPS_EPOCH_S, WEEK_S, leap_seconds
-from ctxnav_ros.io.adapters import ADAPTERS, NAVIGATION, Adapter
+from ctxnav_ros.io.adapters import ADAPTERS, FRAMES, NAVIGATION, Adapter
 from ctxnav_ros.io.csv_table import find_header
 from ctxnav_ros.io.frames_csv import listed_entries
 from ctxnav_ros.io.one_receiver import in_one_place
 from ctxnav_ros.io.reading import Reading, name_paths, name_time, read_head, split_lines
 from ctxnav_ros.io.rinex_navigation import load_navigation
 from ctxnav_ros.io.time_order import MAX_GAP_S, merge_streams
-from ctxnav_ros.measurements import GnssEpoch, Measurement
+from ctxnav_ros.measurements import Camera, Frame, GnssEpoch, Measurement
 
 _LOG = logging.getLogger(__name__)
 
 _FORMATS = "RINEX, UBX, NMEA, RTCM 3, a ROS bag, or a CSV table with the column utc_s"
 _TABLES = "fix, satellites, signals, imu, wheel, pressure, magnetometer or frames"
+_WITHOUT_GNSS = (
+    "give frames of the down camera with --orthophoto, or of the front camera with --places"
+)
 _TRUTH = re.compile(r"(ground.?)?truth", re.IGNORECASE)
 _ARCHIVE_MARKS = (
     b"PK\x03\x04",
@@ -83,16 +86,19 @@ class Recording:
         if streams[-1].first_s - streams[0].first_s > WEEK_S:
             raise _no_overlap(streams[0], streams[-1])
         has_position = False
+        located_by = _locating_cameras(self._config)
         paths = [source.path for source in self.sources]
         merged = merge_streams((_watched(stream, streams) for stream in streams), paths)
         for measurement in in_one_place(merged, paths) if len(streams) > 1 else merged:
             if not has_position and isinstance(measurement, GnssEpoch):
                 has_position = bool(measurement.fix or measurement.signals)
+            elif not has_position and isinstance(measurement, Frame):
+                has_position = measurement.camera in located_by
             yield measurement
         if not has_position:
             raise InputError(
-                f"{name_paths(paths)}: holds no fix and no"
-                " usable raw signals; record with the antenna under the sky"
+                f"{name_paths(paths)}: holds no fix and no usable raw signals; record with the"
+                f" antenna under the sky, or {_WITHOUT_GNSS}"
             )
         _warn_of_gps_time(streams)
         reading.done.update(dict.fromkeys(self._sizes, 1.0))
@@ -127,14 +133,23 @@ def open_recording(paths: Iterable[Path | str], config: Config) -> Recording:
         stray_files += strays
         for entry, adapter in inputs:
             found.setdefault(entry.resolve(), (entry, adapter))
-    if not any(adapter.has_position for _, adapter in found.values()):
+    has_frames = any(adapter.kind == FRAMES for _, adapter in found.values())
+    if not any(adapter.has_position for _, adapter in found.values()) and not (
+        has_frames and _locating_cameras(config)
+    ):
         kinds = ", ".join(sorted({adapter.kind for _, adapter in found.values()}))
         raise InputError(
             f"{name_paths(named)}: has no source of position, only {kinds}; add the receiver's"
-            " fixes or raw observations"
+            f" fixes or raw observations, or {_WITHOUT_GNSS}"
         )
     sources = (Source(path, adapter.kind) for path, adapter in found.values())
     return Recording(sources, stray_files, config)
+
+
+def _locating_cameras(config: Config) -> set[Camera]:
+    """Return the cameras whose frames give a position, since there is a map to match them to."""
+    maps = {Camera.DOWN: config.maps.orthophoto, Camera.FRONT: config.maps.places}
+    return {camera for camera, path in maps.items() if path}
 
 
 def _inputs_at(path: Path) -> tuple[list[tuple[Path, Adapter]], int]:
