@@ -1,6 +1,6 @@
-"""The one door to RTKLIB: broadcast ephemerides from any source, and RTCM observations.
+"""The one door to RTKLIB: broadcast ephemerides from any source, RTCM observations and the geoid.
 
-Import this only for raw input, since pyrtklib5 is not available everywhere. The binding never
+Import this only when needed, since pyrtklib5 is not available everywhere. The binding never
 frees an array object, not even a view of a struct's member, so views are taken once and kept.
 """
 
@@ -20,8 +20,8 @@ try:
     import pyrtklib5
 except ImportError as error:
     raise InputError(
-        "raw GNSS input needs the package pyrtklib5: install it with pip, on ARM from"
-        " git+https://github.com/IPNL-POLYU/pyrtklib_demo5"
+        "raw GNSS input and heights over sea level need the package pyrtklib5: install it with"
+        " pip, on ARM from git+https://github.com/IPNL-POLYU/pyrtklib_demo5"
     ) from error
 
 _rtk: Any = pyrtklib5  # its stubs do not describe the array classes
@@ -43,6 +43,12 @@ _FIRST_GLONASS = _rtk.satno(_rtk.SYS_GLO, 1)
 _GALILEO_FNAV_BITS = 0b1_0000_0010
 _MAX_GROUP_DELAY_S = 1e-6
 _POSITION, _CLOCK, _VARIANCE = _rtk.Arr1Ddouble(3), _rtk.Arr1Ddouble(1), _rtk.Arr1Ddouble(1)
+
+
+def geoid_height_m(lat_deg: float, lon_deg: float) -> float:
+    """Return the height of sea level over the ellipsoid, by EGM96 on a grid of one degree."""
+    _POSITION[0], _POSITION[1] = math.radians(lat_deg), math.radians(lon_deg)
+    return float(_rtk.geoidh(_POSITION))
 
 
 def read_navigation(rinex: str) -> list[Ephemeris]:
