@@ -4,9 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ctxnav_ros.maps.raycast import SKIN_M, RayCaster
 from ctxnav_ros.measurements import Array, Indices, Mask
-
-_SKIN_M = 1e-6  # keeps a ray from hitting the wall that it starts or ends on
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,10 +28,11 @@ class Skyline:
     along_m: Array  # from the wall's start
 
 
-class Walls:
-    """Vertical walls that rise from far below. Each faces to the right of start-to-end."""
+class Walls(RayCaster):
+    """Walls that also reflect, and can be drawn. Each faces to the right of start-to-end."""
 
     def __init__(self, start_m: Array, end_m: Array, top_m: Array) -> None:
+        super().__init__(start_m, end_m, top_m)
         along_m = np.pad(end_m - start_m, ((0, 0), (0, 1)))
         self._length_m = np.linalg.norm(along_m, axis=1)
         self._along = along_m / self._length_m[:, None]
@@ -44,7 +44,7 @@ class Walls:
 
     def trace(self, antenna_m: Array, directions: Array) -> Paths:
         """Return the paths from far satellites, given a unit vector towards each."""
-        direct = np.isinf(self._first_hit_m(antenna_m[None], directions))
+        direct = np.isinf(self.first_hit_m(antenna_m[None], directions))
 
         # Off a wall, a satellite is seen in its own direction mirrored in that wall.
         depth_m = self._normal @ antenna_m - self._normal_offset_m
@@ -54,9 +54,9 @@ class Walls:
         sat, wall = np.nonzero(self._on_wall(antenna_m[None], directions, reach_m))
         reach_m, facing = reach_m[sat, wall], facing[sat, wall]
         mirrored = directions[sat] - 2 * facing[:, None] * self._normal[wall]
-        clear = self._first_hit_m(antenna_m[None], mirrored) > reach_m - _SKIN_M
+        clear = self.first_hit_m(antenna_m[None], mirrored) > reach_m - SKIN_M
         bounce_m = antenna_m + reach_m[:, None] * mirrored
-        clear &= np.isinf(self._first_hit_m(bounce_m, directions[sat]))
+        clear &= np.isinf(self.first_hit_m(bounce_m, directions[sat]))
 
         extra_m = 2 * depth_m[wall] * facing
         by_length = np.flatnonzero(clear)[np.argsort(extra_m[clear])]
@@ -82,7 +82,7 @@ class Walls:
         rays = np.column_stack([np.cos(angle_rad), np.sin(angle_rad)])
         gap_m = np.abs(self._normal_offset_m - self._normal @ eye_m)[wall]
         closing = np.abs(np.einsum("ij,ij->i", rays, self._normal[wall, :2]))
-        distance_m = (gap_m + _SKIN_M) / (closing + _SKIN_M)
+        distance_m = (gap_m + SKIN_M) / (closing + SKIN_M)
         slope = (self._top_m[wall] - eye_m[2]) / distance_m
 
         skyline = Skyline(np.zeros(sectors), np.zeros(sectors, np.intp), *np.zeros((2, sectors)))
@@ -94,21 +94,11 @@ class Walls:
         skyline.along_m[sector] = np.linalg.norm(hit_m - self._ends_m[0, wall], axis=1)
         return skyline
 
-    def _first_hit_m(self, origins_m: Array, directions: Array) -> Array:
-        """Return how far each ray runs before it meets a wall; infinite if it meets none."""
-        closing = directions @ self._normal.T
-        gap_m = self._normal_offset_m - origins_m @ self._normal.T
-        with np.errstate(divide="ignore", invalid="ignore"):
-            reach_m = np.where(closing != 0, gap_m / closing, -1.0)
-        hit = self._on_wall(origins_m, directions, reach_m)
-        first_m: Array = np.min(reach_m, axis=1, where=hit, initial=np.inf)
-        return first_m
-
     def _on_wall(self, origins_m: Array, directions: Array, reach_m: Array) -> Mask:
         """Tell, per ray and wall, whether the point `reach_m` ahead is within the wall's edges."""
         along_m = origins_m @ self._along.T + reach_m * (directions @ self._along.T)
         along_m -= self._along_offset_m
         height_m = origins_m[:, 2:] + reach_m * directions[:, 2:]
         within = (along_m >= 0) & (along_m <= self._length_m) & (height_m <= self._top_m)
-        hit: Mask = within & (reach_m > _SKIN_M)
+        hit: Mask = within & (reach_m > SKIN_M)
         return hit

@@ -1,0 +1,225 @@
+"""The ray caster: rays walk a level grid, and meet only the walls of the cells that they cross.
+
+So a ray costs as much in a city as in a block. Coordinates are metres east, north and up.
+"""
+
+import math
+
+import numpy as np
+from numba import njit
+
+from ctxnav_ros.measurements import Array, Indices
+
+SKIN_M = 1e-6  # keeps a ray from hitting the wall that it starts or ends on
+_CELL_M = 24.0
+_LANE_M = 0.99 * _CELL_M  # no cell fits between two lines this far apart
+_DIAGONAL_M = math.sqrt(2) * _CELL_M
+_FAR_M = 20.0  # a ray that clears all walls by more is reported as clearing them by this
+_LEVEL = 1e-12  # a level component this small counts as none
+
+
+class RayCaster:
+    """Vertical walls that rise from far below."""
+
+    def __init__(self, start_m: Array, end_m: Array, top_m: Array) -> None:
+        """Index the walls, given the ends of each in plan and the height of its top."""
+        ends_m = np.concatenate([start_m, end_m, np.zeros((int(not len(top_m)), 2))])
+        self._corner_m = np.append(ends_m.min(axis=0) - SKIN_M, 0.0)
+        columns, rows = (np.ptp(ends_m, axis=0) + 2 * SKIN_M) // _CELL_M + 1
+        self._shape = int(columns), int(rows)
+        self._walls = np.column_stack([start_m - self._corner_m[:2], end_m - start_m, top_m])
+        self._first, self._listed = _index(self._walls, *self._shape)
+        self._highest_m = float(top_m.max(initial=-np.inf))
+
+    def first_hit_m(self, origins_m: Array, directions: Array) -> Array:
+        """Return how far each ray runs before it meets a wall; infinite if it meets none.
+
+        Directions are unit vectors. One origin may serve them all.
+        """
+        origins_m = np.broadcast_to(origins_m, directions.shape) - self._corner_m
+        reach_m: Array = _first_hits(origins_m, np.ascontiguousarray(directions), *self._grid())
+        return reach_m
+
+    def shadow_depth_m(self, points_m: Array, directions: Array) -> Array:
+        """Return how far each point would have to rise to see each direction; negative if it does.
+
+        There is a row per direction. The points should lie close together, as they share one walk.
+        """
+        points_m = np.ascontiguousarray(points_m - self._corner_m)
+        depth_m: Array = _shadow_depths(points_m, np.ascontiguousarray(directions), *self._grid())
+        return depth_m
+
+    def _grid(self) -> tuple[Array, Indices, Indices, int, int, float]:
+        return self._walls, self._first, self._listed, *self._shape, self._highest_m
+
+
+@njit(cache=True)
+def cells_along(
+    x: float, y: float, dx: float, dy: float, length: float, columns: int, rows: int,
+    cells: Indices, bounds: Array,
+) -> int:  # fmt: skip
+    """Walk `(x, y) + t (dx, dy)`, for t up to `length`, through a grid of unit cells.
+
+    Return how many cells are crossed. The i-th is `cells[i] = column * rows + row`, entered at
+    `t = bounds[i]` and left at `bounds[i + 1]`. Both arrays need `columns + rows + 1` entries.
+    """
+    enter, leave = 0.0, length
+    for at, rate, size in ((x, dx, columns), (y, dy, rows)):
+        if abs(rate) > _LEVEL:
+            low, high = -at / rate, (size - at) / rate
+            enter, leave = max(enter, min(low, high)), min(leave, max(low, high))
+        elif not 0 <= at < size:
+            return 0
+    if enter > leave:
+        return 0
+    column = min(max(int(x + enter * dx), 0), columns - 1)
+    row = min(max(int(y + enter * dy), 0), rows - 1)
+    count, bounds[0] = 0, enter
+    while 0 <= column < columns and 0 <= row < rows:
+        across = (column + (dx > 0) - x) / dx if abs(dx) > _LEVEL else math.inf
+        along = (row + (dy > 0) - y) / dy if abs(dy) > _LEVEL else math.inf
+        cells[count], bounds[count + 1] = column * rows + row, min(across, along, leave)
+        count += 1
+        if bounds[count] >= leave:
+            break
+        if across < along:
+            column += 1 if dx > 0 else -1
+        else:
+            row += 1 if dy > 0 else -1
+    return count
+
+
+@njit(cache=True)
+def _walk(
+    x_m: float, y_m: float, dx: float, dy: float, length: float, columns: int, rows: int,
+    cells: Indices, bounds: Array,
+) -> int:  # fmt: skip
+    scale = 1 / _CELL_M
+    count: int = cells_along(
+        x_m * scale, y_m * scale, dx * scale, dy * scale, length, columns, rows, cells, bounds
+    )
+    return count
+
+
+@njit(cache=True)
+def _index(walls: Array, columns: int, rows: int) -> tuple[Indices, Indices]:
+    """Return the walls cell by cell: those of cell i are `listed[first[i] : first[i + 1]]`."""
+    cells, bounds = np.empty(columns + rows + 1, np.intp), np.empty(columns + rows + 1)
+    first = np.zeros(columns * rows + 1, np.intp)
+    for x_m, y_m, dx_m, dy_m, _ in walls:
+        for i in range(_walk(x_m, y_m, dx_m, dy_m, 1.0, columns, rows, cells, bounds)):
+            first[cells[i]] += 1
+    for cell in range(columns * rows):
+        first[cell + 1] += first[cell]
+    listed = np.empty(first[-1], np.intp)
+    for wall, (x_m, y_m, dx_m, dy_m, _) in enumerate(walls):
+        for i in range(_walk(x_m, y_m, dx_m, dy_m, 1.0, columns, rows, cells, bounds)):
+            first[cells[i]] -= 1
+            listed[first[cells[i]]] = wall
+    return first, listed
+
+
+@njit(cache=True, inline="always")
+def _crossing(walls: Array, wall: int, x_m: float, y_m: float, dx: float, dy: float) -> float:
+    """Return how far ahead a ray crosses a wall in plan; negative if it does not."""
+    closing = dx * walls[wall, 3] - dy * walls[wall, 2]
+    to_x_m, to_y_m = walls[wall, 0] - x_m, walls[wall, 1] - y_m
+    aside = to_x_m * dy - to_y_m * dx
+    if closing == 0 or not min(closing, 0.0) <= aside <= max(closing, 0.0):
+        return -1.0
+    return float((to_x_m * walls[wall, 3] - to_y_m * walls[wall, 2]) / closing)
+
+
+@njit(cache=True, inline="always")
+def _reach_m(height_m: float, dz: float, highest_m: float) -> float:
+    """Return after what length a ray is above every wall."""
+    return (highest_m - height_m) / dz if dz > 0 else 1e9
+
+
+@njit(cache=True)
+def _first_hits(
+    origins_m: Array, directions: Array,
+    walls: Array, first: Indices, listed: Indices, columns: int, rows: int, highest_m: float,
+) -> Array:  # fmt: skip
+    cells, bounds = np.empty(columns + rows + 1, np.intp), np.empty(columns + rows + 1)
+    hits_m = np.full(len(directions), np.inf)
+    for ray in range(len(directions)):
+        (x_m, y_m, z_m), (dx, dy, dz) = origins_m[ray], directions[ray]
+        length_m = _reach_m(z_m, dz, highest_m)
+        for i in range(_walk(x_m, y_m, dx, dy, length_m, columns, rows, cells, bounds)):
+            if hits_m[ray] < bounds[i]:
+                break
+            for wall in listed[first[cells[i]] : first[cells[i] + 1]]:
+                reach_m = _crossing(walls, wall, x_m, y_m, dx, dy)
+                if SKIN_M < reach_m < hits_m[ray] and z_m + reach_m * dz <= walls[wall, 4]:
+                    hits_m[ray] = reach_m
+    return hits_m
+
+
+@njit(cache=True)
+def _shadow_depths(
+    points_m: Array, directions: Array,
+    walls: Array, first: Indices, listed: Indices, columns: int, rows: int, highest_m: float,
+) -> Array:  # fmt: skip
+    cells, bounds = np.empty(columns + rows + 1, np.intp), np.empty(columns + rows + 1)
+    depths_m = np.full((len(directions), len(points_m)), -_FAR_M)
+    met = np.full(len(walls), -1)
+    for ray, (dx, dy, dz) in enumerate(directions):
+        level = math.hypot(dx, dy)
+        if level < _LEVEL:
+            continue
+        east, north, slope = dx / level, dy / level, dz / level
+        left_m, right_m, rear_m, lowest_m = _bundle(points_m, east, north, slope)
+        from_m = rear_m - _DIAGONAL_M
+        length_m = _reach_m(lowest_m + slope * from_m - _FAR_M, slope, highest_m) + _DIAGONAL_M
+        # A cell that touches the bundle is crossed by one of its edges or by a lane between them.
+        for lane in range(int((right_m - left_m) / _LANE_M) + 2):
+            aside_m = min(left_m + lane * _LANE_M, right_m)
+            x_m, y_m = aside_m * north + from_m * east, from_m * north - aside_m * east
+            count = _walk(x_m, y_m, east, north, length_m, columns, rows, cells, bounds)
+            for cell in cells[:count]:
+                for wall in listed[first[cell] : first[cell + 1]]:
+                    if met[wall] == ray:
+                        continue
+                    met[wall] = ray
+                    if _may_shade(walls[wall], east, north, slope, left_m, right_m, lowest_m):
+                        _shade(walls, wall, points_m, east, north, slope, depths_m[ray])
+    return depths_m
+
+
+@njit(cache=True)
+def _bundle(
+    points_m: Array, east: float, north: float, slope: float
+) -> tuple[float, float, float, float]:
+    """Return the extent of parallel rays: to the left, right and rear, and down at the origin."""
+    left_m = rear_m = lowest_m = math.inf
+    right_m = -math.inf
+    for i in range(len(points_m)):
+        aside_m = points_m[i, 0] * north - points_m[i, 1] * east
+        ahead_m = points_m[i, 0] * east + points_m[i, 1] * north
+        left_m, right_m = min(left_m, aside_m), max(right_m, aside_m)
+        rear_m, lowest_m = min(rear_m, ahead_m), min(lowest_m, points_m[i, 2] - slope * ahead_m)
+    return left_m, right_m, rear_m, lowest_m
+
+
+@njit(cache=True)
+def _may_shade(
+    wall: Array, east: float, north: float, slope: float,
+    left_m: float, right_m: float, lowest_m: float,
+) -> bool:  # fmt: skip
+    x_m, y_m, dx_m, dy_m, top_m = wall
+    aside_m, width_m = x_m * north - y_m * east, dx_m * north - dy_m * east
+    nearest_m = x_m * east + y_m * north + min(dx_m * east + dy_m * north, 0.0)
+    beside = aside_m + max(width_m, 0.0) < left_m or aside_m + min(width_m, 0.0) > right_m
+    return not beside and top_m - slope * nearest_m - lowest_m > -_FAR_M
+
+
+@njit(cache=True)
+def _shade(
+    walls: Array, wall: int, points_m: Array, east: float, north: float, slope: float,
+    depths_m: Array,
+) -> None:  # fmt: skip
+    for i in range(len(points_m)):
+        reach_m = _crossing(walls, wall, points_m[i, 0], points_m[i, 1], east, north)
+        if reach_m > 0:
+            depths_m[i] = max(depths_m[i], walls[wall, 4] - points_m[i, 2] - reach_m * slope)
