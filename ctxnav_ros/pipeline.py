@@ -22,7 +22,7 @@ from ctxnav_ros.measurements import (
     Tick,
 )
 from ctxnav_ros.motion.gate import MotionGate
-from ctxnav_ros.results import Attitude, Context, Estimate, MotionState
+from ctxnav_ros.results import Attitude, Context, Estimate, MotionState, PositionAid
 
 if TYPE_CHECKING:
     from ctxnav_ros.cameras import Cameras
@@ -40,6 +40,8 @@ class Step:
     context: Context | None
     motion: MotionState | None
     sky: "Sighting | None" = None
+    indicators: GnssIndicators | None = None  # None between epochs
+    aids: tuple[PositionAid, ...] = ()  # since the previous step
 
 
 class Pipeline:
@@ -56,6 +58,7 @@ class Pipeline:
         self.localizer = Localizer(config)
         self._context: Context | None = None
         self._motion: MotionState | None = None
+        self._indicators: GnssIndicators | None = None
 
     def run(self, measurements: Iterable[Measurement]) -> Iterator[Step]:
         """Yield a step per GNSS epoch, and one a second between them. Input is in time order."""
@@ -64,7 +67,8 @@ class Pipeline:
                 if self._cameras:
                     self._cameras.add_attitude(Attitude.of(estimate))
                 sky = self._cameras.sighting if self._cameras else None
-                yield Step(estimate, self._context, self._motion, sky)
+                yield Step(estimate, self._context, self._motion, sky, self._indicators)
+                self._indicators = None
 
     def _route(self, measurement: Measurement | Tick) -> Estimate | None:
         match measurement:
@@ -102,6 +106,7 @@ class Pipeline:
 
     def _share_indicators(self, indicators: GnssIndicators | None) -> None:
         if indicators is not None:
+            self._indicators = indicators
             self._share_motion(self._gate.add_indicators(indicators))
             if self._cameras:
                 self._cameras.add_indicators(indicators)

@@ -17,6 +17,8 @@ from ctxnav_ros.cli.run import run
 from ctxnav_ros.cli.sky import sky
 from ctxnav_ros.errors import CtxnavError
 
+_MAPS_EXTRA = ("affine", "dask", "distributed", "pyogrio", "rasterio")
+
 app = typer.Typer(
     name="ctxnav",
     help="Context-aware GNSS localization. Start with `ctxnav demo`.",
@@ -63,6 +65,10 @@ def main() -> None:
         app(prog_name="ctxnav")
     except CtxnavError as error:
         _fail(str(error))
+    except ModuleNotFoundError as error:
+        if error.name not in _MAPS_EXTRA:
+            raise
+        _fail(f"this needs {error.name}: in ctxnav's checkout, run pip install '.[maps]'")
     except OSError as error:
         _fail(f"{error.filename or 'reading or writing'}: {error.strerror or error}")
     except Exception as error:

@@ -32,6 +32,7 @@ _ADAPTATION = {
 # fmt: on
 _SCALE, _SHIFT = np.array([_ADAPTATION[label] for label in LABELS]).T[:, :, None]
 _LEAVES_EXCUSE = 0.6  # of the evidence against a weak signal that comes through foliage
+_MAP_DOUBT = 0.15  # a map lacks trees, buses and new buildings, and has some that are gone
 _DOUBT = 0.005  # no signal evidence is certain, and the localizer must be able to overrule it
 
 
@@ -50,7 +51,12 @@ class SignalModel:
         return np.where(indicators.cn0_dbhz == 0, 0.0, np.maximum(direct, 1e-6))
 
 
-def combine(from_signal: Array, belief: Array, from_sky: SkyEvidence | None = None) -> Array:
+def combine(
+    from_signal: Array,
+    belief: Array,
+    from_sky: SkyEvidence | None = None,
+    from_map: Array | None = None,
+) -> Array:
     """Return the probabilities averaged over the contexts. An unheard satellite keeps its zero."""
     bounded = np.minimum(np.maximum(from_signal, 1e-6), 1 - 1e-6)
     log_odds = np.log(bounded / (1 - bounded))
@@ -58,5 +64,8 @@ def combine(from_signal: Array, belief: Array, from_sky: SkyEvidence | None = No
     if from_sky is not None:
         log_odds -= _LEAVES_EXCUSE * from_sky.foliage * np.minimum(log_odds, 0.0)
         shift = _SHIFT + from_sky.log_odds
+    if from_map is not None:
+        visible = _MAP_DOUBT + (1 - 2 * _MAP_DOUBT) * np.nan_to_num(from_map, nan=0.5)
+        shift = shift + np.log(visible / (1 - visible))
     probability = belief @ (1 / (1 + np.exp(-(_SCALE * log_odds + shift))))
     return np.where(from_signal > 0, _DOUBT + (1 - 2 * _DOUBT) * probability, 0.0)
