@@ -9,6 +9,8 @@ import numpy as np
 
 from ctxnav_ros.measurements import Array
 
+MOTION_TIMEOUT_S = 2.0  # after which a verdict of the motion gate no longer holds
+
 
 class ContextLabel(StrEnum):
     """The surroundings. Every array of context probabilities has this order."""

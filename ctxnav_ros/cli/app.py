@@ -60,7 +60,9 @@ def main() -> None:
     atexit.register(gc.freeze)
     logging.basicConfig(level=logging.WARNING, handlers=[_Warnings()])
     # Being told to stop unwinds like Ctrl-C, which clears away unfinished outputs.
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    for stop in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(stop) is not signal.SIG_IGN:  # as under nohup
+            signal.signal(stop, lambda number, _: sys.exit(128 + number))
     try:
         app(prog_name="ctxnav")
     except CtxnavError as error:
