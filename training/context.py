@@ -15,7 +15,7 @@ from ctxnav_ros.motion.gate import MotionGate
 from ctxnav_ros.results import ContextLabel
 from ctxnav_ros.sim.drive import Drive
 from ctxnav_ros.sim.scenario import Scenario
-from training import gnss_data
+from training import command, gnss_data
 from training.gnss_command import Recipe
 from training.gnss_data import Receiver
 from training.small_network import Examples, joined
@@ -118,4 +118,4 @@ def _examples(
 RECIPE = Recipe(collect, units=12, decay=1.5e-3)
 
 if __name__ == "__main__":
-    RECIPE.run()
+    command.run(RECIPE.main)

@@ -1,13 +1,12 @@
 """The command line that both GNSS models share."""
 
-import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Annotated, NamedTuple
 
 import typer
 
-from ctxnav_ros.errors import CtxnavError, InputError
+from ctxnav_ros.errors import InputError
 from training import small_network
 from training.small_network import Examples
 
@@ -50,10 +49,3 @@ class Recipe(NamedTuple):
                 raise InputError(f"--leave-out {start}: begins none of {', '.join(examples)}")
         seen = self.train(examples, out, leave_out or (), seed)
         typer.echo(f"{out}: trained on {', '.join(seen)}")
-
-    def run(self) -> None:
-        """Run `main` on the process's arguments."""
-        try:
-            typer.run(self.main)
-        except CtxnavError as error:
-            sys.exit(f"error: {error}")

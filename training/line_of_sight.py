@@ -8,7 +8,7 @@ import numpy as np
 from ctxnav_ros.context.features import signal_features
 from ctxnav_ros.errors import InputError
 from ctxnav_ros.gnss.indicators import GnssIndicators
-from training import gnss_data, range_errors
+from training import command, gnss_data, range_errors
 from training.gnss_command import Recipe
 from training.small_network import Examples
 
@@ -56,4 +56,4 @@ def _examples(
 RECIPE = Recipe(collect, units=6, decay=1e-3)
 
 if __name__ == "__main__":
-    RECIPE.run()
+    command.run(RECIPE.main)

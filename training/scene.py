@@ -15,7 +15,7 @@ from torch.nn import functional
 from benchmarks.data import DEFAULT_DATA
 from ctxnav_ros.camera.scene import SCENES
 from ctxnav_ros.errors import InputError
-from training import vision
+from training import command, vision
 from training.scene_data import SIDE, Photo, own_photos, public_photos, roads
 from training.scene_views import Views
 
@@ -122,4 +122,4 @@ def _shares(photos: list[Photo]) -> NDArray[np.float64]:
 
 
 if __name__ == "__main__":
-    vision.run(main)
+    command.run(main)

@@ -12,7 +12,7 @@ from torch.nn import functional
 from benchmarks.data import DEFAULT_DATA
 from ctxnav_ros.camera.images import Image
 from ctxnav_ros.sky.segmentation import SkyClass
-from training import vision
+from training import command, vision
 from training.sky_data import IGNORE, SIDE, Sources, fisheye_frames, public_sources
 from training.sky_network import SkyNetwork
 from training.sky_views import Views
@@ -67,4 +67,4 @@ def _loss(sky: Tensor, kinds: Tensor, labels: Image) -> Tensor:
 
 
 if __name__ == "__main__":
-    vision.run(main)
+    command.run(main)

@@ -5,7 +5,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from training.vision import BACKBONE, freeze_depthwise, standardized
+from training.vision import BACKBONE, enlarged, freeze_depthwise, layer, standardized
 
 
 class SkyNetwork(nn.Module):
@@ -41,36 +41,27 @@ class SkyNetwork(nn.Module):
 class _Decoder(nn.Module):
     def __init__(self) -> None:
         super().__init__()
-        self.top = _layer(128, 64, 1)
+        self.top = layer(128, 64, 1)
         # Only the whole view tells a white ceiling from an overcast sky.
         self.whole_view = nn.Sequential(
             nn.AdaptiveAvgPool2d(1), nn.Conv2d(128, 64, 1), nn.ReLU(), nn.Conv2d(64, 64, 1)
         )
-        self.laterals = nn.ModuleList([_layer(96, 64, 1), _layer(64, 48, 1), _layer(32, 32, 1)])
-        self.merges = nn.ModuleList([_layer(64, 48, 3), _layer(48, 32, 3), _layer(32, 16, 3)])
+        self.laterals = nn.ModuleList([layer(96, 64, 1), layer(64, 48, 1), layer(32, 32, 1)])
+        self.merges = nn.ModuleList([layer(64, 48, 3), layer(48, 32, 3), layer(32, 16, 3)])
         self.kinds = nn.Conv2d(16, 3, 1)
         self.fine = nn.Conv2d(32, 16, 1)
         self.colours = nn.Conv2d(3, 16, 4, stride=2, padding=1)
-        self.sky = nn.Sequential(nn.ReLU(inplace=True), _layer(16, 16, 1), nn.Conv2d(16, 2, 1))
+        self.sky = nn.Sequential(nn.ReLU(inplace=True), layer(16, 16, 1), nn.Conv2d(16, 2, 1))
 
     def forward(self, images: Tensor, features: list[Tensor]) -> tuple[Tensor, Tensor]:
         colours, finest, *middle, coarsest = features
         merged = self.top(coarsest) + self.whole_view(coarsest)
         for lateral, merge, skip in zip(self.laterals, self.merges, middle[::-1], strict=True):
-            merged = merge(_enlarged(merged, 2) + lateral(skip))
+            merged = merge(enlarged(merged, 2) + lateral(skip))
         detail = self.fine(finest) + self.colours(colours)
-        level, gain = self.sky(_enlarged(merged, 2) + detail).split(1, dim=1)
+        level, gain = self.sky(enlarged(merged, 2) + detail).split(1, dim=1)
         # Within a cell, sky is what is bluer (or less blue) than the cell's mean, by a learned
         # gain. That finds the gaps between leaves at full size for next to nothing.
         blue, gain = 16 * images[:, 2:].contiguous(), gain.contiguous() + 1
         offset = level.contiguous() - gain * functional.avg_pool2d(blue, 4)
-        return _enlarged(offset, 4) + _enlarged(gain, 4) * blue, self.kinds(merged)
-
-
-def _layer(inputs: int, outputs: int, kernel: int) -> nn.Module:
-    convolution = nn.Conv2d(inputs, outputs, kernel, padding=kernel // 2, bias=False)
-    return nn.Sequential(convolution, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
-
-
-def _enlarged(features: Tensor, factor: int) -> Tensor:
-    return functional.interpolate(features, scale_factor=factor, mode="bilinear")
+        return enlarged(offset, 4) + enlarged(gain, 4) * blue, self.kinds(merged)

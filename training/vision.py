@@ -1,9 +1,8 @@
-"""What training the two image networks has in common: the loop, and the way to an ONNX file."""
+"""What training the image networks has in common: the loop, and the way to an ONNX file."""
 
 import io
 import math
 import os
-import sys
 import warnings
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -16,6 +15,7 @@ import torch
 import typer
 from onnx import numpy_helper
 from torch import Tensor, nn
+from torch.nn import functional
 
 from ctxnav_ros.camera.images import Image
 from ctxnav_ros.errors import CtxnavError, InputError
@@ -65,11 +65,22 @@ def standardized(images: Tensor) -> Tensor:
     return (images - mean.view(1, 3, 1, 1)) / deviation.view(1, 3, 1, 1)
 
 
+def layer(inputs: int, outputs: int, kernel: int) -> nn.Module:
+    """Return a convolution with its normalization and activation."""
+    convolution = nn.Conv2d(inputs, outputs, kernel, padding=kernel // 2, bias=False)
+    return nn.Sequential(convolution, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
+
+
+def enlarged(features: Tensor, factor: int) -> Tensor:
+    """Return feature maps with `factor` times as many cells a side."""
+    return functional.interpolate(features, scale_factor=factor, mode="bilinear")
+
+
 def freeze_depthwise(part: nn.Module) -> None:
     """Keep the depthwise convolutions as they are: few weights, and most of a CPU's time."""
-    for layer in part.modules():
-        if isinstance(layer, nn.Conv2d) and layer.groups > 1:
-            layer.requires_grad_(False)
+    for module in part.modules():
+        if isinstance(module, nn.Conv2d) and module.groups > 1:
+            module.requires_grad_(False)
 
 
 def fit(
@@ -101,7 +112,7 @@ def fit(
             typer.echo(f"step {step} of {steps}: loss {np.mean(losses[-100:]):.4f}")
 
 
-def export(network: nn.Module, side_px: int, path: Path) -> None:
+def export(network: nn.Module, side_px: int, path: Path, *, any_size: bool = False) -> None:
     """Write an ONNX file. Its weights take 16 bits each, and onnxruntime widens them on loading."""
     buffer = io.BytesIO()
     with warnings.catch_warnings():
@@ -112,6 +123,7 @@ def export(network: nn.Module, side_px: int, path: Path) -> None:
             buffer,
             input_names=["image"],
             output_names=["probabilities"],
+            dynamic_axes={"image": {2: "height", 3: "width"}} if any_size else None,
             opset_version=_OPSET,
             dynamo=False,
         )
@@ -124,13 +136,3 @@ def export(network: nn.Module, side_px: int, path: Path) -> None:
             model.graph.node.insert(0, widen)
     onnx.save(model, path)
     typer.echo(f"wrote {path} ({path.stat().st_size / 1e6:.1f} MB)")
-
-
-def run(main: Callable[..., None]) -> None:
-    """Run a training command, with one line for an expected failure."""
-    app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-    app.command()(main)
-    try:
-        app()
-    except (CtxnavError, OSError) as error:
-        sys.exit(f"error: {error}")
