@@ -112,7 +112,14 @@ def fit(
             typer.echo(f"step {step} of {steps}: loss {np.mean(losses[-100:]):.4f}")
 
 
-def export(network: nn.Module, side_px: int, path: Path, *, any_size: bool = False) -> None:
+def export(
+    network: nn.Module,
+    side_px: int,
+    path: Path,
+    outputs: Sequence[str] = ("probabilities",),
+    *,
+    any_size: bool = False,
+) -> None:
     """Write an ONNX file. Its weights take 16 bits each, and onnxruntime widens them on loading."""
     buffer = io.BytesIO()
     with warnings.catch_warnings():
@@ -122,7 +129,7 @@ def export(network: nn.Module, side_px: int, path: Path, *, any_size: bool = Fal
             (torch.zeros(1, 3, side_px, side_px),),
             buffer,
             input_names=["image"],
-            output_names=["probabilities"],
+            output_names=list(outputs),
             dynamic_axes={"image": {2: "height", 3: "width"}} if any_size else None,
             opset_version=_OPSET,
             dynamo=False,

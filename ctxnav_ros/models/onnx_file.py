@@ -19,7 +19,7 @@ class OnnxModel:
 
     def __init__(self, name: str, own_file: str, key: str) -> None:
         shipped = Path(__file__).with_name(f"{name}.onnx")
-        self._path = Path(own_file).expanduser() if own_file else shipped
+        self.path = Path(own_file).expanduser() if own_file else shipped
         self._remedy = (
             f"correct {key} (see docs/training.md), or leave it out for the shipped model"
             if own_file
@@ -32,12 +32,17 @@ class OnnxModel:
         """Return the first output."""
         return np.asarray(self._session.run(None, {self.inputs[0].name: tensor})[0], np.float32)
 
+    def outputs(self, tensor: NDArray[np.float32]) -> list[NDArray[np.float32]]:
+        """Return every output, or raise an error that names the file."""
+        try:
+            outputs = self._session.run(None, {self.inputs[0].name: tensor})
+            return [np.asarray(output, np.float32) for output in outputs]
+        except Exception as error:
+            raise self.error(f"fails on an input of {[*tensor.shape]} ({_cause(error)})") from error
+
     def check(self, trial: NDArray[np.float32], shape: tuple[int, ...]) -> None:
         """Raise unless this input gives probabilities of this shape."""
-        try:
-            output = self.run(trial)
-        except Exception as error:
-            raise self.error(f"fails on an input of {[*trial.shape]} ({_cause(error)})") from error
+        output = self.outputs(trial)[0]
         if output.shape != shape:
             raise self.error(f"gives {[*output.shape]}, not {[*shape]}")
         if np.isnan(output).any():
@@ -47,17 +52,17 @@ class OnnxModel:
 
     def error(self, cause: str) -> ConfigError:
         """Return an error that names the file and the remedy."""
-        return ConfigError(f"{self._path}: {cause}; {self._remedy}")
+        return ConfigError(f"{self.path}: {cause}; {self._remedy}")
 
     def _open(self) -> onnxruntime.InferenceSession:
-        if not self._path.is_file():
+        if not self.path.is_file():
             raise self.error("no such model file")
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = options.inter_op_num_threads = 1
         options.log_severity_level = _FATAL_ONLY
         onnxruntime.disable_telemetry_events()
         try:
-            return onnxruntime.InferenceSession(self._path, options, ["CPUExecutionProvider"])
+            return onnxruntime.InferenceSession(self.path, options, ["CPUExecutionProvider"])
         except Exception as error:  # onnxruntime's errors have no base class of their own
             raise self.error(f"not a usable ONNX model ({_cause(error)})") from error
 
