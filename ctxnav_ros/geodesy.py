@@ -63,3 +63,21 @@ def direction_enu(elevation_deg: Array, azimuth_deg: Array) -> Array:
 def heading_deg(enu_from_body: Array) -> float:
     """Return the bearing of the body's forward axis, clockwise from north."""
     return math.degrees(math.atan2(enu_from_body[0, 0], enu_from_body[1, 0])) % 360
+
+
+class Plane:
+    """Metres east and north of a place, for the few kilometres around it."""
+
+    def __init__(self, lat_deg: float, lon_deg: float) -> None:
+        self._origin_ecef_m = to_ecef(lat_deg, lon_deg, 0.0)
+        self._axes = enu_from_ecef(lat_deg, lon_deg)[:2]
+
+    def from_geodetic(self, lat_deg: float | Array, lon_deg: float | Array) -> Array:
+        """Return east and north, in the last axis."""
+        ecef_m = np.transpose(pymap3d.geodetic2ecef(lat_deg, lon_deg, 0.0, _WGS84))
+        point_m: Array = (ecef_m - self._origin_ecef_m) @ self._axes.T
+        return point_m
+
+    def to_geodetic(self, point_m: Array) -> tuple[float, float]:
+        """Return the latitude and longitude of one point."""
+        return to_geodetic(self._origin_ecef_m + point_m[:2] @ self._axes)[:2]
