@@ -1,6 +1,7 @@
 """What the sky camera and the forward camera see in each context, as one table."""
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -110,12 +111,17 @@ class CameraEvidence:
         speed_mps = _USUAL_SPEED_MPS if math.isnan(indicators.speed_mps) else indicators.speed_mps
         travel_m = abs((indicators.utc_s - sky.utc_s) * speed_mps)
         weight = sky.confidence * math.exp(-travel_m / _SKYLINE_HOLDS_M)
-        rows = {sat: row for row, sat in enumerate(sky.sats)}
-        picked = [rows.get(sat, -1) for sat in indicators.sats]
-        in_sight = _MASK_DOUBT + (1 - 2 * _MASK_DOUBT) * np.append(sky.los_probability, 0.5)[picked]
-        foliage = np.append(sky.foliage_probability, 0.0)[picked]
+        seen = aligned(sky.los_probability, sky.sats, indicators.sats, 0.5)
+        in_sight = _MASK_DOUBT + (1 - 2 * _MASK_DOUBT) * seen
+        foliage = aligned(sky.foliage_probability, sky.sats, indicators.sats, 0.0)
         log_odds = np.log(in_sight / (1 - in_sight)) * np.where(in_sight < 0.5, _HIDDEN_SHARE, 1.0)
         return SkyEvidence(weight * log_odds, weight * foliage)
+
+
+def aligned(values: Array, sats: Sequence[str], wanted: Sequence[str], absent: float) -> Array:
+    """Return the values of `sats` in the order of `wanted`."""
+    rows = {sat: row for row, sat in enumerate(sats)}
+    return np.append(values, absent)[[rows.get(sat, -1) for sat in wanted]]
 
 
 def _fresh(view: _View | None, utc_s: float) -> _View | None:

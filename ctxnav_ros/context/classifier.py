@@ -7,16 +7,24 @@ import numpy as np
 from ctxnav_ros.config import Config
 from ctxnav_ros.context import belief as beliefs
 from ctxnav_ros.context import features, gnss_evidence, line_of_sight
-from ctxnav_ros.context.camera_evidence import CameraEvidence
+from ctxnav_ros.context.camera_evidence import CameraEvidence, aligned
 from ctxnav_ros.context.policy import blend_policy, vision_advice
 from ctxnav_ros.gnss.indicators import GnssIndicators
 from ctxnav_ros.measurements import SAME_EPOCH_S, Array
-from ctxnav_ros.results import Context, ContextLabel, MotionState, SceneView, SkyView
+from ctxnav_ros.results import (
+    MOTION_TIMEOUT_S,
+    Context,
+    ContextLabel,
+    MapView,
+    MotionState,
+    SceneView,
+    SkyView,
+)
 
 _NOTHING_KNOWN = beliefs.distribution({})
 _FIRST_STEP_S = 1.0
 _FIX_MEMORY_S = 2.0
-_MOTION_TIMEOUT_S = 2.0
+_MAP_VIEW_HOLDS_S = 1.5
 _SETTLED_S = 3.0
 _HOLD_PER_S = 10.0  # the log likelihood by which a rival must lead to override the hold
 _NEVER_HELD = (ContextLabel.LIGHT_INDOOR, ContextLabel.DEEP_INDOOR, ContextLabel.UNKNOWN)
@@ -37,6 +45,7 @@ class ContextClassifier:
         self._belief = self._earlier_belief = self._probabilities = _NOTHING_KNOWN
         self._utc_s = self._still_s = self._label_since_s = -math.inf
         self._step_s = math.inf
+        self._map_view: MapView | None = None
 
     def add_motion(self, motion: MotionState) -> None:
         """Take in the motion gate's verdict."""
@@ -50,6 +59,10 @@ class ContextClassifier:
         """Take in what the forward camera sees."""
         self._cameras.add(view)
 
+    def add_map_view(self, view: MapView) -> None:
+        """Take in what the building map says of the satellites."""
+        self._map_view = None if view.problem else view
+
     def add_indicators(self, indicators: GnssIndicators) -> Context:
         """Return the context at this epoch. Indicators of the same instant replace each other."""
         step_s = indicators.utc_s - self._utc_s
@@ -58,7 +71,8 @@ class ContextClassifier:
         if step_s >= -SAME_EPOCH_S:
             self._update(indicators)
         from_sky = self._cameras.about_satellites(indicators)
-        los = line_of_sight.combine(self._signals.direct(indicators), self._probabilities, from_sky)
+        from_signal, from_map = self._signals.direct(indicators), self._from_map(indicators)
+        los = line_of_sight.combine(from_signal, self._probabilities, from_sky, from_map)
         return _context(indicators.utc_s, self._probabilities, indicators.sats, los)
 
     def tick(self, utc_s: float) -> Context | None:
@@ -69,6 +83,12 @@ class ContextClassifier:
         if utc_s - self._utc_s <= self._config.timeout_s:
             return None
         return _context(utc_s, self._cameras.sharpened(_NOTHING_KNOWN, utc_s), (), np.empty(0))
+
+    def _from_map(self, indicators: GnssIndicators) -> Array | None:
+        view = self._map_view
+        if view is None or abs(indicators.utc_s - view.utc_s) > _MAP_VIEW_HOLDS_S:
+            return None
+        return aligned(view.los_probability, view.sats, indicators.sats, math.nan)
 
     def _advance(self, utc_s: float, step_s: float) -> None:
         changed = beliefs.likeliest(self._belief) is not beliefs.likeliest(self._earlier_belief)
@@ -92,7 +112,7 @@ class ContextClassifier:
             return
         belief = beliefs.ANYWHERE if afresh else self._earlier_belief
         averages = features.NO_AVERAGES if afresh else self._earlier_averages
-        still = self._utc_s - self._still_s < _MOTION_TIMEOUT_S
+        still = self._utc_s - self._still_s < MOTION_TIMEOUT_S
         self._averages = features.averaged(averages, indicators, step_s, still=still)
         evidence = self._reception.log_likelihood(indicators, self._averages, still=still)
         seen = self._cameras.log_likelihood(self._utc_s)
