@@ -2,12 +2,16 @@
 
 import math
 from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 
+from ctxnav_ros.errors import InputError
+from ctxnav_ros.io.reading import name_time
 from ctxnav_ros.measurements import Fix, FixQuality
 
 MAX_UTC_S = 4_102_444_800  # the year 2100
+MAX_SPAN_S = 7 * 86_400.0  # of one recording
 MAX_HEIGHT_M = 1e5
 MAX_SIGMA_M = 1e7
 MAX_SPEED_MPS = 1e3
@@ -16,6 +20,14 @@ MAX_TURN_RADPS = 100.0
 MAX_SIGNALS_PER_EPOCH = 512
 PRESSURE_PA = (1e4, 1.2e5)  # of the air, from 16 km up to the bottom of a mine
 FIELD_T = (1e-6, 1e-3)  # the Earth's, with room for iron nearby
+
+
+def too_many_signals(path: Path, utc_s: float) -> InputError:
+    """Return the error for an epoch beyond MAX_SIGNALS_PER_EPOCH."""
+    return InputError(
+        f"{path}: the epoch of {name_time(utc_s)} has more than {MAX_SIGNALS_PER_EPOCH} satellites,"
+        " which no sky has; check its stamps and the satellites' names"
+    )
 
 
 def checked_fix(

@@ -2,6 +2,8 @@
 
 import codecs
 import gzip
+import io
+import itertools
 import zlib
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -16,7 +18,14 @@ from ctxnav_ros.gnss.ephemeris import Ephemerides
 
 CHUNK_BYTES = 1 << 16
 MAX_EXPANSION = 100  # real logs shrink up to about 20 times
+MAX_LINE_BYTES = 1 << 20
+
 _ALWAYS_ALLOWED_BYTES = 1 << 24
+_ARCHIVE_MARKS = (  # zip, compress, bzip2, xz, 7z, zstd, RAR, and Excel's old format
+    b"PK\x03\x04", b"\x1f\x9d", b"BZh", b"\xfd7zXZ", b"7z\xbc\xaf", b"\x28\xb5\x2f\xfd", b"Rar!",
+    b"\xd0\xcf\x11\xe0",
+)  # fmt: skip
+_TAR_MARK, _TAR_MARK_AT = b"ustar", 257
 _MAX_NAMES = 3
 
 
@@ -29,6 +38,7 @@ class Reading:
     done: dict[Path, float] = field(default_factory=dict)  # how much of each source, 0 to 1
     navigation_paths: list[Path] = field(default_factory=list)
     ephemerides: Ephemerides = field(default_factory=Ephemerides)  # from those files
+    kinds: frozenset[str] = frozenset()  # of all the recording's sources
 
     def skip(self, what: str, count: SupportsInt) -> None:
         """Count skipped records, if there are any."""
@@ -43,17 +53,22 @@ def read_chunks(path: Path, reading: Reading) -> Iterator[bytes]:
             size = path.stat().st_size
             content = gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == b"\x1f\x8b" else file
             while chunk := content.read1(CHUNK_BYTES):
-                if content.tell() > _ALWAYS_ALLOWED_BYTES + MAX_EXPANSION * file.tell():
-                    raise InputError(
-                        f"{path}: expands more than {MAX_EXPANSION} times, which no log does;"
-                        " if it is one, decompress it first"
-                    )
+                check_expansion(path, file.tell(), content.tell())
                 reading.done[path] = file.tell() / max(size, file.tell())
                 yield chunk
     except (EOFError, zlib.error, gzip.BadGzipFile):
         reading.skipped["damaged ends of compressed files"] += 1
     except OSError as error:
         raise InputError(f"{path}: cannot be read ({error.strerror}); check the path") from error
+
+
+def check_expansion(path: Path, packed_bytes: int, unpacked_bytes: int) -> None:
+    """Refuse compressed content that has grown absurdly so far."""
+    if unpacked_bytes > _ALWAYS_ALLOWED_BYTES + MAX_EXPANSION * packed_bytes:
+        raise InputError(
+            f"{path}: expands more than {MAX_EXPANSION} times, which no log does; if it is one,"
+            " decompress it first"
+        )
 
 
 def read_head(path: Path) -> bytes:
@@ -66,15 +81,49 @@ def read_head(path: Path) -> bytes:
     return head
 
 
-def split_lines(chunks: Iterable[bytes]) -> Iterator[str]:
+def is_archive(head: bytes) -> bool:
+    """Return whether content starts as an archive or a workbook, which ctxnav does not unpack."""
+    return head.startswith(_ARCHIVE_MARKS) or head.startswith(_TAR_MARK, _TAR_MARK_AT)
+
+
+def why_unreadable(path: Path) -> str | None:
+    """Return why a file can be of no format at all, and the remedy. None: it may be of one."""
+    if not path.is_file():
+        return "is not a regular file; log it to a file first"
+    head = read_head(path)
+    if not head.strip(b"\0 \t\r\n"):
+        return "is empty; check how it was logged"
+    if is_archive(head):
+        return "is an archive or a workbook; unpack it, or export it as CSV"
+    if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return "is UTF-16 text; save it as UTF-8"
+    return None
+
+
+def read_lines(path: Path, reading: Reading) -> Iterator[str]:
+    """Yield the lines of a text file, which may be gzipped."""
+    return split_lines(read_chunks(path, reading), path)
+
+
+def split_lines(chunks: Iterable[bytes], path: Path | None = None) -> Iterator[str]:
     """Yield lines with their endings, which only a file's last line can lack."""
-    tail = b""
+    return itertools.chain.from_iterable(_lines_by_chunk(chunks, path))
+
+
+def _lines_by_chunk(chunks: Iterable[bytes], path: Path | None) -> Iterator[list[str]]:
+    decode = codecs.getincrementaldecoder("utf-8")("replace").decode
+    tail = ""
     for chunk in chunks:
-        *lines, tail = (tail + chunk).removeprefix(codecs.BOM_UTF8).splitlines(True) or [b""]
-        yield from (line.decode(errors="replace") for line in lines)
-        tail = tail[:CHUNK_BYTES]  # a longer line is damage, and must not fill the memory
-    if tail:
-        yield tail.decode(errors="replace")
+        # A power cut leaves zeros, and joined files have a byte-order mark in the middle.
+        text = decode(chunk).replace("\ufeff", "").rstrip("\0")
+        *lines, tail = io.StringIO(tail + text, newline="").readlines() or [""]
+        yield lines
+        if len(tail) > MAX_LINE_BYTES:
+            raise InputError(
+                f"{path or 'the input'}: has a line of more than {MAX_LINE_BYTES >> 20} MB, which"
+                " no log has; check that it was copied as it is"
+            )
+    yield [tail] if tail else []
 
 
 def name_paths(paths: Sequence[Path]) -> str:
