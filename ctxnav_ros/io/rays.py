@@ -11,7 +11,7 @@ import logging
 import math
 import struct
 import zlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -20,8 +20,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ctxnav_ros.errors import InputError
+from ctxnav_ros.gnss.indicators import GnssIndicators
 from ctxnav_ros.io.limits import MAX_SIGNALS_PER_EPOCH
-from ctxnav_ros.results import ContextLabel
+from ctxnav_ros.results import ContextLabel, Pose
 
 if TYPE_CHECKING:
     from ctxnav_ros.pipeline import Step
@@ -38,6 +39,7 @@ EPOCH = np.dtype(
         ("lat_deg", "<f8"),
         ("lon_deg", "<f8"),
         ("height_m", "<f4"),
+        ("climb_m", "<f4"),  # of an aircraft, since its first pose; 0 on the ground
         ("sigma_enu_m", "<f4", 3),
         ("correlation_en", "<f2"),
         ("hpl_m", "<f4"),
@@ -50,7 +52,8 @@ EPOCH = np.dtype(
 )
 RAY = np.dtype(
     [
-        ("elevation_deg", "<f2"),
+        ("sat", "S3"),  # RINEX name
+        ("elevation_deg", "<f2"),  # NaN in this and the next two: unknown
         ("azimuth_deg", "<f2"),
         ("cn0_dbhz", "<f2"),  # 0: above the horizon and not received
         ("cn0_drop_db", "<f2"),  # under the installation's open-sky level; NaN: not received
@@ -58,8 +61,7 @@ RAY = np.dtype(
 )
 _COUNTS = struct.Struct("<II")
 _NO_CONTEXT = np.full(len(ContextLabel), np.nan)
-_NO_RAYS = np.empty((len(RAY), 0))
-_MAX_DB = 200.0
+_NO_SATELLITES = GnssIndicators(math.nan)
 
 
 class Block(NamedTuple):
@@ -81,53 +83,54 @@ def block_writer(path: Path) -> Iterator[Callable[[Block], object]]:
 
 
 @contextmanager
-def rays_writer(path: Path) -> Iterator[Callable[["Step"], None]]:
+def rays_writer(path: Path, *, airborne: bool = False) -> Iterator[Callable[["Step"], None]]:
     """Yield a function that appends a step to a new file. A step without a pose is left out."""
-    held: list[Step] = []
+    held: list[tuple[tuple[object, ...], GnssIndicators]] = []
+    start_m = math.nan
     with block_writer(path) as write:
 
         def add(step: "Step") -> None:
-            if step.estimate.pose:
-                held.append(step)
-            if len(held) == BLOCK_EPOCHS // 4:  # a step is large, and its records are small
-                write(_block_of(held))
+            nonlocal start_m
+            if pose := step.estimate.pose:
+                start_m = pose.height_m if math.isnan(start_m) or not airborne else start_m
+                seen = step.indicators or _NO_SATELLITES
+                held.append((_record(step, pose, pose.height_m - start_m, seen), seen))
+            if len(held) == BLOCK_EPOCHS:
+                write(_block_of(*zip(*held, strict=True)))
                 held.clear()
 
         yield add
         if held:
-            write(_block_of(held))
+            write(_block_of(*zip(*held, strict=True)))
 
 
-def _block_of(steps: list["Step"]) -> Block:
-    epochs = np.zeros(len(steps), EPOCH)
-    columns = [_NO_RAYS]
-    for index, step in enumerate(steps):
-        pose, seen = step.estimate.pose, step.indicators
-        assert pose is not None
-        rays = _NO_RAYS
-        if seen is not None and seen.sats:
-            rays = np.array([getattr(seen, name) for name in RAY.names or ()])
-            rays = rays[:, ~np.isnan(rays[:3].sum(axis=0))][:, :MAX_SIGNALS_PER_EPOCH]
-            columns.append(rays)
-        cov_m2 = pose.position_cov_enu_m2
-        sigma_m = np.sqrt(cov_m2.diagonal())
-        epochs[index] = (
-            step.estimate.utc_s,
-            pose.lat_deg,
-            pose.lon_deg,
-            pose.height_m,
-            sigma_m,
-            cov_m2[0, 1] / (sigma_m[0] * sigma_m[1]),
-            pose.hpl_m,
-            math.hypot(*pose.velocity_enu_mps[:2]),
-            seen.fix_sigma_m if seen else math.nan,
-            step.context.probabilities if step.context else _NO_CONTEXT,
-            seen is not None and seen.has_fix,
-            rays.shape[1],
-        )
-    values = np.concatenate(columns, axis=1)
-    values[2:] = values[2:].clip(-_MAX_DB, _MAX_DB)
-    return Block(epochs, np.ascontiguousarray(values.T, "<f2").view(RAY).ravel())
+def _record(step: "Step", pose: Pose, climb_m: float, seen: GnssIndicators) -> tuple[object, ...]:
+    cov_m2 = pose.position_cov_enu_m2
+    sigma_m = np.sqrt(cov_m2.diagonal())
+    return (
+        step.estimate.utc_s,
+        pose.lat_deg,
+        pose.lon_deg,
+        pose.height_m,
+        climb_m,
+        sigma_m,
+        cov_m2[0, 1] / (sigma_m[0] * sigma_m[1]),
+        pose.hpl_m,
+        math.hypot(*pose.velocity_enu_mps[:2]),
+        seen.fix_sigma_m,
+        step.context.probabilities if step.context else _NO_CONTEXT,
+        seen.has_fix,
+        len(seen.sats),
+    )
+
+
+def _block_of(records: Sequence[tuple[object, ...]], seen: Sequence[GnssIndicators]) -> Block:
+    epochs = np.array(list(records), EPOCH)
+    rays = np.empty(epochs["ray_count"].sum(), RAY)
+    rays["sat"] = [sat for each in seen for sat in each.sats]
+    for name in ("elevation_deg", "azimuth_deg", "cn0_dbhz", "cn0_drop_db"):
+        rays[name] = np.concatenate([getattr(each, name) for each in seen]).clip(-1e3, 1e3)
+    return Block(epochs, rays)
 
 
 def find_runs(paths: Iterable[Path]) -> dict[str, Path]:
@@ -177,7 +180,7 @@ def _check_header(path: Path, file: gzip.GzipFile) -> None:
 
 
 def _read_block(file: gzip.GzipFile, epoch_count: int, ray_count: int) -> Block:
-    if not 0 < epoch_count <= BLOCK_EPOCHS or ray_count > epoch_count * MAX_SIGNALS_PER_EPOCH:
+    if not 0 < epoch_count <= BLOCK_EPOCHS or ray_count > BLOCK_EPOCHS * MAX_SIGNALS_PER_EPOCH:
         raise ValueError("impossible counts")
     epochs = np.frombuffer(file.read(epoch_count * EPOCH.itemsize), EPOCH, epoch_count)
     rays = np.frombuffer(file.read(ray_count * RAY.itemsize), RAY, ray_count)
