@@ -1,21 +1,88 @@
-"""Building files."""
+"""Building files, recognised by content. docs/maps.md lists what is read from each format."""
 
+import io
+import json
+import re
+import zipfile
+import zlib
+from collections.abc import Iterator
 from pathlib import Path
-from xml.etree import ElementTree
-
-import numpy as np
 
 from ctxnav_ros.config_maps import MapsConfig
+from ctxnav_ros.errors import InputError
+from ctxnav_ros.io.buildings_geojson import read_json
+from ctxnav_ros.io.buildings_kml import read_kml
+from ctxnav_ros.io.buildings_osm import read_osm_xml, read_pbf
+from ctxnav_ros.io.buildings_shapes import building_map
 from ctxnav_ros.io.buildings_survey import Survey
+from ctxnav_ros.io.reading import Reading, read_chunks
 from ctxnav_ros.maps.buildings import BuildingMap
+
+MAX_BYTES = 256_000_000  # once decompressed
+MAX_PBF_BYTES = 64_000_000
+
+_ROOT = re.compile(r"<(?:\w+:)?(kml|Document|Folder|Placemark|osm)[\s>]")
+_HEAD = 1 << 14
 
 
 def read_buildings(path: Path, config: MapsConfig) -> BuildingMap:
-    """Return the buildings of a KML file."""
-    survey = Survey(path)
-    for line in ElementTree.parse(path).iterfind(".//{*}LineString"):
-        points = line.findtext("{*}coordinates", "").split()
-        ring = np.array([point.split(",") for point in points], float)
-        if len(ring) > 2:
-            survey.add(ring, ring[:, 2].max(), line.findtext("{*}altitudeMode") == "absolute")
-    return survey.building_map(config.default_height_m)
+    """Return the buildings and roads of a KML, KMZ, GeoJSON or OpenStreetMap file."""
+    survey, content = Survey(path), _content(path)
+    if content[6:15] == b"OSMHeader":
+        _check_size(path, len(content), MAX_PBF_BYTES)
+        read_pbf(content, survey)
+    else:
+        for document in _kml_members(content, path) if content[:2] == b"PK" else [content]:
+            _read_text(document.decode(json.detect_encoding(document), "replace").strip(), survey)
+    return building_map(survey, config.default_height_m)
+
+
+def _read_text(text: str, survey: Survey) -> None:
+    if text.startswith(("{", "[")):
+        read_json(text, survey)
+    elif text.startswith("<") and (root := _ROOT.search(text, endpos=_HEAD)):
+        (read_osm_xml if root[1] == "osm" else read_kml)(text, survey)
+    elif text:
+        raise _unknown_format(survey.path)
+    else:
+        raise InputError(f"{survey.path}: is empty; export it again")
+
+
+def _content(path: Path) -> bytes:
+    if path.is_file():
+        _check_size(path, path.stat().st_size, MAX_BYTES)
+    content = io.BytesIO()
+    for chunk in read_chunks(path, Reading()):
+        content.write(chunk)
+        _check_size(path, content.tell(), MAX_BYTES)
+    return content.getvalue()
+
+
+def _kml_members(content: bytes, path: Path) -> Iterator[bytes]:
+    """Yield every KML file of a KMZ, since the first often only links to the others."""
+    try:
+        with zipfile.ZipFile(io.BytesIO(content)) as archive:
+            members = [
+                member
+                for member in archive.infolist()
+                if member.filename.lower().endswith(".kml")
+                and not member.filename.startswith("__MACOSX")
+            ]
+            if not members:
+                raise _unknown_format(path)
+            _check_size(path, sum(member.file_size for member in members), MAX_BYTES)
+            yield from map(archive.read, members)
+    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError) as error:
+        raise InputError(f"{path}: is a damaged KMZ ({error}); export it again") from None
+
+
+def _check_size(path: Path, size: int, limit: int) -> None:
+    if size > limit:
+        raise InputError(f"{path}: holds more than {limit // 10**6} MB; cut out the area you need")
+
+
+def _unknown_format(path: Path) -> InputError:
+    return InputError(
+        f"{path}: is not KML, KMZ, GeoJSON or OpenStreetMap;"
+        " convert other formats with `ogr2ogr OUT.geojson FILE`"
+    )

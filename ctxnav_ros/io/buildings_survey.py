@@ -1,40 +1,118 @@
-"""Outlines as a building file states them, and how they become a valid building map."""
+"""Collects the features of a building file, whatever its format, in GeoJSON's terms."""
 
-import math
 from collections import Counter
-from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
-import shapely
 
 from ctxnav_ros.errors import InputError
-from ctxnav_ros.maps.buildings import BuildingMap
+from ctxnav_ros.io import buildings_tags as tagging
+from ctxnav_ros.io.buildings_tags import Datum, Roof, Tags
 from ctxnav_ros.measurements import Array
 
+MAX_OUTLINES = 1_000_000
+UNREADABLE = "shapes with unusable coordinates skipped"
+NO_AREA = "outlines without area skipped"
 
-@dataclass
+# KML's altitude modes, which converters keep as a property. Any other means on the ground.
+_DATUMS = {
+    "absolute": Datum.SEA_LEVEL,
+    "relativetoground": Datum.GROUND,
+    "relativetoseafloor": Datum.GROUND,
+}
+
+
+class Outline(NamedTuple):
+    """One polygon of a building, in the file's coordinates."""
+
+    rings: list[Array]  # the outer one, then any courtyards
+    roof: Roof | None
+    part: bool
+    raised: bool
+
+
 class Survey:
-    """What has been read of one file."""
+    """The outlines and roads that have been read, not yet checked as shapes."""
 
-    path: Path
-    remarks: Counter[str] = field(default_factory=Counter)
-    _rings: list[Array] = field(default_factory=list)
-    _roofs: list[tuple[float, bool]] = field(default_factory=list)
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.crs = ""  # as the file names it; empty: longitude and latitude on WGS 84
+        self.z_datum, self.z_unit_m = Datum.ELLIPSOID, 1.0  # of a third coordinate, by RFC 7946
+        self.outlines: list[Outline] = []
+        self.roads: list[Array] = []
+        self.remarks: Counter[str] = Counter()
 
-    def add(self, ring: Array, roof_m: float, absolute: bool) -> None:
-        """Take in one building."""
-        self._rings.append(ring[:, :2])
-        self._roofs.append((roof_m, absolute))
+    def add(self, tags: Tags, geometry: Any) -> None:
+        """Take in a GeoJSON geometry, if its tidy tags make it a building or a road."""
+        try:
+            self._add(tags, geometry)
+        except (TypeError, ValueError, LookupError, OverflowError):
+            self.remarks[UNREADABLE] += 1
+        if len(self.outlines) > MAX_OUTLINES:
+            raise InputError(
+                f"{self.path}: has more than {MAX_OUTLINES:,} outlines; cut out the area you need"
+            )
 
-    def building_map(self, default_height_m: float) -> BuildingMap:
-        """Return the map."""
-        if not self._rings:
-            raise InputError(f"{self.path}: holds no buildings")
-        shapes = np.array([shapely.Polygon(ring) for ring in self._rings])
-        parts, owner = shapely.get_parts(shapely.make_valid(shapes), return_index=True)
-        parts, inner = shapely.get_parts(parts, return_index=True)
-        kept = shapely.get_type_id(parts) == shapely.GeometryType.POLYGON
-        roof_m, absolute = np.array(self._roofs)[owner[inner][kept]].T
-        roof_m[[math.isnan(roof) for roof in roof_m]] = default_height_m
-        return BuildingMap(str(self.path), parts[kept], roof_m, absolute > 0)
+    def _add(self, tags: Tags, geometry: Any) -> None:
+        kind = geometry["type"]
+        if kind == "GeometryCollection":
+            for member in geometry["geometries"]:
+                self.add(tags, member)
+        elif kind in ("MultiPolygon", "MultiLineString"):
+            for member in geometry["coordinates"]:
+                self.add(tags, {"type": kind.removeprefix("Multi"), "coordinates": member})
+        elif kind == "Polygon":
+            self._add_polygon(tags, [_points(ring) for ring in geometry["coordinates"]])
+        elif kind == "LineString":
+            self._add_line(tags, _points(geometry["coordinates"]))
+
+    def _add_line(self, tags: Tags, points: Array) -> None:
+        if tagging.is_road(tags) and len(points) > 1:
+            self.roads.append(points[:, :2])
+        elif (
+            _is_extruded(tags)
+            or tagging.is_tagged_building(tags)
+            or tagging.stated_roof(tags)
+            or points[0].tolist() == points[-1].tolist()
+        ):
+            self._add_polygon(tags, [points])
+        elif tagging.may_be_building(tags):
+            self.remarks["open lines skipped"] += 1
+
+    def _add_polygon(self, tags: Tags, rings: list[Array]) -> None:
+        if not tagging.may_be_building(tags):
+            return
+        if len(rings[0]) < 3:
+            self.remarks[NO_AREA] += 1
+            return
+        roof = tagging.stated_roof(tags)
+        # Beside a stated height, a third coordinate is often the ground's.
+        if rings[0].shape[1] > 2 and (roof is None or _is_extruded(tags)):
+            roof = self._drawn_roof(tags, float(rings[0][:, 2].max())) or roof
+        flat = [ring[:, :2] for ring in rings if len(ring) > 2]
+        self.outlines.append(Outline(flat, roof, tagging.is_part(tags), tagging.is_raised(tags)))
+
+    def _drawn_roof(self, tags: Tags, z: float) -> Roof | None:
+        if "altitudemode" in tags:
+            datum = _DATUMS.get(str(tags["altitudemode"]).lower())
+            return None if datum is None else tagging.possible_roof(z, datum)
+        if roof := tagging.possible_roof(z * self.z_unit_m, self.z_datum):
+            over = "the ellipsoid" if self.z_datum is Datum.ELLIPSOID else "sea level"
+            self.remarks[f"third coordinates taken for roofs over {over}"] += 1
+        return roof
+
+
+def _is_extruded(tags: Tags) -> bool:
+    return tags.get("extrude") in (1, "1", "true")
+
+
+def _points(positions: Any) -> Array:
+    """Return a row per position, or raise ValueError."""
+    try:
+        points = np.array(positions, float)
+    except ValueError:  # perhaps only some have a third coordinate
+        points = np.array([(x, y, z[0] if z else 0) for x, y, *z in positions], float)
+    if points.ndim != 2 or points.shape[1] < 2:
+        raise ValueError(positions)
+    return points
