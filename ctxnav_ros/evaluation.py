@@ -6,6 +6,7 @@ from dataclasses import asdict, astuple, dataclass
 import numpy as np
 import pymap3d
 
+from ctxnav_ros.errors import InputError
 from ctxnav_ros.io.tracks import Track
 from ctxnav_ros.measurements import Array
 
@@ -71,6 +72,21 @@ def score(track: Track, truth: Track) -> Score:
         over_hpl=float(np.mean(errors_m > bounds_m)) if bounded else None,
         median_hpl_m=_nearest_rank(bounds_m, 0.5) if bounded else None,
     )
+
+
+def checked_score(track: Track, truth: Track, track_name: object, truth_name: object) -> Score:
+    """Return the score, or refuse a pair that leaves nothing to score."""
+    result = score(track, truth)
+    if not result.epochs:
+        raise InputError(
+            f"{truth_name}: its first {WARM_UP_S:g} s are not scored; give a longer truth"
+        )
+    if not result.available:
+        raise InputError(
+            f"{track_name}: no position at any time in {truth_name}; "
+            "check that both are of the same drive, with utc_s in Unix seconds"
+        )
+    return result
 
 
 def errors_and_bounds_m(track: Track, truth: Track) -> tuple[Array, Array]:

@@ -1,132 +1,151 @@
-"""Writes report.html: the data as JSON, beside the script and the library that draw it."""
+"""Writes report.html: tables as HTML, and plots as JSON beside the scripts that draw them."""
 
 import base64
 import html
 import json
-import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from importlib.resources import files
 from pathlib import Path
 from string import Template
-from typing import Any
 
 import numpy as np
-import pymap3d
-from numpy.typing import ArrayLike
 
-from ctxnav_ros.evaluation import errors_and_bounds_m
+from ctxnav_ros.evaluation import FIGURE_TITLES, errors_and_bounds_m, score
+from ctxnav_ros.io.colours import CONTEXT_RGB_HEX
+from ctxnav_ros.io.reading import name_time
 from ctxnav_ros.io.tracks import Track
+from ctxnav_ros.report.plot_data import plot_data
+from ctxnav_ros.report.reference import Reference
 from ctxnav_ros.report.run_log import RunLog
-from ctxnav_ros.results import ContextLabel, Pose, SatelliteWeights
+from ctxnav_ros.report.summary import Summary
+from ctxnav_ros.report.words import duration, length, percent
+from ctxnav_ros.results import PositionAid
 
-Json = dict[str, Any]
-
-
-@dataclass(frozen=True, slots=True)
-class Reference:
-    """The truth and the baseline, to draw beside a short run."""
-
-    truth: Track
-    contexts: Sequence[ContextLabel]  # one per epoch of the truth
-    estimate: Track
-    baseline: Track
+_SCRIPTS = ("plots.js", "track.js", "sky.js", "timeline.js", "page.js")
 
 
 def write_report(
-    path: Path,
-    title: str,
-    summary: Iterable[tuple[str, str]],
-    log: RunLog,
-    reference: Reference | None = None,
-) -> None:
+    path: Path, title: str, summary: Summary, reference: Reference | None, old=None
+) -> None:  # SHIM
     """Write one file that needs no network. The run must have a position."""
-    own = files(__package__)
-    data = json.dumps(_data(log, reference), separators=(",", ":"), allow_nan=False)
-    rows = (f"<dt>{html.escape(key)}</dt><dd>{html.escape(text)}</dd>" for key, text in summary)
+    if isinstance(summary, list):  # SHIM
+        from ctxnav_ros.report.summary import summarize  # SHIM
+
+        summary, reference = summarize(reference, old, summary[0][1]), old  # SHIM
+    own, log = files(__package__), summary.log
+    data = json.dumps(plot_data(log, reference), separators=(",", ":"), allow_nan=False)
+    panels = [_accuracy(summary, reference), _contexts(log), _aids(log, reference)]
+    details = "".join(_tag("dt", key) + _tag("dd", text) for key, text in summary.details())
     page = Template((own / "page.html").read_text("utf-8")).substitute(
         title=html.escape(title),
-        summary="\n".join(rows),
+        start=name_time(log.first_utc_s),
+        figures=_figures(summary),
+        warnings="".join(_tag("li", warning) for warning in summary.warnings),
         overlays=_overlays(log),
+        panels="\n".join([*panels, _left_out(summary)]),
+        details=details,
         data=data.replace("<", "\\u003c"),
         style=(own / "page.css").read_text("utf-8"),
-        script=(own / "page.js").read_text("utf-8"),
+        script="\n".join((own / name).read_text("utf-8") for name in _SCRIPTS),
         plotly=(files("plotly") / "package_data" / "plotly.min.js").read_text("utf-8"),
     )
     path.write_text(page, encoding="utf-8", errors="replace")
 
 
+def _figures(summary: Summary) -> str:
+    log, scored = summary.log, summary.score
+    figures = [
+        ("Duration", duration(log.last_utc_s - log.first_utc_s)),
+        ("Distance", length(log.distance_m)),
+        ("Rows with a position", percent(log.positioned / log.rows)),
+        ("Median 99 % bound", length(log.median_bound_m())),
+    ]
+    if scored and scored.rms_m is not None and scored.over_hpl is not None:
+        figures += [("RMS error", length(scored.rms_m))]
+        figures += [("Errors within the bound", percent(1 - scored.over_hpl))]
+    return "".join(f"<div>{_tag('dt', name)}{_tag('dd', value)}</div>" for name, value in figures)
+
+
 def _overlays(log: RunLog) -> str:
-    """Return the section that shows a few frames of the sky camera, if the run had one."""
     figures = "".join(
         f'<figure><img alt="Sky frame" src="data:image/jpeg;base64,'
         f'{base64.b64encode(sighting.overlay_jpeg()).decode()}">'
-        f"<figcaption>{sighting.view.utc_s - log.first_utc_s:z.0f} s</figcaption></figure>"
+        f'<figcaption><button value="{sighting.view.utc_s - log.first_utc_s:.2f}">'
+        f"{name_time(sighting.view.utc_s)[-8:]}</button></figcaption></figure>"
         for sighting in log.sightings.items
     )
     note = "seen from below; by the image alone, a green satellite is in sight and a red one hidden"
-    heading = f"<h2>Sky camera <small>{note}</small></h2>"
-    return figures and f'<section class="wide">{heading}<div id="frames">{figures}</div></section>'
+    return figures and _section("Sky camera", note, f'<div id="frames">{figures}</div>')
 
 
-def _data(log: RunLog, reference: Reference | None) -> Json:
-    estimates = log.estimates.items
-    lat_deg, lon_deg, hpl_m, sigma_m, speed_mps = np.array([_row(e.pose) for e in estimates]).T
-    track_utc_s, track_lat_deg, track_lon_deg, track_contexts = zip(*log.track.items, strict=True)
-    origin = next(point for point in log.track.items if math.isfinite(point.lat_deg))
-
-    def plan(lats_deg: ArrayLike, lons_deg: ArrayLike) -> Json:
-        east_m, north_m, _ = pymap3d.geodetic2enu(
-            np.asarray(lats_deg), np.asarray(lons_deg), 0.0, origin.lat_deg, origin.lon_deg, 0.0
-        )
-        return {"east_m": _rounded(east_m, 2), "north_m": _rounded(north_m, 2)}
-
-    data = {
-        "start_utc_s": log.first_utc_s,
-        "time_s": _rounded([estimate.utc_s - log.first_utc_s for estimate in estimates], 2),
-        **plan(lat_deg, lon_deg),
-        "lat_deg": _rounded(lat_deg, 7),
-        "lon_deg": _rounded(lon_deg, 7),
-        "hpl_m": _rounded(hpl_m, 3),
-        "sigma_m": _rounded(sigma_m, 3),
-        "speed_mps": _rounded(speed_mps, 1),
-        "context": [estimate.context for estimate in estimates],
-        "sky": [_sky(estimate.satellites) for estimate in estimates],
-        "track": {
-            "time_s": _rounded(np.subtract(track_utc_s, log.first_utc_s), 2),
-            **plan(track_lat_deg, track_lon_deg),
-            "context": track_contexts,
-        },
-    }
-    if reference:
-        truth = reference.truth
-        data["reference"] = {
-            "time_s": _rounded(truth.utc_s - log.first_utc_s, 2),
-            "context": reference.contexts,
-            "truth": plan(truth.lat_deg, truth.lon_deg),
-            "baseline": plan(reference.baseline.lat_deg, reference.baseline.lon_deg),
-            "error_m": _rounded(errors_and_bounds_m(reference.estimate, truth)[0], 2),
-            "baseline_error_m": _rounded(errors_and_bounds_m(reference.baseline, truth)[0], 2),
-        }
-    return data
+def _accuracy(summary: Summary, reference: Reference | None) -> str:
+    if not (reference and summary.score):
+        return ""
+    columns = {"This run": summary.score}
+    if reference.baseline:
+        columns["Without context"] = score(reference.baseline, reference.truth)
+    rows = zip(FIGURE_TITLES, *(column.cells() for column in columns.values()), strict=True)
+    return _section("Error", f"horizontal, against {reference.name}", _table(["", *columns], rows))
 
 
-def _row(pose: Pose | None) -> list[float]:
-    if pose is None:
-        return [math.nan] * 5
-    sigma_m = math.sqrt(pose.position_cov_enu_m2[0, 0] + pose.position_cov_enu_m2[1, 1])
-    return [pose.lat_deg, pose.lon_deg, pose.hpl_m, sigma_m, math.hypot(*pose.velocity_enu_mps[:2])]
+def _contexts(log: RunLog) -> str:
+    span_s = log.last_utc_s - log.first_utc_s
+    rows = "".join(
+        f"<tr>{_tag('td', label.replace('_', ' '))}"
+        f'<td class="bar"><i style="width:{time_s / span_s:.1%};'
+        f'background:#{CONTEXT_RGB_HEX[label]}"></i></td>'
+        f"{_tag('td', duration(time_s))}{_tag('td', percent(time_s / span_s))}</tr>"
+        for label, time_s in sorted(log.context_s.items(), key=lambda item: -item[1])
+        if time_s > 0
+    )
+    return rows and _section("Contexts", "by time", f"<table>{rows}</table>")
 
 
-def _sky(satellites: SatelliteWeights | None) -> list[Any]:
-    """Return [name, elevation, azimuth, weight in per cent] for each satellite."""
-    if satellites is None:
-        return []
-    columns = [satellites.elevation_deg, satellites.azimuth_deg, satellites.weight * 100]
-    return list(zip(satellites.sats, *np.rint(columns).astype(int).tolist(), strict=True))
+def _aids(log: RunLog, reference: Reference | None) -> str:
+    rows, statuses = [], ""
+    for source, status in log.statuses.items():
+        aids, count = (s.items, s.count) if (s := log.aids.get(source)) else ([], 0)
+        sigmas_m = [np.sqrt(aid.cov_en_m2.trace()) for aid in aids]
+        errors_m = _aid_errors_m(aids, reference.truth) if aids and reference else []
+        rows.append([source, f"{count:,}", _median(sigmas_m), _median(errors_m)])
+        statuses += _tag("dt", source) + _tag("dd", status)
+    table = _table(["Source", "Positions", "Stated error", "True error"], rows)
+    ending = f"<h3>Status at the end</h3><dl>{statuses}</dl>"
+    return statuses and _section("Position aids", "with medians", table + ending)
 
 
-def _rounded(values: ArrayLike, decimals: int) -> list[float | None]:
-    return [
-        v if math.isfinite(v) else None for v in np.round(np.asarray(values), decimals).tolist()
+def _aid_errors_m(aids: list[PositionAid], truth: Track) -> list[float]:
+    rows = [(aid.utc_s, aid.lat_deg, aid.lon_deg, np.nan, np.nan) for aid in aids]
+    errors_m = errors_and_bounds_m(truth, Track(*np.array(rows).T))[0]
+    return list(errors_m[np.isfinite(errors_m)])
+
+
+def _median(lengths_m: list[float]) -> str:
+    return length(float(np.median(lengths_m))) if lengths_m else "-"
+
+
+def _left_out(summary: Summary) -> str:
+    log = summary.log
+    skipped = [(what, f"{count:,}") for what, count in summary.skipped.most_common()]
+    dropped = [
+        (why, f"{count:,}", percent(count / log.ranges))
+        for why, count in log.dropped_ranges.most_common()
     ]
+    tables = [
+        _table(["Ranges dropped as", "Count", f"Of {log.ranges:,}"], dropped) if dropped else "",
+        _table(["Skipped", "Count"], skipped) if skipped else "",
+    ]
+    return _section("Left out", "and why", "".join(tables) or "<p>Nothing.</p>")
+
+
+def _section(heading: str, note: str, body: str) -> str:
+    return f"<section><h2>{heading} {_tag('small', note)}</h2>{body}</section>"
+
+
+def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    lines = [[_tag("th", cell) for cell in header], *([_tag("td", c) for c in r] for r in rows)]
+    return "<table>" + "".join(f"<tr>{''.join(line)}</tr>" for line in lines) + "</table>"
+
+
+def _tag(name: str, text: str) -> str:
+    return f"<{name}>{html.escape(text)}</{name}>"

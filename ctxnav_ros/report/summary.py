@@ -1,57 +1,100 @@
 """A run in a few lines of words, for the terminal and the report alike."""
 
-import math
 from collections import Counter, defaultdict
-from datetime import UTC, datetime, timedelta
+from collections.abc import Sequence
+from dataclasses import dataclass
 
+from ctxnav_ros.evaluation import Score, score
+from ctxnav_ros.io.reading import name_time
 from ctxnav_ros.io.recording import Recording
-from ctxnav_ros.localizer.localizer import Localizer
+from ctxnav_ros.report.reference import Reference
 from ctxnav_ros.report.run_log import RunLog
+from ctxnav_ros.report.words import duration, few, percent
+from ctxnav_ros.results import AidSource
 
 Rows = list[tuple[str, str]]
 
-_MAX_NAMES = 3  # of one kind of file
+
+@dataclass(frozen=True, slots=True)
+class Summary:
+    """What went into a run and what came of it."""
+
+    log: RunLog
+    inputs: str
+    skipped: Counter[str]  # records and frames, by reason
+    warnings: Sequence[str]
+    truth_name: str
+    score: Score | None
+
+    def rows(self) -> Rows:
+        """Return everything, for a terminal that has shown the warnings already."""
+        log = self.log
+        span_s = log.last_utc_s - log.first_utc_s
+        contexts = sorted(log.context_s.items(), key=lambda item: -item[1])
+        shares = [f"{label} {percent(time_s / span_s)}" for label, time_s in contexts if time_s]
+        used, *details = self.details()
+        rows = [
+            used,
+            ("Skipped", _counts(self.skipped) or "nothing"),
+            ("Dropped ranges", _counts(log.dropped_ranges)),
+            ("Contexts", ", ".join(shares)),
+            *((f"Aid: {source}", self._aid(source)) for source in log.statuses),
+            *details,
+        ]
+        if self.score:
+            error = f"{self.score.rms_m:.2f} m RMS, {self.score.p95_m:.2f} m at 95 %"
+            rows.append(("Error", f"{error}, against {self.truth_name}"))
+        return [(heading, text) for heading, text in rows if text]
+
+    def details(self) -> Rows:
+        """Return the rows for which the report has no panel of their own."""
+        log = self.log
+        span = duration(log.last_utc_s - log.first_utc_s)
+        calibration = [f"{name} {value:z.3f}" for name, value in log.calibration.items()]
+        rows = [
+            ("Used", self.inputs),
+            ("Span", f"{span} from {name_time(log.first_utc_s)} UTC"),
+            ("Rows", f"{log.rows}, of which {log.positioned} have a position"),
+            ("Calibration", ", ".join(calibration)),
+            ("Solver restarts", str(log.restarts)),
+        ]
+        return [(heading, text) for heading, text in rows if text]
+
+    def _aid(self, source: AidSource) -> str:
+        count = self.log.aids[source].count if source in self.log.aids else 0
+        return f"{count} positions; at the end: {self.log.statuses[source]}"
 
 
-def input_rows(recording: Recording) -> Rows:
-    """Return what was read and what was skipped."""
+def summarize(
+    log: RunLog, reference: Reference | None, source: Recording | str, warnings: Sequence[str] = ()
+) -> Summary:
+    """Return the summary of a finished run, from a recording or from what a text describes."""
+    return Summary(
+        log,
+        inputs=source if isinstance(source, str) else _files(source),
+        skipped=log.skipped if isinstance(source, str) else source.skipped + log.skipped,
+        warnings=warnings,
+        truth_name=reference.name if reference else "",
+        score=score(reference.estimate, reference.truth) if reference else None,
+    )
+
+
+def _files(recording: Recording) -> str:
     names = defaultdict(list)
     for source in recording.sources:
         names[source.kind].append(source.path.name)
-    used = ", ".join(f"{_few(files)} ({kind})" for kind, files in names.items())
-    return [("Used", used), ("Skipped", _counts(recording.skipped) or "nothing")]
-
-
-def result_rows(log: RunLog, localizer: Localizer) -> Rows:
-    """Return what came of the run."""
-    start = datetime.fromtimestamp(log.first_utc_s, UTC)
-    span_s = log.last_utc_s - log.first_utc_s
-    contexts = sorted(log.context_s.items(), key=lambda item: -item[1])
-    shares = [f"{label} {_percent(time_s / span_s)}" for label, time_s in contexts if time_s]
-    found = localizer.calibration()
-    if (sky := log.newest_sighting) and math.isfinite(sky.view.camera_yaw_deg):
-        found["sky_camera_yaw_deg"] = sky.view.camera_yaw_deg
-    calibration = [f"{name} {value:z.3f}" for name, value in found.items()]
-    rows = [
-        ("Span", f"{timedelta(seconds=round(span_s))} from {start:%Y-%m-%d %H:%M:%S} UTC"),
-        ("Rows", f"{log.rows}, of which {log.positioned} have a position"),
-        ("Contexts", ", ".join(shares)),
-        ("Calibration", ", ".join(calibration)),
-        ("Frames without evidence", _counts(log.unused_frames)),
-        ("Late epochs", f"{localizer.late_epochs} dropped" if localizer.late_epochs else ""),
-        ("Solver restarts", str(localizer.restarts)),
-    ]
-    return [(heading, text) for heading, text in rows if text]
+    return ", ".join(f"{few(files)} ({kind})" for kind, files in names.items())
 
 
 def _counts(counter: Counter[str]) -> str:
     return "; ".join(f"{what}: {count}" for what, count in counter.most_common())
 
 
-def _few(names: list[str]) -> str:
-    more = f" and {len(names) - _MAX_NAMES} more" if len(names) > _MAX_NAMES else ""
-    return ", ".join(names[:_MAX_NAMES]) + more
+def input_rows(recording):  # SHIM
+    return [("Used", _files(recording)), ("Skipped", _counts(recording.skipped) or "nothing")]
 
 
-def _percent(share: float) -> str:
-    return f"{share * 100:.0f} %" if share >= 0.01 else "<1 %"
+def result_rows(log, localizer):  # SHIM
+    log.restarts, log.calibration = localizer.restarts, localizer.calibration()
+    log.skipped = log.unused_frames
+    return summarize(log, None, "-").rows()[1:]
