@@ -26,8 +26,8 @@ def pressure_height_m(pressure_pa: float) -> float:
 def barometer_term(state: State, pressure: Span, dt_s: float) -> Term:
     """Return a row for the height. The weather and the geoid are in the barometer's bias."""
     jacobian = rows(1)
-    jacobian[0, x.POSITION.stop - 1] = jacobian[0, x.BAROMETER_BIAS] = 1.0
-    climb_m = _EDGE_LAG_S * state.values[x.VELOCITY.stop - 1]
+    jacobian[0, x.HEIGHT] = jacobian[0, x.BAROMETER_BIAS] = 1.0
+    climb_m = _EDGE_LAG_S * state.values[x.CLIMB]
     expected_m = state.geodetic[2] - climb_m + state.values[x.BAROMETER_BIAS]
     residual_m = pressure_height_m(pressure.at_end[0]) - expected_m
     return Term(jacobian, np.array([residual_m]), _per_interval(_HEIGHT_SIGMA_M, dt_s))

@@ -6,12 +6,14 @@ import numpy as np
 
 from ctxnav_ros.config import Config
 from ctxnav_ros.localizer import state as x
+from ctxnav_ros.localizer.aids import AidTerm
 from ctxnav_ros.localizer.air_data import compass_attitude
-from ctxnav_ros.localizer.kinematic import Turn
-from ctxnav_ros.localizer.motion_match import PathMatch, PushMatch
+from ctxnav_ros.localizer.heading_search import HeadingSearch
+from ctxnav_ros.localizer.keyframe import Keyframe
+from ctxnav_ros.localizer.motion_match import PushMatch
 from ctxnav_ros.localizer.platforms import PLATFORMS
 from ctxnav_ros.localizer.rig import Rig
-from ctxnav_ros.localizer.rotations import UP, about_up, exp, levelling, skew
+from ctxnav_ros.localizer.rotations import UP, about_up, exp, levelling, skew, yaw_rad
 from ctxnav_ros.localizer.sensors import Interval
 from ctxnav_ros.localizer.state import Mode, State, Transition
 from ctxnav_ros.measurements import Array
@@ -29,27 +31,30 @@ _REVERSED_M = 30.0  # no vehicle backs up this much further than it has gone for
 class Aligner:
     """Raises the state's mode as soon as the motion allows it."""
 
-    def __init__(self, config: Config) -> None:
-        """Start knowing nothing of heading or mounting."""
+    def __init__(self, config: Config, *, takes_headings: bool = True) -> None:
+        """Start knowing nothing. `takes_headings`: the heading that an aid states may be used."""
         self._config = config
         self._wheeled = PLATFORMS[config.platform].wheeled
-        self._paths, self._pushes = PathMatch(), PushMatch(config)
+        self._search = HeadingSearch(takes_headings=takes_headings)
+        self._pushes = PushMatch(config)
         self._force_mps2, self._force_s = np.zeros(3), 0.0
         self._forward_m, self._driven_m = 0.0, _LEVEL_ROAD_M / 20
         self._mounted = False  # the state's body_from_imu is real, not just a levelling
 
-    def update(
-        self, change: Transition, covariance: Array, interval: Interval, turn: Turn | None, rig: Rig
-    ) -> None:
-        """Take in a finished keyframe, and enter whatever it reveals into `change`."""
-        state = change.state
+    def successor(self) -> "Aligner":
+        """Return an aligner to start over with. A stated heading that misled is passed over."""
+        return Aligner(self._config, takes_headings=not self._search.took_heading)
+
+    def update(self, keyframe: Keyframe, aids: list[AidTerm], change: Transition, rig: Rig) -> None:
+        """Take in a finished keyframe and new aids; enter whatever they reveal into `change`."""
+        state, covariance, interval = change.state, keyframe.covariance, keyframe.interval
         self._follow_mounting(state, interval, rig)
         if state.mode is Mode.INERTIAL:
             if self._wheeled and rig.body_from_imu is None:
                 self._refine_mounting(state)
             return
         if state.mode is Mode.KINEMATIC:
-            self._try_planar(change, covariance, interval, turn)
+            self._try_planar(keyframe, aids, change)
         self._pushes.add(state, covariance, interval)
         low_mps2, high_mps2 = _GRAVITY_RANGE_MPS2
         if interval.imu is not None and low_mps2 < np.linalg.norm(self._force_mps2) < high_mps2:
@@ -70,18 +75,23 @@ class Aligner:
             state.body_from_imu = levelling(self._force_mps2)
         state.enu_from_imu = enu_from_body @ state.body_from_imu
 
-    def _try_planar(
-        self, change: Transition, covariance: Array, interval: Interval, turn: Turn | None
-    ) -> None:
-        if turn is None or not (self._wheeled or interval.odometry):
-            self._paths = PathMatch()
+    def _try_planar(self, keyframe: Keyframe, aids: list[AidTerm], change: Transition) -> None:
+        state, dt_s, odometry = (
+            change.state,
+            keyframe.interval.duration_s,
+            keyframe.interval.odometry,
+        )
+        if keyframe.turn is None:
+            self._search.forget()
             return
-        state = change.state
-        self._paths.add(state, covariance, interval, turn)
-        if found := self._paths.heading():
+        body_m = None if self._wheeled else 0j  # with no wheels, travel says nothing of the heading
+        if odometry is not None:
+            body_m = complex(*np.nan_to_num(odometry.mean[:2])) * dt_s
+        motion = dt_s, body_m, keyframe.turn.angle_rad
+        if found := self._search.add(change, keyframe.covariance, motion, aids):
             state.mode, state.enu_from_imu = Mode.PLANAR, about_up(found[0]) @ state.body_from_imu
             change.reset(x.ATTITUDE, 2 * found[1] * UP)
-            self._paths = PathMatch()
+            self._search.forget()
 
     def _try_inertial(self, change: Transition, covariance: Array, interval: Interval) -> None:
         state = change.state
@@ -89,7 +99,7 @@ class Aligner:
             change.reset(slice(x.ATTITUDE.start, x.YAW), 2 * _TILT_SIGMA_RAD)
         elif found := self._pushes.attitude(
             math.sqrt(covariance.diagonal()[x.GYRO_BIAS].max())
-        ) or self._by_compass(state, interval):
+        ) or self._by_gravity(state, covariance, interval):
             if not self._mounted and not self._mount(change, found[0]):
                 return
             state.enu_from_imu = found[0]
@@ -97,16 +107,24 @@ class Aligner:
         else:
             return
         state.mode = Mode.INERTIAL
-        self._paths, self._pushes = PathMatch(), PushMatch(self._config)
+        self._search.forget()
+        self._pushes = PushMatch(self._config)
 
-    def _by_compass(self, state: State, interval: Interval) -> tuple[Array, float] | None:
+    def _by_gravity(
+        self, state: State, covariance: Array, interval: Interval
+    ) -> tuple[Array, float] | None:
         """Return an attitude that needs no manoeuvre, while the IMU feels little but gravity."""
-        if interval.imu is None or interval.field is None:
-            return None
         if (
-            self._force_s < 1.0
+            interval.imu is None
+            or self._force_s < 1.0
             or np.linalg.norm(interval.imu.mean[:3] - self._force_mps2) > _STEADY_MPS2
         ):
+            return None
+        if state.mode is Mode.PLANAR and self._search.took_heading and not self._wheeled:
+            level = levelling(self._force_mps2)
+            turn_rad = yaw_rad(state.enu_from_body) - yaw_rad(level @ state.body_from_imu.T)
+            return about_up(turn_rad) @ level, math.sqrt(covariance[x.YAW, x.YAW])
+        if interval.field is None:
             return None
         attitude = compass_attitude(
             self._force_mps2, interval.field.at_end, state.values[x.DECLINATION]

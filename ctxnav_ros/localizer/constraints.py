@@ -165,12 +165,21 @@ def _standstill(state: State, interval: Interval) -> Term:
     return Term(jacobian, -state.values[part], sigma)
 
 
+def usual_climb(state: State, covariance: Array, sigma_mps: float) -> dict[str, Term]:
+    """Return a row that keeps the climb plausible, once nothing else has for a while."""
+    if covariance[x.CLIMB, x.CLIMB] < sigma_mps**2:
+        return {}
+    jacobian = rows(1)
+    jacobian[0, x.CLIMB] = 1.0
+    return {"climb": Term(jacobian, -state.values[[x.CLIMB]], np.array([2 * sigma_mps]))}
+
+
 def _on_ground(state: State, dt_s: float) -> Term:
     """Return a row that ties the climb to the grade of the ground."""
     east_mps, north_mps, up_mps = state.values[x.VELOCITY]
     speed_mps = math.hypot(east_mps, north_mps)
     jacobian = rows(1)
-    jacobian[0, x.VELOCITY.stop - 1] = 1.0
+    jacobian[0, x.CLIMB] = 1.0
     jacobian[0, x.GRADE] = -speed_mps
     sigma_mps = (_SLIDE_SIGMA_MPS + _BUMPINESS * speed_mps) / math.sqrt(min(dt_s, 1.0))
     return Term(

@@ -1,4 +1,4 @@
-"""The direction of travel, which stands in for a heading while no sensor measures turns."""
+"""The direction of travel, or an aid's heading, while no sensor measures turns."""
 
 import math
 
@@ -29,7 +29,9 @@ class Course:
         east_mps, north_mps, _ = keyframe.nominal.values[x.VELOCITY] + keyframe.error[x.VELOCITY]
         speed_mps = math.hypot(east_mps, north_mps)
         sigma_mps = math.sqrt(keyframe.covariance[x.VELOCITY, x.VELOCITY].diagonal()[:2].max())
-        if self._faces_forward and speed_mps > max(_CLEAR_SIGMAS * sigma_mps, _MIN_SPEED_MPS):
+        if stated := [aid.heading for aid in keyframe.aids if aid.admitted and aid.heading]:
+            self.heading = stated[-1]
+        elif self._faces_forward and speed_mps > max(_CLEAR_SIGMAS * sigma_mps, _MIN_SPEED_MPS):
             sigma_rad = math.hypot(sigma_mps / speed_mps, _SLIP_RAD)
             self.heading = math.atan2(north_mps, east_mps), sigma_rad
         elif self.heading is not None and not keyframe.interval.still_at_end:

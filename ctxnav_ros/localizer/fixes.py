@@ -11,6 +11,7 @@ import numpy as np
 from ctxnav_ros.config import GnssConfig
 from ctxnav_ros.geodesy import to_ecef
 from ctxnav_ros.localizer import state as x
+from ctxnav_ros.localizer.kernels import gate
 from ctxnav_ros.localizer.state import State
 from ctxnav_ros.localizer.terms import Term, news, rows
 from ctxnav_ros.measurements import Array, Fix, FixQuality
@@ -99,8 +100,7 @@ class FixTerm(Term):
         level = squared.sum() - squared[vertical].sum()
         worst = np.full(len(squared), level)
         worst[vertical] = max(level, squared[vertical].sum())
-        weight: Array = 1 / (1 + (worst / _GATE_SIGMAS**2) ** 2) ** 2
-        return weight
+        return gate(worst, _GATE_SIGMAS)
 
 
 def is_fixed(fix: Fix, config: GnssConfig) -> bool:

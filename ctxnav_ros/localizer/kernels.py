@@ -38,6 +38,12 @@ def reflection_mixture(
     return weight
 
 
+def gate(squared: Array, sigmas: float) -> Array:
+    """Return weights that fall steeply beyond so many sigmas, given the squared misfits."""
+    weight: Array = 1 / (1 + (squared / sigmas**2) ** 2) ** 2
+    return weight
+
+
 class Kernel:
     """A rule that needs no context. This one is Cauchy's."""
 

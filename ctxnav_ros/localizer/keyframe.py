@@ -17,6 +17,7 @@ from ctxnav_ros.measurements import Array
 from ctxnav_ros.results import Context
 
 _LOST_M = 500.0
+DISTRUSTED = 0.5  # a policy weight
 
 
 @dataclass(slots=True, eq=False)
@@ -30,6 +31,7 @@ class Keyframe:
     interval: Interval
     turn: Turn | None
     earlier_support_s: float  # the previous keyframe's `supported_s`
+    rival_m: Array = field(default_factory=lambda: np.zeros(3))  # where refused aids put the body
     terms: dict[str, Term] = field(default_factory=dict)
     sky: Sky | None = None
     context: Context | None = None
@@ -56,6 +58,22 @@ class Keyframe:
         """The position aids, in the order of their arrival."""
         return [term for term in self.terms.values() if isinstance(term, AidTerm)]
 
+    @property
+    def has_trusted_gnss(self) -> bool:
+        """Whether there is GNSS that the context does not warn of."""
+        trusted = self.context is None or self.context.policy.weight >= DISTRUSTED
+        return trusted and ("ranges" in self.terms or "fix" in self.terms)
+
+    @property
+    def is_carried(self) -> bool:
+        """Whether a sensor measured the motion since the previous keyframe."""
+        interval, mode = self.interval, self.nominal.mode
+        return (
+            mode is Mode.INERTIAL
+            or (mode is Mode.PLANAR and interval.odometry is not None)
+            or (interval.still_throughout and bool(interval.imu or interval.odometry))
+        )
+
     def add(self, terms: Mapping[str, Term]) -> None:
         """Take in the terms that have any rows."""
         self.terms |= {name: term for name, term in terms.items() if len(term.residual)}
@@ -73,6 +91,11 @@ class Keyframe:
             raise SolverError("the solution is not finite")
         self.supported_s = self.utc_s if self._is_supported() else self.earlier_support_s
 
+    def support(self, utc_s: float) -> None:
+        """Note that a late measurement has located the keyframe of this time."""
+        self.earlier_support_s = max(self.earlier_support_s, utc_s)
+        self.supported_s = max(self.supported_s, utc_s)
+
     def reweigh(self) -> bool:
         """Weigh the terms against the smoothed estimate; tell whether that changed much."""
         return reweigh(list(self.terms.values()), self.error, self.covariance)
@@ -82,15 +105,9 @@ class Keyframe:
         return self.nominal.corrected(self.error)
 
     def _is_supported(self) -> bool:
-        interval, mode = self.interval, self.nominal.mode
         located = any(
             np.any(self.terms[name].share) for name in self.terms.keys() & {"ranges", "fix"}
-        ) or any(aid.weight[0] > 0.5 for aid in self.aids)
-        carried = (
-            mode is Mode.INERTIAL
-            or (mode is Mode.PLANAR and interval.odometry is not None)
-            or (interval.still_throughout and bool(interval.imu or interval.odometry))
-        )
-        return (located or carried) and bool(
+        ) or any(aid.admitted for aid in self.aids)
+        return (located or self.is_carried) and bool(
             self.covariance[0, 0] + self.covariance[1, 1] < _LOST_M**2
         )

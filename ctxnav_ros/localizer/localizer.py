@@ -19,7 +19,8 @@ from ctxnav_ros.localizer.rig import resolve_rig
 from ctxnav_ros.localizer.sensors import SensorLog
 from ctxnav_ros.localizer.signal_terms import RangeTerm
 from ctxnav_ros.localizer.smoother import solver_errors
-from ctxnav_ros.localizer.track import Track
+from ctxnav_ros.localizer.state import State
+from ctxnav_ros.localizer.track import KEYFRAME_S, Track
 from ctxnav_ros.measurements import (
     SAME_EPOCH_S,
     GnssEpoch,
@@ -28,6 +29,7 @@ from ctxnav_ros.measurements import (
     Mounting,
     Odometry,
     Pressure,
+    Signals,
 )
 from ctxnav_ros.results import (
     Context,
@@ -46,10 +48,10 @@ _ABANDON_S = 200.0  # and the track is kept for this long, for the sake of its c
 
 
 class Localizer:
-    """Fuses GNSS, IMU and odometry in a fixed-lag smoother, weighted by the context."""
+    """Fuses GNSS, aids, IMU and odometry in a fixed-lag smoother, weighted by the context."""
 
     def __init__(self, config: Config) -> None:
-        """Start with no position; the first usable GNSS epoch gives one."""
+        """Start with no position; the first usable GNSS epoch or aid gives one."""
         self._config = config
         self._sensors = SensorLog()
         self._rig = resolve_rig(config)
@@ -66,8 +68,7 @@ class Localizer:
             epoch = replace(epoch, signals=None)
         self._catch_up(epoch.utc_s)
         if self._track is None and (start := first_state(epoch)):
-            self._track = Track(self._config, self._sensors, self._rig, start, epoch.signals)
-            self._track.batch = self._batch
+            self._track = self._start_track(start, epoch.signals)
         if self._track is not None and (epoch.fix or epoch.signals):
             with self._restart_on_failure():
                 if not self._track.add_gnss(epoch, self._context_at(epoch.utc_s)):
@@ -78,10 +79,11 @@ class Localizer:
 
     def add_aid(self, aid: PositionAid) -> None:
         """Fuse a position aid at its own time. It starts a track if there is none."""
-        self._catch_up(aid.utc_s)
+        if self._track is not None and aid.utc_s - self._track.newest.utc_s > KEYFRAME_S:
+            self._catch_up(aid.utc_s)
         if self._track is None:
-            self._track = Track(self._config, self._sensors, self._rig, aided_state(aid), None)
-            self._track.batch = self._batch
+            self._track = self._start_track(aided_state(aid), None)
+            aid = replace(aid, novelty=1.0)  # this track holds none of the source's earlier aids
         with self._restart_on_failure():
             self.late_aids += not self._track.add_aid(aid)
 
@@ -159,6 +161,11 @@ class Localizer:
         """Deliver the rest of the smoothed estimates. No input may follow."""
         if self._track is not None:
             self._track.close()
+
+    def _start_track(self, start: State, raw: Signals | None) -> Track:
+        track = Track(self._config, self._sensors, self._rig, start, raw)
+        track.batch = self._batch
+        return track
 
     def _abandon_track(self) -> None:
         self.finish()

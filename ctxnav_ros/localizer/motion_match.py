@@ -9,7 +9,6 @@ import numpy as np
 from ctxnav_ros.config import Config
 from ctxnav_ros.localizer import inertial
 from ctxnav_ros.localizer import state as x
-from ctxnav_ros.localizer.kinematic import Turn
 from ctxnav_ros.localizer.rotations import about_up, levelling
 from ctxnav_ros.localizer.sensors import Interval
 from ctxnav_ros.localizer.state import State
@@ -29,18 +28,18 @@ class PathMatch:
         self._agreement = 0j
         self._information = 0.0
 
-    def add(self, state: State, covariance: Array, interval: Interval, turn: Turn) -> None:
-        """Take in one step."""
+    def add(
+        self, state: State, covariance: Array, dt_s: float, body_m: complex | None, turn_rad: float
+    ) -> None:
+        """Take in one step. `body_m` is forward + i left, if that is measured."""
         step_m = complex(*state.values[x.STEP][:2])
         variance_m2 = float(covariance[x.STEP, x.STEP].diagonal()[:2].max())
-        if interval.odometry is not None:
-            body_m = complex(*np.nan_to_num(interval.odometry.mean[:2])) * interval.duration_s
-        else:  # forward, if surely moving
+        if body_m is None:  # forward, if surely moving
             body_m = complex(max(abs(step_m) - 2 * math.sqrt(variance_m2), 0.0))
-        reckoned_m = body_m * np.exp(1j * (self._turned_rad + turn.angle_rad / 2))
-        self._turned_rad += turn.angle_rad
-        kept = math.exp(-interval.duration_s / _PATH_MEMORY_S)
-        trust = 1 / (variance_m2 / min(interval.duration_s, 1.0) + 0.1**2 * interval.duration_s)
+        reckoned_m = body_m * np.exp(1j * (self._turned_rad + turn_rad / 2))
+        self._turned_rad += turn_rad
+        kept = math.exp(-dt_s / _PATH_MEMORY_S)
+        trust = 1 / (variance_m2 / min(dt_s, 1.0) + 0.1**2 * dt_s)
         self._agreement = kept * self._agreement + trust * step_m * reckoned_m.conjugate()
         self._information = kept * self._information + trust * abs(reckoned_m) ** 2
 

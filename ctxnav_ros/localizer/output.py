@@ -16,6 +16,7 @@ from ctxnav_ros.results import Pose
 
 _UNKNOWN_TILT_RAD = 0.1
 _HEAVY_TAILS = 1.2  # real errors reach their 99th percentile this much further out than the model's
+_RIVAL_SIGMAS = 2.3  # so that the bound just reaches over a rival position
 # Name, state, the value for a state of zero, and the standard deviation that counts as known.
 _CALIBRATION = (
     ("imu_delay_s", x.IMU_DELAY, 0.0, 0.05),
@@ -40,6 +41,7 @@ def body_pose(keyframe: Keyframe, rig: Rig, course: tuple[float, float] | None) 
     rate_radps = _angular_rate_radps(state, keyframe)
     velocity_mps = state.values[x.VELOCITY]
     position_cov = covariance[x.POSITION, x.POSITION] * _HEAVY_TAILS**2
+    position_cov += np.outer(keyframe.rival_m, keyframe.rival_m) / _RIVAL_SIGMAS**2
     lever_m = rig.antenna_body_m
     if attitude is None or attitude_cov is None:  # the body is somewhere on a circle below
         offset_m = lever_m[2] * UP

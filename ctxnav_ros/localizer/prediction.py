@@ -8,6 +8,7 @@ from ctxnav_ros.config import Config
 from ctxnav_ros.localizer import inertial, kinematic
 from ctxnav_ros.localizer import state as x
 from ctxnav_ros.localizer.kinematic import Turn
+from ctxnav_ros.localizer.platforms import PLATFORMS
 from ctxnav_ros.localizer.rig import Rig
 from ctxnav_ros.localizer.rotations import about_up, yaw_rad
 from ctxnav_ros.localizer.sensors import Interval
@@ -29,6 +30,7 @@ _DECLINATION_SIGMA_RAD = 0.2
 _PRESSURE_SCALE_ERROR = 0.05  # the air is seldom at the standard temperature
 _IONOSPHERE_SIGMA_M = 0.1
 _TROPICAL_SIGMA_M = 2.0
+_UNKNOWN_HEIGHT_M = 3000.0  # what starts the track may state none
 _FLOOR = 1e-5  # keeps the motion factor's covariance invertible
 
 # Slowly changing parts: standard deviation at the start, and random walk per root second.
@@ -53,7 +55,10 @@ def first_transition(state: State, config: Config) -> Transition:
     """Return the prior of a track that starts near this state."""
     transition = Transition(state, jacobian=np.zeros((x.SIZE, x.SIZE)))
     transition.widen(slice(None), _FLOOR)
-    transition.widen(x.VELOCITY, np.array([20.0, 20.0, 3.0]))
+    platform = PLATFORMS[config.platform]
+    transition.widen(x.LEVEL_VELOCITY, platform.speed_sigma_mps)
+    transition.widen(x.CLIMB, platform.climb_sigma_mps)
+    transition.widen(x.HEIGHT, _UNKNOWN_HEIGHT_M)
     _fade_biases(transition, math.inf)
     transition.widen(slice(x.CLOCK, x.DRIFT + 1), 1000.0)
     for part, sigma, _ in _WALKS:

@@ -41,6 +41,7 @@ _LONG_REFLECTION_M = 50.0
 _CLOCK_STEP_SIGMAS = 4.0
 _CARRIER_STEP_SIGMAS = 10.0
 _CLOCK_SIGMA_M = 1000.0
+_LOST_CLOCK_M = 1e4  # after a long time without raw signals; such a variance would cost precision
 
 
 def first_state(epoch: GnssEpoch) -> State | None:
@@ -63,7 +64,8 @@ def follow_clock_step(transition: Transition, covariance: Array, raw: Signals) -
 def _clock_step_m(state: State, covariance: Array, raw: Signals) -> float:
     jacobian, residual_m = signal_models.pseudoranges(state, Sky(state, raw))
     sigmas = _median_sigmas(jacobian, residual_m, covariance, _LONG_REFLECTION_M)
-    return median(residual_m) if sigmas > _CLOCK_STEP_SIGMAS else 0.0
+    lost = covariance[x.CLOCK, x.CLOCK] > _LOST_CLOCK_M**2
+    return median(residual_m) if lost or sigmas > _CLOCK_STEP_SIGMAS else 0.0
 
 
 class Receiver:

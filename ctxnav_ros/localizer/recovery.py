@@ -41,7 +41,7 @@ class Recovery:
         self.paused_until_s = -math.inf  # until when no turn is believed and nothing is aligned
 
     def update(self, keyframe: Keyframe, change: Transition, *, sliding: bool) -> bool:
-        """Enter this keyframe's doubts into `change`; tell whether the attitude was given up."""
+        """Enter this keyframe's doubts into `change`; tell whether to give up the attitude."""
         dt_s, strain_mps = keyframe.interval.duration_s, self._loosen(keyframe, change)
         if strain_mps > _ASTRAY_MPS:
             # Doppler corrects the velocity meanwhile. Fixes cannot, so there the worse the sooner.
@@ -57,7 +57,7 @@ class Recovery:
             "GNSS keeps contradicting the IMU or the odometry; check their units and mounting. "
             "The heading and the mounting will be found anew."
         )
-        change.state.mode = Mode.KINEMATIC
+        self._astray_s = 0.0
         # A sensor that is broken for good would mislead again, so each pause is longer.
         if keyframe.utc_s - self.paused_until_s > _LONGEST_PAUSE_S:
             self._pause_s = _FIRST_PAUSE_S

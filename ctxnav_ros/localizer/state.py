@@ -17,7 +17,9 @@ from ctxnav_ros.measurements import Array
 
 # Motion
 POSITION = slice(0, 3)  # m, east north up
+LEVEL_POSITION, HEIGHT = slice(0, 2), 2
 VELOCITY = slice(3, 6)  # m/s, east north up
+LEVEL_VELOCITY, CLIMB = slice(3, 5), 5
 STEP = slice(6, 9)  # m moved since the previous keyframe
 ATTITUDE = slice(9, 12)  # rad, about east north up
 YAW = 11

@@ -7,12 +7,13 @@ import numpy as np
 
 from ctxnav_ros.config import Config
 from ctxnav_ros.localizer import prediction
+from ctxnav_ros.localizer.aid_watch import AidWatch
 from ctxnav_ros.localizer.aids import AidTerm
 from ctxnav_ros.localizer.alignment import Aligner
 from ctxnav_ros.localizer.batch import Batch
-from ctxnav_ros.localizer.constraints import Constraints
+from ctxnav_ros.localizer.constraints import Constraints, usual_climb
 from ctxnav_ros.localizer.course import Course
-from ctxnav_ros.localizer.keyframe import Keyframe
+from ctxnav_ros.localizer.keyframe import DISTRUSTED, Keyframe
 from ctxnav_ros.localizer.kinematic import measure_turn
 from ctxnav_ros.localizer.platforms import PLATFORMS
 from ctxnav_ros.localizer.receiver import SAME_INSTANT_S, Receiver, follow_clock_step
@@ -28,7 +29,6 @@ KEYFRAME_S = 1.0  # the spacing of keyframes without GNSS
 _LONGEST_INTERVAL_S = 1.5
 _AID_REACH_S = 0.2  # an aid this soon after the newest keyframe joins it
 _CLASSIFIER_LAG_S = 2.0
-_DISTRUSTED = 0.5  # a policy weight
 
 
 class Track:
@@ -46,7 +46,9 @@ class Track:
         self.batch: Batch | None = None
         self._last_good: Keyframe | None = None
         self._gnss_s = -math.inf
-        self._waiting: list[PositionAid] = []
+        self._aid_watch = AidWatch()
+        self._waiting: list[PositionAid] = []  # for a keyframe at or after their time
+        self._new_aids: list[AidTerm] = []  # fused since the last keyframe was finished
         prior = prediction.first_transition(start, config)
         if raw is not None:
             follow_clock_step(prior, prior.noise, raw)
@@ -83,21 +85,28 @@ class Track:
             self._coast_to(aid.utc_s - _LONGEST_INTERVAL_S + KEYFRAME_S)
             self._extend(aid.utc_s, None)
         keyframe = self._window.reaching(aid.utc_s - SAME_EPOCH_S)
-        self._attach(keyframe, aid)
+        term = self._attach(keyframe, aid)
         self._window.refresh([keyframe])
+        if term.admitted:
+            for later in self._window.keyframes[keyframe.key - self._window.keyframes[0].key :]:
+                later.support(keyframe.utc_s)
         self.course.follow(self.newest)
         return True
 
-    def _attach(self, keyframe: Keyframe, aid: PositionAid) -> None:
-        term = AidTerm(keyframe.nominal, keyframe.interval.duration_s, aid, self.rig)
+    def _attach(self, keyframe: Keyframe, aid: PositionAid) -> AidTerm:
+        dt_s, turn = keyframe.interval.duration_s, keyframe.turn
+        turn_radps = turn.angle_rad / dt_s if turn else 0.0
+        term = AidTerm(keyframe.nominal, aid, dt_s, turn_radps, self.rig)
         keyframe.add({f"aid {len(keyframe.aids)}": term})
+        self._new_aids.append(term)
+        return term
 
     def add_context(self, context: Context) -> None:
         """Reweight the epoch that a context describes, if it is still in the window."""
         keyframe = self._window.nearest(context.utc_s)
         if abs(keyframe.utc_s - context.utc_s) <= SAME_EPOCH_S:
             self._reweight(keyframe, context)
-        if context.policy.weight < _DISTRUSTED:
+        if context.policy.weight < DISTRUSTED:
             self._retract(context)
 
     def has_work(self, utc_s: float) -> bool:
@@ -126,6 +135,7 @@ class Track:
     def restart(self) -> bool:
         """Start a new graph from the last good keyframe; False if that was tried already."""
         good, self._last_good = self._last_good, None
+        self._new_aids, self._waiting = [], []
         if good is None:
             return False
         self.close(until_s=good.utc_s)
@@ -166,7 +176,7 @@ class Track:
         for keyframe in self._window.keyframes:
             own = keyframe.context
             recent = 0 < context.utc_s - keyframe.utc_s <= _CLASSIFIER_LAG_S
-            if recent and own is not None and own.policy.weight >= _DISTRUSTED:
+            if recent and own is not None and own.policy.weight >= DISTRUSTED:
                 keyframe.apply(replace(own, policy=context.policy))
                 retracted.append(keyframe)
         if retracted:
@@ -180,13 +190,16 @@ class Track:
         change = Transition(last.estimate())
         self._receiver.learn(last, change)
         inertial = last.nominal.mode is Mode.INERTIAL
-        if self._recovery.update(last, change, sliding=inertial and self._constraints.sliding):
-            self._aligner = Aligner(self._config)
+        aids, self._new_aids = self._new_aids, []
+        astray = self._recovery.update(last, change, sliding=inertial and self._constraints.sliding)
+        if self._aid_watch.update(last, aids, change) or astray:
+            change.state.mode = Mode.KINEMATIC
+            self._aligner = self._aligner.successor()
             self._constraints.forgive_sliding()
-            if inertial and self._wheeled:  # a given mounting may be what is wrong
+            if astray and inertial and self._wheeled:  # a given mounting may be what is wrong
                 self.rig = replace(self.rig, body_from_imu=None)
         if last.utc_s > self._recovery.paused_until_s:
-            self._aligner.update(change, last.covariance, last.interval, last.turn, self.rig)
+            self._aligner.update(last, aids, change, self.rig)
         self._retire(self._window.append(self._follow(last, change, utc_s, raw)))
         for aid in self._waiting:
             if aid.utc_s <= utc_s:
@@ -208,6 +221,8 @@ class Track:
             prediction.predict(change.state, interval, turn, self.rig, self._config)
         )
         covariance = transition.propagate(last.covariance)
+        if raw is not None and self._aid_watch.yield_to(raw, transition, covariance):
+            covariance = transition.propagate(last.covariance)
         if raw is not None and follow_clock_step(transition, covariance, raw):
             covariance = transition.propagate(last.covariance)
         keyframe = Keyframe(
@@ -218,6 +233,9 @@ class Track:
             interval,
             turn,
             last.supported_s,
+            self._aid_watch.rival_m,
         )
         keyframe.add(self._constraints.terms(transition.state, interval, turn, self.rig))
+        climb_mps = PLATFORMS[self._config.platform].climb_sigma_mps
+        keyframe.add(usual_climb(transition.state, covariance, climb_mps))
         return keyframe

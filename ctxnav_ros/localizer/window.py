@@ -19,6 +19,7 @@ class Window:
         self.keyframes = [first]
         self._smoother = Smoother(span_s, used_states([first]))
         self._changed = {first.key: first}
+        self._outdated = False  # the graph has learned more than the newest's prediction holds
 
     @property
     def newest(self) -> Keyframe:
@@ -43,6 +44,7 @@ class Window:
     def append(self, keyframe: Keyframe) -> list[Keyframe]:
         """Add the keyframe that follows the newest; return those that leave the window."""
         self.keyframes.append(keyframe)
+        self._outdated = False
         self._changed[keyframe.key] = keyframe
         # With a margin, so that no keyframe is touched after the graph has marginalised it.
         oldest_s = keyframe.utc_s - self._span_s + 1e-3
@@ -53,7 +55,7 @@ class Window:
     def refresh(self, keyframes: list[Keyframe]) -> None:
         """Weigh keyframes whose terms or context have changed."""
         self._changed |= {keyframe.key: keyframe for keyframe in keyframes}
-        if keyframes == [self.newest]:
+        if keyframes == [self.newest] and not self._outdated:
             self.newest.settle()
         else:
             self._reweigh(keyframes)
@@ -77,6 +79,7 @@ class Window:
                 self._changed[keyframe.key] = keyframe
         self._solve()
         self._smoother.read(self.newest)
+        self._outdated = True
 
     def _solve(self) -> None:
         used = self._smoother.used | used_states(self._changed.values())
