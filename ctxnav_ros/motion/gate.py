@@ -2,10 +2,13 @@
 
 import math
 
+import numpy as np
+
 from ctxnav_ros.config import Config
 from ctxnav_ros.gnss.indicators import GnssIndicators
-from ctxnav_ros.measurements import ImuSample, Odometry
-from ctxnav_ros.motion.inertial import MAX_GAP_S
+from ctxnav_ros.measurements import ImuSample, Mounting, Odometry
+from ctxnav_ros.motion.angles import from_rpy_deg
+from ctxnav_ros.motion.inertial import MAX_GAP_S, Leveller
 from ctxnav_ros.motion.standstill import Standstill
 from ctxnav_ros.motion.witness import SpeedWitness, Verdict
 from ctxnav_ros.results import MotionState
@@ -25,16 +28,26 @@ class MotionGate:
         self._settle_s = motion.settle_s
         self._aerial = config.platform == "aerial"
         self._imu = Standstill(motion.settle_s, self._aerial)
+        self._leveller = Leveller()
+        rpy_deg = config.imu.mounting_rpy_deg
+        self._mounting_given = rpy_deg is not None
+        self._body_from_imu = from_rpy_deg(rpy_deg or (0.0, 0.0, 0.0))
         self._wheel = SpeedWitness(motion.still_speed_mps, motion.settle_s)
         self._gnss = SpeedWitness(motion.still_speed_mps, motion.settle_s)
         self._utc_s = self._yaw_rate_s = self._turning_s = -math.inf
         self._reported = MotionState(-math.inf, still=False, from_imu=False, speed_mps=math.nan)
+
+    def add_mounting(self, mounting: Mounting) -> None:
+        """Take in the static transforms. Without them or a parameter, the IMU is as the body."""
+        if mounting.body_from_imu is not None and not self._mounting_given:
+            self._body_from_imu = mounting.body_from_imu
 
     def add_imu(self, sample: ImuSample) -> MotionState | None:
         """Take in an IMU sample."""
         block = self._imu.window.add(sample)
         if block is None:
             return None
+        self._leveller.add(block)
         utc_s = sample.utc_s
         turn_watched = utc_s - self._yaw_rate_s < self._settle_s
         self._imu.judge(block, self._verdict(utc_s), turn_watched=turn_watched)
@@ -80,5 +93,8 @@ class MotionGate:
         if (still, from_imu) == (last.still, last.from_imu) and utc_s - last.utc_s < _REPORT_S:
             return None
         speeds_mps = (w.speed_mps for w in (self._wheel, self._gnss) if w.fresh(utc_s))
-        self._reported = MotionState(utc_s, still, from_imu, next(speeds_mps, math.nan))
+        up_body = self._body_from_imu @ np.array(self._leveller.up) if from_imu else None
+        turned_rad = self._leveller.turned_rad if from_imu else math.nan
+        speed_mps = next(speeds_mps, math.nan)
+        self._reported = MotionState(utc_s, still, from_imu, speed_mps, up_body, turned_rad)
         return self._reported

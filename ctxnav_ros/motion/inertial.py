@@ -16,6 +16,8 @@ _DEPARTURE_MEMORY_S = 3.0
 _DEPARTURE_MPS = 0.03
 _DEPARTURE_RAD = 0.004
 _VIBRATION_RISE_MPS2 = 0.1
+_LEVELLING_S = 5.0  # longer than a vehicle keeps accelerating
+_GRAVITY_MPS2 = 9.81
 
 
 class Block(NamedTuple):
@@ -91,6 +93,66 @@ class ImuWindow:
         excursions = ((rows - mean) * spans_s[:, None]).cumsum(0) ** 2
         sway_mps, rock_rad = np.sqrt(excursions.reshape(-1, 2, 3).sum(2).max(0)).tolist()
         return Agitation(mean, math.sqrt(sum(variances) / len(variances)), sway_mps, rock_rad)
+
+
+class Leveller:
+    """The IMU's attitude in a level frame of arbitrary yaw: Mahony's complementary filter.
+
+    It is in plain floats, which are several times faster than arrays of three.
+    """
+
+    def __init__(self) -> None:
+        self.turned_rad = 0.0  # anticlockwise about the vertical
+        self._quaternion = 1.0, 0.0, 0.0, 0.0  # w first
+        self._bias_radps = [0.0, 0.0, 0.0]
+        self._age_s = 0.0
+
+    @property
+    def up(self) -> tuple[float, float, float]:
+        """The direction against gravity, in the IMU's frame."""
+        w, x, y, z = self._quaternion
+        return 2 * (x * z - w * y), 2 * (y * z + w * x), 1 - 2 * (x * x + y * y)
+
+    @property
+    def frame_from_imu(self) -> Array:
+        """The attitude as a rotation matrix."""
+        w, x, y, z = self._quaternion
+        first = 1 - 2 * (y * y + z * z), 2 * (x * y - w * z), 2 * (x * z + w * y)
+        second = 2 * (x * y + w * z), 1 - 2 * (x * x + z * z), 2 * (y * z - w * x)
+        return np.array([first, second, self.up])
+
+    def add(self, block: Block) -> None:
+        """Turn with the gyroscope, and lean towards the specific force."""
+        ax, ay, az, *gyro_radps = block.mean.tolist()
+        span_s = block.span_s
+        if not self._age_s:
+            lean_rad, side_rad = math.atan2(math.hypot(ax, ay), az), math.atan2(ay, ax)
+            self._turn([lean_rad * math.sin(side_rad), -lean_rad * math.cos(side_rad), 0.0])
+        self._age_s += span_s
+        turn = [(g - b) * span_s for g, b in zip(gyro_radps, self._bias_radps, strict=True)]
+        self._turn([angle / 2 for angle in turn])  # the mean force is that of the block's middle
+        ux, uy, uz = self.up
+        self.turned_rad += turn[0] * ux + turn[1] * uy + turn[2] * uz
+        gain = span_s / min(self._age_s, _LEVELLING_S) / _GRAVITY_MPS2
+        lean = gain * (ay * uz - az * uy), gain * (az * ux - ax * uz), gain * (ax * uy - ay * ux)
+        self._turn([angle / 2 + more for angle, more in zip(turn, lean, strict=True)])
+        if self._age_s > _LEVELLING_S:
+            self._bias_radps = [
+                bias - angle / (4 * _LEVELLING_S)
+                for bias, angle in zip(self._bias_radps, lean, strict=True)
+            ]
+
+    def _turn(self, vector_rad: list[float]) -> None:
+        if angle_rad := math.hypot(*vector_rad):
+            a, scale = math.cos(angle_rad / 2), math.sin(angle_rad / 2) / angle_rad
+            b, c, d = (scale * part for part in vector_rad)
+            w, x, y, z = self._quaternion
+            self._quaternion = (
+                w * a - x * b - y * c - z * d,
+                w * b + x * a + y * d - z * c,
+                w * c - x * d + y * a + z * b,
+                w * d + x * c - y * b + z * a,
+            )
 
 
 class Rest:
