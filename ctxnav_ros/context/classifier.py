@@ -1,6 +1,7 @@
 """The context classifier: evidence in, a filtered belief about the surroundings out."""
 
 import math
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -8,6 +9,7 @@ from ctxnav_ros.config import Config
 from ctxnav_ros.context import belief as beliefs
 from ctxnav_ros.context import features, gnss_evidence, line_of_sight
 from ctxnav_ros.context.camera_evidence import CameraEvidence, aligned
+from ctxnav_ros.context.map_prior import MapPrior
 from ctxnav_ros.context.policy import blend_policy, vision_advice
 from ctxnav_ros.gnss.indicators import GnssIndicators
 from ctxnav_ros.measurements import SAME_EPOCH_S, Array
@@ -19,7 +21,11 @@ from ctxnav_ros.results import (
     MotionState,
     SceneView,
     SkyView,
+    Whereabouts,
 )
+
+if TYPE_CHECKING:
+    from ctxnav_ros.maps.context_map import ContextMap
 
 _NOTHING_KNOWN = beliefs.distribution({})
 _FIRST_STEP_S = 1.0
@@ -36,7 +42,7 @@ class ContextClassifier:
     Each source of evidence gives a log likelihood per second over the contexts; these add up.
     """
 
-    def __init__(self, config: Config) -> None:
+    def __init__(self, config: Config, context_map: "ContextMap | None" = None) -> None:
         self._config = config.context
         self._reception = gnss_evidence.ReceptionModel(config.context)
         self._signals = line_of_sight.SignalModel(config.context)
@@ -46,6 +52,8 @@ class ContextClassifier:
         self._utc_s = self._still_s = self._label_since_s = -math.inf
         self._step_s = math.inf
         self._map_view: MapView | None = None
+        airborne = config.platform == "aerial"
+        self._prior = MapPrior(context_map, airborne=airborne) if context_map else None
 
     def add_motion(self, motion: MotionState) -> None:
         """Take in the motion gate's verdict."""
@@ -63,6 +71,11 @@ class ContextClassifier:
         """Take in what the building map says of the satellites."""
         self._map_view = None if view.problem else view
 
+    def add_whereabouts(self, whereabouts: Whereabouts) -> None:
+        """Take in the localizer's position, at which a context map is looked up."""
+        if self._prior:
+            self._prior.add_whereabouts(whereabouts)
+
     def add_indicators(self, indicators: GnssIndicators) -> Context:
         """Return the context at this epoch. Indicators of the same instant replace each other."""
         step_s = indicators.utc_s - self._utc_s
@@ -70,6 +83,11 @@ class ContextClassifier:
             self._advance(indicators.utc_s, step_s)
         if step_s >= -SAME_EPOCH_S:
             self._update(indicators)
+            # No map may make a jammed or broken receiver look healthy.
+            if self._prior and (
+                indicators.received_count or gnss_evidence.has_live_fix(indicators)
+            ):
+                self._probabilities = self._prior.applied(self._probabilities, self._utc_s)
         from_sky = self._cameras.about_satellites(indicators)
         from_signal, from_map = self._signals.direct(indicators), self._from_map(indicators)
         los = line_of_sight.combine(from_signal, self._probabilities, from_sky, from_map)
