@@ -7,7 +7,7 @@ import numpy as np
 
 from ctxnav_ros.config import Vector
 from ctxnav_ros.measurements import Array, ImuSample, Odometry
-from ctxnav_ros.sim import route
+from ctxnav_ros.sim.route import CRUISE_MPS, Motion, Route
 from ctxnav_ros.sim.scenario import Scenario
 from ctxnav_ros.sim.world import Site
 
@@ -20,11 +20,13 @@ _NOISE_RTHZ = np.repeat([0.0015, 1e-4], 3)
 _VIBRATION_RTHZ = np.repeat([0.015, 4e-4], 3)  # at cruising speed
 
 
-def imu_samples(scenario: Scenario, site: Site, rng: np.random.Generator) -> Iterator[ImuSample]:
+def imu_samples(
+    scenario: Scenario, route: Route, site: Site, rng: np.random.Generator
+) -> Iterator[ImuSample]:
     """Yield what an IMU at the body's origin measures, gravity and Earth rate included."""
     body_from_imu = _rotation(scenario.imu_mounting_rpy_deg)
     bias = rng.normal(0.0, _BIAS)
-    for stamps_s, motion in _blocks(scenario, scenario.imu_hz, scenario.imu_delay_s):
+    for stamps_s, motion in _blocks(scenario, route, scenario.imu_hz, scenario.imu_delay_s):
         earth_radps = site.earth_rate_enu_radps
         coriolis_mps2 = 2 * np.cross(earth_radps, motion.velocity_enu_mps(np.zeros(3)))
         force_mps2 = motion.to_body(coriolis_mps2)
@@ -34,7 +36,7 @@ def imu_samples(scenario: Scenario, site: Site, rng: np.random.Generator) -> Ite
         rate_radps = motion.to_body(earth_radps)
         rate_radps[:, 2] += motion.yaw_rate_radps
 
-        shaking = np.sqrt(np.abs(motion.speed_mps[:, None]) / route.CRUISE_MPS)
+        shaking = np.sqrt(np.abs(motion.speed_mps[:, None]) / CRUISE_MPS)
         root_hz = math.sqrt(scenario.imu_hz)
         biases = bias + rng.normal(0.0, _BIAS_WALK_RTS / root_hz, (_BLOCK, 6)).cumsum(axis=0)
         bias = biases[-1]
@@ -44,10 +46,10 @@ def imu_samples(scenario: Scenario, site: Site, rng: np.random.Generator) -> Ite
         yield from map(ImuSample, stamps_s, accel_mps2, gyro_radps)
 
 
-def wheel_samples(scenario: Scenario, rng: np.random.Generator) -> Iterator[Odometry]:
+def wheel_samples(scenario: Scenario, route: Route, rng: np.random.Generator) -> Iterator[Odometry]:
     """Yield speed and yaw rate from two encoders, which read exactly zero at rest."""
     imbalance_radpm = rng.normal(0.0, 3e-4)  # unequal tyres look like a slight turn
-    for stamps_s, motion in _blocks(scenario, scenario.wheel_hz, scenario.wheel_delay_s):
+    for stamps_s, motion in _blocks(scenario, route, scenario.wheel_hz, scenario.wheel_delay_s):
         noise = rng.standard_normal((2, _BLOCK)) * (motion.speed_mps > 1e-9)
         speed_mps = scenario.wheel_scale * motion.speed_mps + 0.02 * noise[0]
         rate_radps = motion.yaw_rate_radps + imbalance_radpm * motion.speed_mps + 0.005 * noise[1]
@@ -55,8 +57,8 @@ def wheel_samples(scenario: Scenario, rng: np.random.Generator) -> Iterator[Odom
 
 
 def _blocks(
-    scenario: Scenario, rate_hz: float, delay_s: float
-) -> Iterator[tuple[list[float], route.Motion]]:
+    scenario: Scenario, route: Route, rate_hz: float, delay_s: float
+) -> Iterator[tuple[list[float], Motion]]:
     """Yield stamps, and the motion that they describe. The last block has fewer stamps."""
     for first in range(0, math.ceil(scenario.duration_s * rate_hz), _BLOCK):
         elapsed_s = np.arange(first, first + _BLOCK) / rate_hz

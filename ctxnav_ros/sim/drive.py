@@ -10,11 +10,13 @@ from operator import attrgetter
 import numpy as np
 
 from ctxnav_ros import geodesy
+from ctxnav_ros.maps.buildings import BuildingMap
 from ctxnav_ros.measurements import Array, Camera, Frame, Measurement
 from ctxnav_ros.results import ContextLabel
-from ctxnav_ros.sim import route
 from ctxnav_ros.sim.body_sensors import imu_samples, wheel_samples
+from ctxnav_ros.sim.city import City
 from ctxnav_ros.sim.receiver import Receiver
+from ctxnav_ros.sim.route import LAP
 from ctxnav_ros.sim.scenario import Scenario
 from ctxnav_ros.sim.world import Site, Sky, canyon_walls
 
@@ -38,21 +40,26 @@ class Truth:
 
 
 class Drive:
-    """A robot that laps through open sky, a street canyon, trees and a tunnel."""
+    """A robot that laps through open sky, a street canyon, trees and a tunnel, or in a city."""
 
-    def __init__(self, scenario: Scenario) -> None:
+    def __init__(self, scenario: Scenario, city: City | None = None) -> None:
         self.scenario = scenario
         self._site = Site(scenario.origin)
         self._sky = Sky(scenario.systems, self._rng(0))
-        self._walls = canyon_walls(self._rng(1))
+        self._walls = city.blocks if city else canyon_walls(self._rng(1))
+        self._route = city.tour(self._rng(1)) if city else LAP
+
+    def buildings(self) -> BuildingMap:
+        """Return the true buildings, with their heights above the ground."""
+        return self._walls.building_map(self._site)
 
     def measurements(self) -> Iterator[Measurement]:
         """Yield every sensor's measurements in time order, the same on every call."""
         scenario = self.scenario
-        receiver = Receiver(scenario, self._site, self._sky, self._walls, self._rng(2))
+        receiver = Receiver(scenario, self._route, self._site, self._sky, self._walls, self._rng(2))
         return heapq.merge(
-            imu_samples(scenario, self._site, self._rng(3)),
-            wheel_samples(scenario, self._rng(4)),
+            imu_samples(scenario, self._route, self._site, self._rng(3)),
+            wheel_samples(scenario, self._route, self._rng(4)),
             map(self._sky_frame, self._instants_s(scenario.sky_hz)),
             map(receiver.epoch, self._instants_s(scenario.gnss_hz)),
             key=attrgetter("utc_s"),
@@ -65,20 +72,20 @@ class Drive:
 
     def truth_at(self, utc_s: float) -> Truth:
         """Return the truth at any instant."""
-        motion = route.motion_at(np.array([self._time_s(utc_s)]))
+        motion = self._route.motion_at(np.array([self._time_s(utc_s)]))
         return Truth(
             utc_s,
             *self._site.geodetic(motion.position_enu_m[0]),
             heading_deg=(90 - math.degrees(motion.yaw_rad[0])) % 360,
             velocity_enu_mps=motion.velocity_enu_mps(np.zeros(3))[0],
-            context=route.context_at(motion.distance_m[0]),
+            context=self._route.context_at(motion.distance_m[0]),
         )
 
     def direct_sats(self, utc_s: float) -> set[str]:
         """Return the satellites above the horizon that neither a wall nor the tunnel hides."""
         time_s = self._time_s(utc_s)
-        motion = route.motion_at(np.array([time_s]))
-        if route.context_at(motion.distance_m[0]) is ContextLabel.DEEP_INDOOR:
+        motion = self._route.motion_at(np.array([time_s]))
+        if self._route.context_at(motion.distance_m[0]) is ContextLabel.DEEP_INDOOR:
             return set()
         antenna_m = motion.point_enu_m(np.array(self.scenario.antenna_body_m))[0]
         _, directions = self._site.sight_lines(antenna_m, self._sky.states_ecef(time_s)[0])
@@ -90,10 +97,12 @@ class Drive:
         from ctxnav_ros.sky.lens import BODY_FROM_UPWARD
 
         utc_s = self.scenario.start_utc_s + elapsed_s
-        motion = route.motion_at(np.array([self._time_s(utc_s)]))
+        motion = self._route.motion_at(np.array([self._time_s(utc_s)]))
         eye_m = motion.point_enu_m(np.array(self.scenario.antenna_body_m))[0]
         yaw_rad = motion.yaw_rad[0] + math.radians(self.scenario.sky_yaw_deg)
-        view = partial(render, self._walls, eye_m, yaw_rad, route.context_at(motion.distance_m[0]))
+        view = partial(
+            render, self._walls, eye_m, yaw_rad, self._route.context_at(motion.distance_m[0])
+        )
         return Frame(utc_s, Camera.SKY, view, body_from_camera=BODY_FROM_UPWARD)
 
     def _instants_s(self, rate_hz: float) -> Iterator[float]:

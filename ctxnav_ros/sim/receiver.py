@@ -16,8 +16,8 @@ from ctxnav_ros.measurements import (
     Signals,
 )
 from ctxnav_ros.results import ContextLabel
-from ctxnav_ros.sim import route
 from ctxnav_ros.sim.raycast import Paths, Walls
+from ctxnav_ros.sim.route import Route
 from ctxnav_ros.sim.scenario import Scenario
 from ctxnav_ros.sim.world import Site, Sky
 
@@ -46,10 +46,16 @@ class Receiver:
     """Turns the true motion into epochs. Call `epoch` once per period, in time order."""
 
     def __init__(
-        self, scenario: Scenario, site: Site, sky: Sky, walls: Walls, rng: np.random.Generator
+        self,
+        scenario: Scenario,
+        route: Route,
+        site: Site,
+        sky: Sky,
+        walls: Walls,
+        rng: np.random.Generator,
     ) -> None:
         self._scenario, self._site, self._sky, self._walls = scenario, site, sky, walls
-        self._rng, self._period_s = rng, 1 / scenario.gnss_hz
+        self._route, self._rng, self._period_s = route, rng, 1 / scenario.gnss_hz
         count = len(sky.sats)
         self._atmosphere, self._multipath, self._fading = (
             _Wander(count, lasts_s * scenario.gnss_hz, rng) for lasts_s in (900.0, 8.0, 3.0)
@@ -66,8 +72,8 @@ class Receiver:
         scenario, site, rng = self._scenario, self._site, self._rng
         utc_s, time_s = scenario.start_utc_s + elapsed_s, scenario.start_s + elapsed_s
         self._advance_clock()
-        motion = route.motion_at(np.array([time_s]))
-        context = route.context_at(motion.distance_m[0])
+        motion = self._route.motion_at(np.array([time_s]))
+        context = self._route.context_at(motion.distance_m[0])
         if context is ContextLabel.DEEP_INDOOR:
             self._lock[:], self._fix_error_m = _NO_LOCK, None
             nothing = SatelliteView((), *np.zeros((4, 0)))

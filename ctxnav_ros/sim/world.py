@@ -3,13 +3,16 @@
 import math
 
 import numpy as np
+import pymap3d
+import shapely
 
 from ctxnav_ros import geodesy
 from ctxnav_ros.config import Vector
+from ctxnav_ros.maps.buildings import BuildingMap
 from ctxnav_ros.measurements import Array
 from ctxnav_ros.results import ContextLabel
-from ctxnav_ros.sim import route
 from ctxnav_ros.sim.raycast import Walls
+from ctxnav_ros.sim.route import LAP
 
 _EARTH_GM_M3PS2 = 3.986004418e14
 _ORBITS = {  # radius in metres, inclination in degrees, planes, satellites per plane
@@ -35,6 +38,12 @@ class Site:
     def geodetic(self, position_enu_m: Array) -> Vector:
         """Return the latitude, longitude and height of a local position."""
         return geodesy.to_geodetic(self.origin_ecef_m + position_enu_m @ self.enu_from_ecef)
+
+    def geodetics(self, positions_enu_m: Array) -> tuple[Array, Array, Array]:
+        """Return the same of many positions, which lie along the last axis."""
+        ecef_m = self.origin_ecef_m + positions_enu_m @ self.enu_from_ecef
+        lat_deg, lon_deg, height_m = pymap3d.ecef2geodetic(*np.moveaxis(ecef_m, -1, 0))
+        return lat_deg, lon_deg, height_m
 
     def sight_lines(self, position_enu_m: Array, targets_ecef_m: Array) -> tuple[Array, Array]:
         """Return the distance to each target and the ENU unit vector towards it."""
@@ -75,15 +84,32 @@ class Sky:
         return position_m, self._radius_m * self._rate_radps * onward + spin_mps
 
 
-def canyon_walls(rng: np.random.Generator) -> Walls:
+class Blocks(Walls):
+    """Buildings of four walls each, which stand on the level of the route."""
+
+    def __init__(self, corners_m: Array, heights_m: Array) -> None:
+        """Take each building's corners in anticlockwise order, and its height."""
+        ends_m = np.roll(corners_m, -1, axis=1)
+        super().__init__(corners_m.reshape(-1, 2), ends_m.reshape(-1, 2), np.repeat(heights_m, 4))
+        self._corners_m, self._heights_m = corners_m, heights_m
+
+    def building_map(self, site: Site) -> BuildingMap:
+        """Return them as a map that is exactly right."""
+        lat_deg, lon_deg, _ = site.geodetics(np.pad(self._corners_m, ((0, 0), (0, 0), (0, 1))))
+        footprints = shapely.polygons(np.stack([lon_deg, lat_deg], axis=-1))
+        absolute = np.zeros(len(footprints), bool)
+        return BuildingMap("the simulated buildings", footprints, self._heights_m, absolute)
+
+
+def canyon_walls(rng: np.random.Generator) -> Blocks:
     """Return the walls of tall blocks, with gaps between them, on both sides of the canyon."""
-    from_m, to_m = route.zone_m(ContextLabel.URBAN_CANYON)
-    street_m = route.path_at(np.arange(from_m, to_m))[0][:, :2]
+    from_m, to_m = LAP.zone_m(ContextLabel.URBAN_CANYON)
+    street_m = LAP.path_at(np.arange(from_m, to_m))[0][:, :2]
     outlines, tops_m = [], []
     for side in (1.0, -1.0):
         at_m = from_m
         while at_m + (width_m := rng.uniform(22.0, 45.0)) < to_m:
-            centre_m, yaw_rad, _ = route.path_at(np.array([at_m + width_m / 2]))
+            centre_m, yaw_rad, _ = LAP.path_at(np.array([at_m + width_m / 2]))
             cos, sin = math.cos(yaw_rad[0]), math.sin(yaw_rad[0])
             axes = np.array([[cos, sin], [-sin, cos]])
             half_m = np.array([width_m, _BUILDING_DEPTH_M]) / 2
@@ -93,6 +119,4 @@ def canyon_walls(rng: np.random.Generator) -> Walls:
                 outlines.append(middle_m + half_m * [[-1, -1], [1, -1], [1, 1], [-1, 1]] @ axes)
                 tops_m.append(rng.uniform(20.0, 70.0))
             at_m += width_m + rng.uniform(2.0, 10.0)
-    corners_m = np.array(outlines)
-    ends_m = np.roll(corners_m, -1, axis=1)
-    return Walls(corners_m.reshape(-1, 2), ends_m.reshape(-1, 2), np.repeat(tops_m, 4))
+    return Blocks(np.array(outlines), np.array(tops_m))
