@@ -2,14 +2,17 @@
 
 import logging
 from collections import Counter
+from collections.abc import Callable
+from functools import partial
 
+from ctxnav_ros.aiding import Aiding
 from ctxnav_ros.camera.images import FrameError
 from ctxnav_ros.camera.scene_observer import SceneObserver
 from ctxnav_ros.config import Config
 from ctxnav_ros.context.classifier import ContextClassifier
 from ctxnav_ros.gnss.indicators import GnssIndicators
 from ctxnav_ros.measurements import Camera, Frame
-from ctxnav_ros.results import Attitude, MotionState
+from ctxnav_ros.results import Attitude, Estimate, MotionState
 from ctxnav_ros.sky.observer import SkyObserver
 from ctxnav_ros.sky.overlay import Sighting
 
@@ -17,20 +20,25 @@ _log = logging.getLogger(__name__)
 
 
 class Cameras:
-    """Builds each camera's stage at its first frame, and counts the frames that are of no use."""
+    """Hands each frame to its stages, and counts the frames that are of no use."""
 
     def __init__(
-        self, config: Config, classifier: ContextClassifier, skipped: Counter[str]
+        self,
+        config: Config,
+        classifier: ContextClassifier | None,
+        aiding: Aiding,
+        skipped: Counter[str],
     ) -> None:
-        self._config, self._classifier, self._skipped = config, classifier, skipped
-        self._sky: SkyObserver | None = None
+        self._config, self._classifier, self._aiding = config, classifier, aiding
+        self._skipped = skipped
+        self._sky: SkyObserver | None = None  # each is built at its camera's first frame
         self._scene: SceneObserver | None = None
         self.sighting: Sighting | None = None  # the newest
 
-    def add_attitude(self, attitude: Attitude) -> None:
+    def add_estimate(self, estimate: Estimate) -> None:
         """Take in the localizer's attitude."""
         if self._sky:
-            self._sky.add_attitude(attitude)
+            self._sky.add_attitude(Attitude.of(estimate))
 
     def add_indicators(self, indicators: GnssIndicators) -> None:
         """Take in the satellites of an epoch."""
@@ -43,10 +51,14 @@ class Cameras:
             if stage:
                 stage.add_motion(motion)
 
-    def add_frame(self, frame: Frame) -> None:
-        """Tell the classifier what a frame shows, if its stage wants one now."""
+    def add_frame(self, frame: Frame, estimate_at: Callable[[float], Estimate]) -> None:
+        """Pass on what a frame shows, if its stages want one now."""
+        estimate = partial(estimate_at, frame.utc_s)
         try:
-            problem = self._look(frame)
+            aided = self._aiding.add_frame(frame, estimate)
+            problem = "unused" if frame.camera is Camera.DOWN and not aided else ""
+            if self._classifier:
+                problem = self._look(frame, self._classifier, estimate) or problem
         except FrameError as error:
             problem = "corrupt"
             if f"{problem} {frame.camera} frames" not in self._skipped:
@@ -54,20 +66,20 @@ class Cameras:
         if problem:
             self._skipped[f"{problem} {frame.camera} frames"] += 1
 
-    def _look(self, frame: Frame) -> str:
-        """Return what keeps the frame from being evidence, if anything does."""
-        match frame.camera:
-            case Camera.SKY:
-                self._sky = self._sky or SkyObserver(self._config)
-                if sighting := self._sky.add_frame(frame):
-                    self.sighting = sighting
-                    self._classifier.add_sky(sighting.view)
-                    return sighting.view.problem
-            case Camera.FRONT:
-                self._scene = self._scene or SceneObserver(self._config)
-                if view := self._scene.add_frame(frame):
-                    self._classifier.add_scene(view)
-                    return view.problem
-            case Camera.DOWN:
-                return "unused"
+    def _look(
+        self, frame: Frame, classifier: ContextClassifier, estimate: Callable[[], Estimate]
+    ) -> str:
+        """Return what keeps the frame from being evidence of the context, if anything does."""
+        if frame.camera is Camera.SKY:
+            self.add_estimate(estimate())
+            self._sky = self._sky or SkyObserver(self._config)
+            if sighting := self._sky.add_frame(frame):
+                self.sighting = sighting
+                classifier.add_sky(sighting.view)
+                return sighting.view.problem
+        elif frame.camera is Camera.FRONT:
+            self._scene = self._scene or SceneObserver(self._config)
+            if view := self._scene.add_frame(frame):
+                classifier.add_scene(view)
+                return view.problem
         return ""

@@ -11,7 +11,7 @@ PACKAGE = CHECKOUT / "ctxnav_ros"
 LAYERS = [
     {"__init__", "config", "errors", "geodesy", "measurements", "models", "results"},
     {"gnss", "camera", "sky", "motion", "context", "localizer", "maps", "aids"},
-    {"pipeline", "cameras", "frames"},
+    {"pipeline", "aiding", "cameras", "frames"},
     {"io", "evaluation"},
     {"report", "sim", "mapping", "doctor"},
     {"cli", "nodes"},

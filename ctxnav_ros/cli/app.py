@@ -13,6 +13,7 @@ import typer
 from ctxnav_ros.cli.convert import convert
 from ctxnav_ros.cli.demo import demo
 from ctxnav_ros.cli.evaluate import evaluate
+from ctxnav_ros.cli.map_context import map_context
 from ctxnav_ros.cli.run import run
 from ctxnav_ros.cli.sky import sky
 from ctxnav_ros.errors import CtxnavError
@@ -33,6 +34,9 @@ app.command()(run)
 app.command("eval")(evaluate)
 app.command()(sky)
 app.command()(convert)
+_maps = typer.Typer(help="Learn a map from runs or a photo.", no_args_is_help=True)
+_maps.command("context")(map_context)
+app.add_typer(_maps, name="map")
 
 
 class _Warnings(logging.Handler):

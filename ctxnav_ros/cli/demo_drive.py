@@ -10,11 +10,13 @@ from ctxnav_ros.cli.localize import localize
 from ctxnav_ros.config import Config, ContextConfig
 from ctxnav_ros.evaluation import FIGURE_TITLES, score
 from ctxnav_ros.io.config_file import config_yaml
+from ctxnav_ros.io.rays import RAYS
 from ctxnav_ros.io.run_folder import CONFIG, REPORT, SMOOTHED, TRAJECTORY, staged
 from ctxnav_ros.io.tracks import Track, read_track
-from ctxnav_ros.measurements import GnssEpoch
-from ctxnav_ros.report.page import Reference, write_report
-from ctxnav_ros.report.summary import result_rows
+from ctxnav_ros.measurements import GnssEpoch, Measurement
+from ctxnav_ros.report.page import write_report
+from ctxnav_ros.report.reference import Reference
+from ctxnav_ros.report.summary import summarize
 from ctxnav_ros.sim.drive import Drive
 from ctxnav_ros.sim.scenario import Scenario
 
@@ -28,37 +30,40 @@ def run_demo(out: Path) -> None:
     typer.echo(f"Simulated, not real data: {_STORY}.\n")
     scenario = Scenario(sky_hz=2.0)
     drive = Drive(scenario)
+    measurements = list(drive.measurements())
     config, baseline = Config(), Config(context=ContextConfig(enabled=False))
 
     def share_done(utc_s: float) -> float:
         return (utc_s - scenario.start_utc_s) / scenario.duration_s
 
-    with staged(out, [TRAJECTORY, SMOOTHED, _BASELINE, _TRUTH, CONFIG, REPORT]) as folder:
-        log, localizer = localize(config, drive.measurements(), folder / TRAJECTORY, share_done)
-        localize(baseline, drive.measurements(), folder / _BASELINE, share_done)
+    with staged(out, [TRAJECTORY, SMOOTHED, RAYS, _BASELINE, _TRUTH, CONFIG, REPORT]) as folder:
+        log = localize(config, measurements, folder / TRAJECTORY, share_done, rays=folder / RAYS)
+        localize(baseline, measurements, folder / _BASELINE, share_done)
         _write_truth(drive, folder / _TRUTH)
         reference = Reference(
+            name="the simulated truth",
             truth=read_track(folder / _TRUTH),
             contexts=[truth.context for truth in drive.truth()],
             estimate=read_track(folder / TRAJECTORY),
             baseline=read_track(folder / _BASELINE),
         )
-        summary = [("Input", _INPUT), *result_rows(log, localizer)]
+        log.buildings = drive.buildings()  # for the picture alone
+        summary = summarize(log, reference, _INPUT)
         (folder / CONFIG).write_text(config_yaml(config), encoding="utf-8")
-        write_report(folder / REPORT, "Simulated drive", summary, log, reference)
+        write_report(folder / REPORT, "Simulated drive", summary, reference)
 
-    tracks = (reference.estimate, reference.baseline, _own_fixes(drive))
+    tracks = (reference.estimate, reference.baseline, _own_fixes(measurements))
     cells = [score(track, reference.truth).cells() for track in tracks]
     header = ["Simulated", "With context", "Without context", "Receiver's fix"]
     print_table(header, zip(FIGURE_TITLES, *cells, strict=True))
     typer.echo()
-    print_results(summary, out)
+    print_results(summary.rows(), out)
 
 
-def _own_fixes(drive: Drive) -> Track:
+def _own_fixes(measurements: list[Measurement]) -> Track:
     rows = [
         (epoch.utc_s, epoch.fix.lat_deg, epoch.fix.lon_deg, epoch.fix.height_m, np.nan)
-        for epoch in drive.measurements()
+        for epoch in measurements
         if isinstance(epoch, GnssEpoch) and epoch.fix
     ]
     return Track(*np.array(rows).T)

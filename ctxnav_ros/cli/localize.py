@@ -6,10 +6,11 @@ from pathlib import Path
 
 from ctxnav_ros.cli.console import progress_bar
 from ctxnav_ros.config import Config
+from ctxnav_ros.io.atlas import open_atlas
+from ctxnav_ros.io.rays import rays_writer
 from ctxnav_ros.io.trajectory import trajectory_writer
-from ctxnav_ros.localizer.localizer import Localizer
 from ctxnav_ros.measurements import Measurement
-from ctxnav_ros.pipeline import Pipeline
+from ctxnav_ros.pipeline import Pipeline, Step
 from ctxnav_ros.report.run_log import RunLog
 
 
@@ -18,19 +19,26 @@ def localize(
     measurements: Iterable[Measurement],
     trajectory: Path,
     share_done: Callable[[float], float],
+    *,
     smoothed: Path | None = None,
-) -> tuple[RunLog, Localizer]:
+    rays: Path | None = None,
+) -> RunLog:
     """Stream the estimates into a file. `share_done` maps the latest stamp to the progress."""
-    pipeline, log = Pipeline(config), RunLog()
+    pipeline, log = Pipeline(config, open_atlas(config.maps)), RunLog(config)
     label = "Localizing" if config.context.enabled else "Localizing without context"
     with ExitStack() as stack, progress_bar(label) as show:
         write = stack.enter_context(trajectory_writer(trajectory))
+        keepers: list[Callable[[Step], None]] = [log.add]
         if smoothed is not None:
             pipeline.localizer.smooth_into(stack.enter_context(trajectory_writer(smoothed)))
+        if rays is not None:
+            airborne = config.platform == "aerial"
+            keepers.append(stack.enter_context(rays_writer(rays, airborne=airborne)))
         for step in pipeline.run(measurements):
             write(step.estimate)
-            log.add(step.estimate, step.sky)
+            for keep in keepers:
+                keep(step)
             show(share_done(step.estimate.utc_s))
         pipeline.localizer.finish()
-    log.unused_frames = pipeline.skipped
-    return log, pipeline.localizer
+    log.finish(pipeline)
+    return log

@@ -1,10 +1,16 @@
 """`ctxnav run`."""
 
-from typing import Annotated
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any
 
 import typer
 
 from ctxnav_ros.cli.options import ConfigFile, Inputs, OutFolder, Overrides
+
+
+def _file(flag: str, meaning: str) -> Any:
+    return typer.Option(flag, metavar="FILE", readable=False, help=meaning)
 
 
 def run(
@@ -16,43 +22,78 @@ def run(
     smooth: Annotated[
         bool, typer.Option("--smooth", help="Also solve in batch, into smoothed.csv.")
     ] = False,
+    buildings: Annotated[
+        Path | None, _file("--buildings", "KML, GeoJSON or OpenStreetMap, for shadow matching.")
+    ] = None,
+    orthophoto: Annotated[
+        Path | None, _file("--orthophoto", "A georeferenced photo, to match the downward camera.")
+    ] = None,
+    places: Annotated[
+        Path | None, _file("--places", "From `ctxnav places build`, to match the forward camera.")
+    ] = None,
+    context_map: Annotated[
+        Path | None, _file("--context-map", "From `ctxnav map context`, as a prior.")
+    ] = None,
+    truth: Annotated[
+        Path | None, _file("--truth", "For the report. Default: a truth*.csv in an input folder.")
+    ] = None,
 ) -> None:
     """Localize a recording.
 
-    Writes trajectory.csv, config.yaml and report.html into DIR, and with --smooth smoothed.csv.
+    Writes trajectory.csv, config.yaml, report.html and the rays that maps are learned from into
+    DIR, and with --smooth smoothed.csv.
     """
     from ctxnav_ros.cli.console import print_results
     from ctxnav_ros.cli.localize import localize
     from ctxnav_ros.errors import CtxnavError, InputError
+    from ctxnav_ros.io.atlas import map_files, with_maps
     from ctxnav_ros.io.config_file import config_yaml, load_config
+    from ctxnav_ros.io.rays import RAYS
     from ctxnav_ros.io.recording import open_recording
     from ctxnav_ros.io.run_folder import CONFIG, REPORT, SMOOTHED, TRAJECTORY, staged
     from ctxnav_ros.report.page import write_report
-    from ctxnav_ros.report.summary import input_rows, result_rows
+    from ctxnav_ros.report.reference import find_reference
+    from ctxnav_ros.report.summary import summarize
+    from ctxnav_ros.report.warning_log import kept_warnings
 
-    config = load_config(config_file, overrides or ())
+    config = with_maps(
+        load_config(config_file, overrides or ()),
+        buildings=buildings,
+        orthophoto=orthophoto,
+        places=places,
+        context_map=context_map,
+    )
     if out.is_dir() and any(path.is_dir() and path.samefile(out) for path in inputs):
         raise CtxnavError(f"{out}: results would mix with the inputs; choose another --out")
-    recording = open_recording(inputs, config)
-    protected = [*inputs, *(source.path for source in recording.sources)]
-    protected += [config_file] if config_file else []
-    title = ", ".join(path.resolve().name for path in inputs)
-
-    with staged(out, [TRAJECTORY, SMOOTHED, CONFIG, REPORT], protected) as folder:
-        log, localizer = localize(
-            config,
-            recording.measurements(),
-            folder / TRAJECTORY,
-            lambda _: recording.progress(),
-            folder / SMOOTHED if smooth else None,
-        )
-        if not log.positioned:
-            skipped = f" (skipped: {', '.join(recording.skipped)})" if recording.skipped else ""
-            raise InputError(
-                f"{', '.join(map(str, inputs))}: no epoch gave a position{skipped}; "
-                "add the receiver's fixes, or raw signals from five or more satellites"
+    with kept_warnings() as warnings:
+        recording = open_recording(inputs, config)
+        protected = [*inputs, *(source.path for source in recording.sources)]
+        protected += filter(None, [config_file, truth, *map_files(config.maps).values()])
+        with staged(out, [TRAJECTORY, SMOOTHED, RAYS, CONFIG, REPORT], protected) as folder:
+            log = localize(
+                config,
+                recording.measurements(),
+                folder / TRAJECTORY,
+                lambda _: recording.progress(),
+                smoothed=folder / SMOOTHED if smooth else None,
+                rays=folder / RAYS,
             )
-        summary = input_rows(recording) + result_rows(log, localizer)
-        (folder / CONFIG).write_text(config_yaml(config), encoding="utf-8")
-        write_report(folder / REPORT, title, summary, log)
-    print_results(summary, out)
+            if not log.positioned:
+                cause = _why_no_position(list(recording.skipped), log.statuses)
+                raise InputError(f"{', '.join(map(str, inputs))}: {cause}")
+            reference = find_reference(truth, inputs, folder / TRAJECTORY)
+            summary = summarize(log, reference, recording, warnings)
+            (folder / CONFIG).write_text(config_yaml(config), encoding="utf-8")
+            title = ", ".join(path.resolve().name for path in inputs)
+            write_report(folder / REPORT, title, summary, reference)
+    print_results(summary.rows(), out)
+
+
+def _why_no_position(skipped: list[str], statuses: Mapping[Any, str]) -> str:
+    facts = [f"skipped: {', '.join(skipped)}"] if skipped else []
+    facts += [f"{source}: {status}" for source, status in statuses.items() if status]
+    aside = f" ({'; '.join(facts)})" if facts else ""
+    return (
+        f"no epoch gave a position{aside}; "
+        "add the receiver's fixes, or raw signals from five or more satellites"
+    )
