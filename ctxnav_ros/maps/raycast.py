@@ -169,57 +169,74 @@ def _shadow_depths(
         if level < _LEVEL:
             continue
         east, north, slope = dx / level, dy / level, dz / level
-        left_m, right_m, rear_m, lowest_m = _bundle(points_m, east, north, slope)
+        bundle, order, starts, (left_m, right_m, rear_m, lowest_m) = _bundle(
+            points_m, east, north, slope
+        )
         from_m = rear_m - _DIAGONAL_M
         length_m = _reach_m(lowest_m + slope * from_m - _FAR_M, slope, highest_m) + _DIAGONAL_M
         # A cell that touches the bundle is crossed by one of its edges or by a lane between them.
         for lane in range(int((right_m - left_m) / _LANE_M) + 2):
             aside_m = min(left_m + lane * _LANE_M, right_m)
             x_m, y_m = aside_m * north + from_m * east, from_m * north - aside_m * east
-            count = _walk(x_m, y_m, east, north, length_m, columns, rows, cells, bounds)
-            for cell in cells[:count]:
-                for wall in listed[first[cell] : first[cell + 1]]:
-                    if met[wall] == ray:
-                        continue
-                    met[wall] = ray
-                    if _may_shade(walls[wall], east, north, slope, left_m, right_m, lowest_m):
-                        _shade(walls, wall, points_m, east, north, slope, depths_m[ray])
+            for i in range(_walk(x_m, y_m, east, north, length_m, columns, rows, cells, bounds)):
+                for wall in listed[first[cells[i]] : first[cells[i] + 1]]:
+                    if met[wall] != ray:
+                        met[wall] = ray
+                        _shade(walls, wall, bundle, starts, east, north, slope, left_m, lowest_m)
+        for i in range(len(order)):
+            depths_m[ray, order[i]] = bundle[3, i]
     return depths_m
 
 
 @njit(cache=True)
 def _bundle(
     points_m: Array, east: float, north: float, slope: float
-) -> tuple[float, float, float, float]:
-    """Return the extent of parallel rays: to the left, right and rear, and down at the origin."""
+) -> tuple[Array, Indices, Indices, tuple[float, float, float, float]]:
+    """Sort parallel rays into strips a metre wide, from left to right.
+
+    Return for each ray how far it starts to the right and ahead of the origin, its height abreast
+    of the origin, and its depth so far; then the rays' order, where each strip starts, and the
+    bundle's extent to the left, right, rear and bottom.
+    """
+    count = len(points_m)
     left_m = rear_m = lowest_m = math.inf
-    right_m = -math.inf
-    for i in range(len(points_m)):
-        aside_m = points_m[i, 0] * north - points_m[i, 1] * east
-        ahead_m = points_m[i, 0] * east + points_m[i, 1] * north
-        left_m, right_m = min(left_m, aside_m), max(right_m, aside_m)
-        rear_m, lowest_m = min(rear_m, ahead_m), min(lowest_m, points_m[i, 2] - slope * ahead_m)
-    return left_m, right_m, rear_m, lowest_m
+    right_m, aside_m = -math.inf, np.empty(count)
+    for i in range(count):
+        aside_m[i] = points_m[i, 0] * north - points_m[i, 1] * east
+        left_m, right_m = min(left_m, aside_m[i]), max(right_m, aside_m[i])
+    starts = np.zeros(int(right_m - left_m) + 2, np.intp)
+    for i in range(count):
+        starts[int(aside_m[i] - left_m)] += 1
+    for strip in range(1, len(starts)):
+        starts[strip] += starts[strip - 1]
+    bundle, order = np.empty((4, count)), np.empty(count, np.intp)
+    for i in range(count):
+        strip = int(aside_m[i] - left_m)
+        starts[strip] -= 1
+        at, ahead_m = starts[strip], points_m[i, 0] * east + points_m[i, 1] * north
+        order[at], bundle[0, at], bundle[1, at] = i, aside_m[i], ahead_m
+        bundle[2, at], bundle[3, at] = points_m[i, 2] - slope * ahead_m, -_FAR_M
+        rear_m, lowest_m = min(rear_m, ahead_m), min(lowest_m, bundle[2, at])
+    return bundle, order, starts, (left_m, right_m, rear_m, lowest_m)
 
 
-@njit(cache=True)
-def _may_shade(
-    wall: Array, east: float, north: float, slope: float,
-    left_m: float, right_m: float, lowest_m: float,
-) -> bool:  # fmt: skip
-    x_m, y_m, dx_m, dy_m, top_m = wall
-    aside_m, width_m = x_m * north - y_m * east, dx_m * north - dy_m * east
-    nearest_m = x_m * east + y_m * north + min(dx_m * east + dy_m * north, 0.0)
-    beside = aside_m + max(width_m, 0.0) < left_m or aside_m + min(width_m, 0.0) > right_m
-    return not beside and top_m - slope * nearest_m - lowest_m > -_FAR_M
-
-
-@njit(cache=True)
+@njit(cache=True, inline="always")
 def _shade(
-    walls: Array, wall: int, points_m: Array, east: float, north: float, slope: float,
-    depths_m: Array,
+    walls: Array, wall: int, bundle: Array, starts: Indices,
+    east: float, north: float, slope: float, left_m: float, lowest_m: float,
 ) -> None:  # fmt: skip
-    for i in range(len(points_m)):
-        reach_m = _crossing(walls, wall, points_m[i, 0], points_m[i, 1], east, north)
-        if reach_m > 0:
-            depths_m[i] = max(depths_m[i], walls[wall, 4] - points_m[i, 2] - reach_m * slope)
+    """Deepen the shadow of those rays of a bundle that a wall lies across."""
+    x_m, y_m, dx_m, dy_m = walls[wall, 0], walls[wall, 1], walls[wall, 2], walls[wall, 3]
+    aside_m, width_m = x_m * north - y_m * east, dx_m * north - dy_m * east
+    ahead_m, length_m, top_m = x_m * east + y_m * north, dx_m * east + dy_m * north, walls[wall, 4]
+    if width_m == 0 or top_m - slope * (ahead_m + min(length_m, 0.0)) - lowest_m < -_FAR_M:
+        return
+    low_m, high_m, last = aside_m + min(width_m, 0.0), aside_m + max(width_m, 0.0), len(starts) - 1
+    begin = starts[int(min(max(low_m - left_m, 0), last))]
+    end = starts[int(min(max(high_m - left_m + 1, 0), last))]
+    skew = length_m / width_m
+    for i in range(np.uintp(begin), np.uintp(end)):  # unsigned, which lets the loop be vectorised
+        wall_m = ahead_m + skew * (bundle[0, i] - aside_m)
+        across = (low_m <= bundle[0, i]) & (bundle[0, i] <= high_m) & (wall_m > bundle[1, i])
+        depth_m = top_m - slope * wall_m - bundle[2, i] if across else -_FAR_M
+        bundle[3, i] = max(bundle[3, i], depth_m)
