@@ -126,7 +126,7 @@ def test_a_cut_gzip_file_gives_what_is_intact(tmp_path):
 
 
 def test_a_file_that_expands_absurdly_is_refused(tmp_path):
-    content = table(tmp_path, "fix").read_bytes() + b" " * 50_000_000
+    content = table(tmp_path, "fix").read_bytes() + (b" " * 999 + b"\n") * 50_000
     with pytest.raises(InputError, match="expands more than"):
         read(write(tmp_path / "huge.gz", gzip.compress(content)))
 

@@ -1,7 +1,5 @@
 """Recordings and label tables as the indicators that the classifier would get from them."""
 
-import csv
-import gzip
 import itertools
 import math
 from collections.abc import Callable, Iterable, Iterator
@@ -16,6 +14,10 @@ from ctxnav_ros.context.gnss_evidence import CLASSES
 from ctxnav_ros.errors import InputError
 from ctxnav_ros.gnss.indicator import GnssIndicator
 from ctxnav_ros.gnss.indicators import GnssIndicators
+from ctxnav_ros.io.csv_kinds import by_epoch
+from ctxnav_ros.io.csv_rows import read_rows
+from ctxnav_ros.io.csv_table import read_table
+from ctxnav_ros.io.reading import Reading
 from ctxnav_ros.io.recording import open_recording
 from ctxnav_ros.measurements import SAME_EPOCH_S, GnssEpoch, SatelliteView, Signals
 from ctxnav_ros.results import ContextLabel
@@ -70,46 +72,27 @@ def indicate(epochs: Iterable[GnssEpoch]) -> list[GnssIndicators]:
     return list(filter(None, map(GnssIndicator(Config()).add_gnss, epochs)))
 
 
-def _read_rows(path: Path, columns: tuple[str, ...]) -> list[dict[str, str]]:
-    """Return the rows of a CSV file of labels, which may be gzipped."""
-    with (gzip.open if path.suffix == ".gz" else open)(path, "rt", encoding="utf-8-sig") as file:
-        rows = list(csv.DictReader(file, restval=""))
-    if not rows or not set(columns) <= set(rows[0]):
-        raise InputError(f"{path}: needs rows with the columns {', '.join(columns)}")
-    return rows
-
-
-def _stamp_s(row: dict[str, str]) -> float:
-    return float(row["utc_s"])
-
-
 def labelled_signals(path: Path) -> tuple[list[GnssEpoch], dict[tuple[float, str], bool]]:
     """Return a table's signals as views, and whether each was direct, by time and satellite."""
     epochs = []
     direct: dict[tuple[float, str], bool] = {}
-    try:
-        table = sorted(_read_rows(path, _LABEL_COLUMNS), key=_stamp_s)
-        for stamp_s, group in itertools.groupby(table, _stamp_s):
-            rows = {row["sat"]: row for row in group}
-            numbers = [[float(row[name]) for row in rows.values()] for name in _LABEL_COLUMNS[2:]]
-            view = SatelliteView(tuple(rows), *np.array([*numbers[:3], [math.nan] * len(rows)]))
-            epochs.append(GnssEpoch(stamp_s, view=view))
-            direct |= {(stamp_s, sat): los > 0 for sat, los in zip(rows, numbers[3], strict=True)}
-    except ValueError as error:
-        raise InputError(f"{path}: {error}") from error
+    table = read_table(path, _LABEL_COLUMNS, (), Reading())
+    for stamp_s, sats, (cn0, elevation, azimuth, los) in by_epoch(table):
+        view = SatelliteView(sats, cn0, elevation, azimuth, np.full(len(sats), np.nan))
+        epochs.append(GnssEpoch(stamp_s, view=view))
+        direct |= {(stamp_s, sat): bool(label > 0) for sat, label in zip(sats, los, strict=True)}
     return epochs, direct
 
 
 def context_labels(path: Path) -> Callable[[float], str]:
     """Return a function from a time to the class of the nearest label, or "" if none is near."""
-    rows = _read_rows(path, ("utc_s", "context"))
-    names = [row["context"].strip() for row in rows]
+    rows = list(read_rows(path, ("utc_s", "context")))
+    if not rows:
+        raise InputError(f"{path}: has no rows; label at least one instant")
+    names = [row.cells["context"].lower() for row in rows]
     if strange := set(names) - {*CLASSES, *ContextLabel, ""}:
         raise InputError(f"{path}: {min(strange)!r} is no context; use {', '.join(CLASSES)}")
-    try:
-        stamps_s = np.array([_stamp_s(row) for row in rows])
-    except ValueError as error:
-        raise InputError(f"{path}: {error}") from error
+    stamps_s = np.nan_to_num([row.number("utc_s") for row in rows])
 
     def class_at(utc_s: float) -> str:
         row = int(np.abs(stamps_s - utc_s).argmin())

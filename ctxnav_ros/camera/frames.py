@@ -6,10 +6,9 @@ import numpy as np
 
 from ctxnav_ros.camera.images import Image, decode_image
 from ctxnav_ros.measurements import Frame
-from ctxnav_ros.results import MotionState
+from ctxnav_ros.results import MOTION_TIMEOUT_S, MotionState
 
 _STILL_PERIOD_S = 1.0
-_MOTION_TIMEOUT_S = 2.0
 _STEP_BACK_S = 2.0  # so that one wild stamp does not shut out the frames after it
 _JITTER = 0.25  # of a period, by which a frame may be early
 _FROZEN_AFTER_M = 10.0
@@ -29,7 +28,7 @@ class Pace:
 
     def admits(self, utc_s: float) -> bool:
         """Return whether a frame is due, and if so count it as taken."""
-        still = abs(utc_s - self._still_s) < _MOTION_TIMEOUT_S
+        still = abs(utc_s - self._still_s) < MOTION_TIMEOUT_S
         due_s = self._slot_s + (_STILL_PERIOD_S if still else self._period_s)
         if self._slot_s - _STEP_BACK_S < utc_s < due_s - _JITTER * self._period_s:
             return False
@@ -49,7 +48,7 @@ class FreezeWatch:
         """Take in the motion gate's verdict."""
         step_s, self._motion_s = motion.utc_s - self._motion_s, motion.utc_s
         if not motion.still and step_s > 0 and math.isfinite(motion.speed_mps):
-            self._travel_m += abs(motion.speed_mps) * min(step_s, _MOTION_TIMEOUT_S)
+            self._travel_m += abs(motion.speed_mps) * min(step_s, MOTION_TIMEOUT_S)
 
     def is_frozen(self, image: Image) -> bool:
         """Take in a frame, and return whether it shows a place that the robot has left."""

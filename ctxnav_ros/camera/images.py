@@ -3,6 +3,7 @@
 import io
 import re
 import warnings
+from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
@@ -42,6 +43,7 @@ _CONVERSIONS = {
     (4, "rgba"): cv2.COLOR_RGBA2BGR,
 }
 _DEPTH = re.compile(r"(8|16)(uc\d)?$")
+_NUMBER = re.compile(r"(\d+(?:\.\d+)?)", re.ASCII)
 
 # A robot has other work for its cores, and these images are small.
 cv2.setNumThreads(1)
@@ -107,25 +109,34 @@ def decode_image(data: bytes, encoding: str = "") -> Image:
 
 def read_image(path: Path) -> Image:
     """Read an image file, whatever its name says about its format."""
+    content = read_content(path)
     try:
-        if path.stat().st_size > MAX_FILE_BYTES:
-            raise _too_large("the file")
-        return decode_image(path.read_bytes())
-    except OSError as error:
-        raise FrameError(f"{path}: {error.strerror}") from None
+        return decode_image(content)
     except FrameError as error:
         raise FrameError(f"{path}: {error}") from None
 
 
+def read_content(path: Path) -> bytes:
+    """Return an image file's bytes."""
+    try:
+        if not path.is_file():  # reading a pipe or a device might never end
+            raise FrameError(f"{path}: no such file")
+        if path.stat().st_size > MAX_FILE_BYTES:
+            raise _too_large(f"{path}: the file")
+        return path.read_bytes()
+    except OSError as error:
+        raise FrameError(f"{path}: {error.strerror}") from None
+
+
 def image_files(folder: Path) -> list[Path]:
-    """Return a folder's images in the order of their names. Hidden files are left out."""
+    """Return a folder's images by name, with 2 before 10. Hidden files are left out."""
     if not folder.is_dir():
         raise InputError(f"{folder}: not a folder; name a folder of images")
-    paths = sorted(
+    paths = [
         path
-        for path in folder.iterdir()
+        for path in sorted(folder.iterdir(), key=_counting_order)
         if path.suffix.lower() in SUFFIXES and not path.name.startswith(".") and path.is_file()
-    )
+    ]
     if not paths:
         raise InputError(f"{folder}: has no images; it needs files ending in {', '.join(SUFFIXES)}")
     return paths
@@ -143,6 +154,12 @@ def halved(image: Image, largest_factor: float) -> tuple[Image, int]:
         image = np.asarray(cv2.resize(even, (width, height), interpolation=cv2.INTER_AREA))
         factor *= 2
     return image, factor
+
+
+def _counting_order(path: Path) -> tuple[list[str | Decimal], str]:
+    """Order numbers by value. One with a fraction is a stamp, in which .25 precedes .5."""
+    parts = _NUMBER.split(path.stem)
+    return [Decimal(part) if index % 2 else part for index, part in enumerate(parts)], path.name
 
 
 def _too_large(subject: str) -> FrameError:

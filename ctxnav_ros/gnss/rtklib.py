@@ -47,7 +47,8 @@ _POSITION, _CLOCK, _VARIANCE = _rtk.Arr1Ddouble(3), _rtk.Arr1Ddouble(1), _rtk.Ar
 
 def geoid_height_m(lat_deg: float, lon_deg: float) -> float:
     """Return the height of sea level over the ellipsoid, by EGM96 on a grid of one degree."""
-    _POSITION[0], _POSITION[1] = math.radians(lat_deg), math.radians(lon_deg)
+    # Rounded, since RTKLIB takes a hair west of Greenwich for 360 degrees and off its grid.
+    _POSITION[0], _POSITION[1] = math.radians(lat_deg), math.radians(round(lon_deg, 6))
     return float(_rtk.geoidh(_POSITION))
 
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from ctxnav_ros.io import frames_csv, receiver_log, rinex, rinex_navigation
-from ctxnav_ros.io.csv_inputs import CSV_KINDS
+from ctxnav_ros.io import csv_inputs, frames_csv, receiver_log, rinex, rinex_navigation
+from ctxnav_ros.io.csv_kinds import CSV_KINDS
 from ctxnav_ros.io.reading import Reading
 from ctxnav_ros.io.ros import bag_formats
 from ctxnav_ros.measurements import Measurement
@@ -31,7 +31,15 @@ ADAPTERS = (
     Adapter("rinex observations", rinex.is_observations, rinex.read_rinex),
     Adapter(NAVIGATION, rinex_navigation.is_navigation, None, has_position=False),
     Adapter(FRAMES, frames_csv.is_frames, frames_csv.read_frames, has_position=False),
-    *(Adapter(k.name, k.recognises, k.read, k.name in ("fix", "signals")) for k in CSV_KINDS),
+    *(
+        Adapter(
+            kind.name,
+            partial(csv_inputs.is_table, kind),
+            partial(csv_inputs.read_tables, kind),
+            has_position=kind.name in ("fix", "signals"),
+        )
+        for kind in CSV_KINDS
+    ),
     Adapter("bag", bag_formats.is_bag, bag_formats.read),
     # Last, since other formats can carry a receiver's messages inside them.
     Adapter("ubx", partial(receiver_log.holds, "ubx"), receiver_log.read_logs),

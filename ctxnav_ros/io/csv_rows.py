@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ctxnav_ros.errors import InputError
-from ctxnav_ros.io.reading import Reading, read_lines, why_unreadable
+from ctxnav_ros.io.reading import Reading, read_lines, split_lines, why_unreadable
 
 UNREADABLE = math.inf
 
@@ -82,6 +82,17 @@ def open_table(
     if twice := [name for name in (*required, *optional) if header.names.count(name) > 1]:
         raise InputError(f"{path}: has two columns named {twice[0]}; rename or remove one")
     return header, lines
+
+
+def head_header(path: Path, head: bytes) -> Header | None:
+    """Return the header of a stamped table, unless the file is a note that only quotes one."""
+    lines = split_lines([head])
+    header = find_header(lines)
+    if header is None or ".csv" in map(str.lower, path.suffixes):
+        return header
+    place = header.names.index("utc_s")
+    stamps = ("".join(split_cells(line, header.delimiter)[place:][:1]) for line in lines)
+    return header if any(stamp.strip()[:1].isdigit() for stamp in stamps) else None
 
 
 def find_header(lines: Iterator[str], key: str = "utc_s") -> Header | None:

@@ -1,5 +1,6 @@
 """Telling that inputs come from two receivers, such as a rover and its base station."""
 
+import itertools
 import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -22,8 +23,18 @@ def two_receivers(paths: Sequence[Path]) -> InputError:
     """Return the error for inputs that disagree about the same instants."""
     return InputError(
         f"{name_paths(paths)}: these come from two receivers, such as a rover and its base"
-        " station; name only the files of one"
+        " station, or one is stamped in GPS time; name only the files of one receiver, in UTC"
     )
+
+
+def refuse_swapped(paths: Sequence[Path], fix: Fix, lat_deg: float, lon_deg: float) -> None:
+    """Refuse a fix that is at another input's place only with its coordinates exchanged."""
+    if _apart_m(fix, lon_deg, lat_deg) < _SAME_PLACE_M < _apart_m(fix, lat_deg, lon_deg) / 4:
+        raise InputError(
+            f"{name_paths(paths)}: one has the position {fix.lat_deg:.4f}, {fix.lon_deg:.4f} where"
+            f" another has {lat_deg:.4f}, {lon_deg:.4f}; latitude and longitude seem swapped in"
+            " the table of fixes"
+        )
 
 
 def conflict(first: GnssEpoch, second: GnssEpoch) -> bool:
@@ -50,12 +61,16 @@ class RawJoiner:
         self._holders: dict[str, set[Path]] = {}  # per system, the files that had it last
         self._handovers: Counter[str] = Counter()
 
-    def join(self, parts: Sequence[tuple[Path, RawEpoch]]) -> RawEpoch:
-        """Return the first part, with the observations of the others."""
-        if len(self._paths) > 1:
-            self._follow_systems(parts)
-        raw, *others = (part for _, part in parts)
-        for other in others:
+    def join(self, parts: Iterator[tuple[Path, RawEpoch]]) -> RawEpoch:
+        """Return the first part, with what the others add to its observations."""
+        first = next(parts)
+        raw = first[1]
+        holders: dict[str, set[Path]] = {}
+        for path, other in itertools.chain([first], parts):
+            for system in {observation.sat[0] for observation in other.observations}:
+                holders.setdefault(system, set()).add(path)
+            if other is raw:
+                continue
             ranges_m = {(o.sat, o.code): o.pseudorange_m for o in raw.observations}
             differing = [
                 abs(ranges_m[o.sat, o.code] - o.pseudorange_m) > _SAME_RANGE_M
@@ -64,15 +79,12 @@ class RawJoiner:
             ]
             if sum(differing) > len(differing) / 2:
                 raise two_receivers(self._paths)
-            raw.observations.extend(other.observations)
+            raw.observations.extend(o for o in other.observations if o[:2] not in ranges_m)
+        self._follow_systems(holders)
         return raw
 
-    def _follow_systems(self, parts: Sequence[tuple[Path, RawEpoch]]) -> None:
+    def _follow_systems(self, holders: dict[str, set[Path]]) -> None:
         """Consecutive files hand a system over once. Two receivers' files keep taking turns."""
-        holders: dict[str, set[Path]] = {}
-        for path, raw in parts:
-            for system in {observation.sat[0] for observation in raw.observations}:
-                holders.setdefault(system, set()).add(path)
         for system, files in holders.items():
             self._handovers[system] += files.isdisjoint(self._holders.get(system, files))
             if self._handovers[system] > 2 * len(self._paths):
@@ -97,8 +109,10 @@ def in_one_place(
             fix, fix_s = epoch.fix, epoch.utc_s
         is_due = epoch.utc_s - fix_s <= 1.0 <= epoch.utc_s - doubted_s
         if is_due and fix and epoch.signals and (point := solve_position(epoch.signals)):
-            if _apart_m(fix, *to_geodetic(point.position_ecef_m)[:2]) < _SAME_PLACE_M:
+            place = to_geodetic(point.position_ecef_m)[:2]
+            if _apart_m(fix, *place) < _SAME_PLACE_M:
                 break
+            refuse_swapped(paths, fix, *place)
             doubted_s, doubts = epoch.utc_s, doubts + 1
             if doubts == _DOUBTS:
                 raise two_receivers(paths)

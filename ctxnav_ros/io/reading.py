@@ -27,6 +27,7 @@ _ARCHIVE_MARKS = (  # zip, compress, bzip2, xz, 7z, zstd, RAR, and Excel's old f
 )  # fmt: skip
 _TAR_MARK, _TAR_MARK_AT = b"ustar", 257
 _MAX_NAMES = 3
+_NO_FILE = "is not a regular file; name a file, or log it to one first"
 
 
 @dataclass
@@ -38,7 +39,7 @@ class Reading:
     done: dict[Path, float] = field(default_factory=dict)  # how much of each source, 0 to 1
     navigation_paths: list[Path] = field(default_factory=list)
     ephemerides: Ephemerides = field(default_factory=Ephemerides)  # from those files
-    kinds: frozenset[str] = frozenset()  # of all the recording's sources
+    kinds: set[str] = field(default_factory=set)  # of input that some source gives
 
     def skip(self, what: str, count: SupportsInt) -> None:
         """Count skipped records, if there are any."""
@@ -49,6 +50,8 @@ class Reading:
 def read_chunks(path: Path, reading: Reading) -> Iterator[bytes]:
     """Yield a file's content, decompressed if it is gzipped, as far as it is intact."""
     try:
+        if path.exists() and not path.is_file():  # opening a pipe or a device could wait for ever
+            raise InputError(f"{path}: {_NO_FILE}")
         with path.open("rb") as file:
             size = path.stat().st_size
             content = gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == b"\x1f\x8b" else file
@@ -89,7 +92,7 @@ def is_archive(head: bytes) -> bool:
 def why_unreadable(path: Path) -> str | None:
     """Return why a file can be of no format at all, and the remedy. None: it may be of one."""
     if not path.is_file():
-        return "is not a regular file; log it to a file first"
+        return _NO_FILE
     head = read_head(path)
     if not head.strip(b"\0 \t\r\n"):
         return "is empty; check how it was logged"

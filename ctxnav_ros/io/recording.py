@@ -3,7 +3,6 @@
 import itertools
 import logging
 import math
-import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -13,30 +12,22 @@ from ctxnav_ros.config import Config
 from ctxnav_ros.errors import InputError
 from ctxnav_ros.gnss.gps_time import GPS_EPOCH_S, WEEK_S, leap_seconds
 from ctxnav_ros.io.adapters import ADAPTERS, FRAMES, NAVIGATION, Adapter
-from ctxnav_ros.io.csv_table import find_header
-from ctxnav_ros.io.frames_csv import listed_entries
+from ctxnav_ros.io.agreement import Agreement, warn_of_gps_time
+from ctxnav_ros.io.limits import MAX_SPAN_S
 from ctxnav_ros.io.one_receiver import in_one_place
-from ctxnav_ros.io.reading import Reading, name_paths, name_time, read_head, split_lines
+from ctxnav_ros.io.reading import Reading, name_paths, name_time
+from ctxnav_ros.io.recognition import inputs_at
 from ctxnav_ros.io.rinex_navigation import load_navigation
 from ctxnav_ros.io.time_order import MAX_GAP_S, merge_streams
 from ctxnav_ros.measurements import Camera, Frame, GnssEpoch, Measurement
 
 _LOG = logging.getLogger(__name__)
 
-_FORMATS = "RINEX, UBX, NMEA, RTCM 3, a ROS bag, or a CSV table with the column utc_s"
-_TABLES = "fix, satellites, signals, imu, wheel, pressure, magnetometer or frames"
 _WITHOUT_GNSS = (
     "give frames of the down camera with --orthophoto, or of the front camera with --places"
 )
-_TRUTH = re.compile(r"(ground.?)?truth", re.IGNORECASE)
-_ARCHIVE_MARKS = (
-    b"PK\x03\x04",
-    b"\x1f\x9d",
-    b"BZh",
-    b"\xfd7zXZ",
-    b"7z\xbc\xaf",
-    b"\x28\xb5\x2f\xfd",
-)
+_HOUR_S = 3600
+_MAX_ZONE_S = 14 * _HOUR_S
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,13 +74,12 @@ class Recording:
             if adapter.read and (paths := self._paths(adapter.kind))
         ]
         streams.sort(key=lambda stream: stream.first_s)
-        if streams[-1].first_s - streams[0].first_s > WEEK_S:
+        if streams[-1].first_s - streams[0].first_s > MAX_SPAN_S:
             raise _no_overlap(streams[0], streams[-1])
         has_position = False
         located_by = _locating_cameras(self._config)
         paths = [source.path for source in self.sources]
-        merged = merge_streams((_watched(stream, streams) for stream in streams), paths)
-        for measurement in in_one_place(merged, paths) if len(streams) > 1 else merged:
+        for measurement in _merged(streams, paths):
             if not has_position and isinstance(measurement, GnssEpoch):
                 has_position = bool(measurement.fix or measurement.signals)
             elif not has_position and isinstance(measurement, Frame):
@@ -100,7 +90,7 @@ class Recording:
                 f"{name_paths(paths)}: holds no fix and no usable raw signals; record with the"
                 f" antenna under the sky, or {_WITHOUT_GNSS}"
             )
-        _warn_of_gps_time(streams)
+        _warn_of_time_scales(streams)
         reading.done.update(dict.fromkeys(self._sizes, 1.0))
 
     def progress(self) -> float:
@@ -110,7 +100,7 @@ class Recording:
 
     def _start_reading(self) -> Reading:
         self.skipped.clear()
-        reading = Reading(self._config, self.skipped)
+        reading = Reading(self._config, self.skipped, kinds={s.kind for s in self.sources})
         reading.skip("stray files", self._stray_files)
         return reading
 
@@ -125,7 +115,7 @@ def open_recording(paths: Iterable[Path | str], config: Config) -> Recording:
     stray_files = 0
     for path in named:
         try:
-            inputs, strays = _inputs_at(path)
+            inputs, strays = inputs_at(path)
         except OSError as error:
             raise InputError(
                 f"{path}: cannot be read ({error.strerror}); check the path"
@@ -152,63 +142,18 @@ def _locating_cameras(config: Config) -> set[Camera]:
     return {camera for camera, path in maps.items() if path}
 
 
-def _inputs_at(path: Path) -> tuple[list[tuple[Path, Adapter]], int]:
-    """Return the inputs that one named path stands for, and the number of stray files."""
-    if not path.exists():
-        raise InputError(f"{path}: no such file or folder; check the path")
-    if _is_truth(path):
-        raise InputError(
-            f"{path}: by its name this is ground truth, which the estimator must never see;"
-            " give it to `ctxnav eval`"
-        )
-    if adapter := _recognise(path):
-        return [(path, adapter)], 0
-    if not path.is_dir():
-        raise InputError(f"{path}: {_why_unknown(path)}")
-    entries = [entry for entry in sorted(path.iterdir()) if not _is_truth(entry)]
-    pictures = listed_entries(entries)
-    entries = [entry for entry in entries if entry not in pictures]
-    inputs = [(entry, adapter) for entry in entries if (adapter := _recognise(entry))]
-    if not inputs:
-        raise InputError(f"{path}: holds no input; name a folder that directly holds {_FORMATS}")
-    for entry in sorted(set(entries) - {entry for entry, _ in inputs}):
-        if {".csv", ".tsv"} & {suffix.lower() for suffix in entry.suffixes} and entry.is_file():
-            _LOG.warning("%s is skipped: it %s", entry, _why_unknown(entry))
-    return inputs, len(entries) - len(inputs)
-
-
-def _is_truth(path: Path) -> bool:
-    names = path.name, path.resolve().name
-    return path.is_file() and any(map(_TRUTH.match, names))
-
-
-def _recognise(path: Path) -> Adapter | None:
-    if not (path.is_file() or path.is_dir()):  # opening a pipe or a device could wait for ever
-        return None
-    head = read_head(path) if path.is_file() else b""
-    return next((adapter for adapter in ADAPTERS if adapter.recognises(path, head)), None)
-
-
-def _why_unknown(path: Path) -> str:
-    if not path.is_file():
-        return "is not a regular file; log it to a file first"
-    head = read_head(path)
-    if not head.strip():
-        return "is empty; check how it was logged"
-    if head.startswith(_ARCHIVE_MARKS):
-        return "is an archive or a workbook; unpack it, or export it as CSV"
-    if head.startswith((b"\xff\xfe", b"\xfe\xff")):
-        return "is UTF-16 text; save it as UTF-8"
-    if header := find_header(split_lines([head])):
-        if "hpl_m" in header.names:
-            return "is a result of ctxnav; give only recordings as input"
-        return f"has the columns of no {_TABLES} table; rename them"
-    return f"is of no known format; expected {_FORMATS}"
-
-
 def _size(path: Path) -> int:
     files = [entry for entry in path.iterdir() if entry.is_file()] if path.is_dir() else [path]
     return max(sum(file.stat().st_size for file in files), 1)
+
+
+def _merged(streams: list[_Stream], paths: list[Path]) -> Iterator[Measurement]:
+    """Return the streams as one, with the checks that they belong together."""
+    if len(streams) == 1:
+        return merge_streams([_watched(streams[0], streams)], paths)
+    agreement = Agreement(streams[0].first_s)
+    watched = (agreement.watch(stream.name, _watched(stream, streams)) for stream in streams)
+    return agreement.judged(in_one_place(merge_streams(watched, paths), paths))
 
 
 def _watched(stream: _Stream, streams: list[_Stream]) -> Iterator[Measurement]:
@@ -220,6 +165,8 @@ def _watched(stream: _Stream, streams: list[_Stream]) -> Iterator[Measurement]:
                 f" {name_time(measurement.utc_s)} UTC; run the two recordings one at a time"
             )
         stream.last_s = measurement.utc_s
+        if stream.last_s - stream.first_s > MAX_SPAN_S:
+            raise InputError(f"{stream.name}: spans more than a week; run it in parts")
         yield measurement
     stream.ended = True
     open_streams = [other for other in streams if not other.ended]
@@ -235,21 +182,28 @@ def _no_overlap(earlier: _Stream, later: _Stream) -> InputError:
         remedy = "the first seems to count GPS time from 1980, so convert it to Unix time in UTC"
     elif earlier.first_s < GPS_EPOCH_S <= later.first_s:
         remedy = "the first seems to count from boot or in the GPS week, so convert it to Unix time"
+    elif abs(apart_s - 1024 * WEEK_S) < WEEK_S:
+        remedy = "the first seems to have missed a GPS week rollover, so add 1024 weeks to it"
+    elif abs(apart_s - leap_seconds(earlier.first_s)) < 2.0:
+        remedy = "the second seems to be in GPS time, so convert it to UTC"
+    elif _HOUR_S - 60 < apart_s < _MAX_ZONE_S + 60 and (apart_s + 60) % (_HOUR_S / 2) < 120:
+        remedy = "one seems to be in local time, so convert it to UTC or name its time zone"
     return InputError(
         f"{earlier.name} (from {name_time(earlier.first_s)}) and {later.name} (from"
         f" {name_time(later.first_s)}) do not overlap in time; {remedy}"
     )
 
 
-def _warn_of_gps_time(streams: list[_Stream]) -> None:
+def _warn_of_time_scales(streams: list[_Stream]) -> None:
+    """Name an input that starts and ends the leap seconds, or whole hours, after another."""
     for earlier, later in itertools.combinations(streams, 2):
         leap_s = leap_seconds(earlier.first_s)
         shifts_s = later.first_s - earlier.first_s, later.last_s - earlier.last_s
+        hours = round(shifts_s[0] / _HOUR_S)
         if leap_s and all(abs(shift_s - leap_s) < 2.0 for shift_s in shifts_s):
+            warn_of_gps_time(later.name, earlier.name, leap_s, "starts and ends")
+        elif hours and all(abs(shift_s - hours * _HOUR_S) < 60 for shift_s in shifts_s):
             _LOG.warning(
-                "%s starts and ends about %d s after %s: if it is stamped in GPS time, convert it"
-                " to UTC",
-                later.name,
-                leap_s,
-                earlier.name,
+                "%s starts and ends %d h after %s: if one is in local time, convert it to UTC",
+                *(later.name, hours, earlier.name),
             )

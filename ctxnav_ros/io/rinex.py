@@ -87,4 +87,4 @@ def _one_receiver(paths: Sequence[Path], reading: Reading) -> Iterator[RawEpoch]
 
     joiner = RawJoiner(paths)
     for _, group in itertools.groupby(heapq.merge(*map(parts, paths), key=time_s), key=time_s):
-        yield joiner.join(list(group))
+        yield joiner.join(group)

@@ -1,20 +1,19 @@
 """Opening a RINEX file of any type: its compression and its header."""
 
-import contextlib
 import itertools
 import re
-import warnings
 from collections import defaultdict
 from collections.abc import Container, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from ctxnav_ros.errors import InputError
+from ctxnav_ros.io import hatanaka_file
 from ctxnav_ros.io.reading import Reading, read_chunks, read_head, split_lines
 
 _FIRST_LABEL = "RINEX VERSION / TYPE"
 _FIRST_LINE = re.compile(rf" *(\d\.?\d*) +([A-Z]).*{_FIRST_LABEL}")
-_HATANAKA_MARK = b"CRINEX VERS"
+_MAX_LINE_LENGTH = 4096  # room for 250 observations of a satellite
 _MAX_LINES_BEFORE = 10
 _MAX_HEADER_LINES = 10_000
 
@@ -30,17 +29,16 @@ class RinexHeader:
 
 def rinex_type(head: bytes) -> str | None:
     """Return the letter for a RINEX file's type, or None for any other file."""
-    lines = itertools.islice(split_lines([head]), _MAX_LINES_BEFORE)
-    return next((first[2] for first in map(_FIRST_LINE.match, lines) if first), None)
+    return first[2] if (first := _label_line(head, _FIRST_LINE)) else None
 
 
 def open_rinex(
     path: Path, types: Container[str], reading: Reading
 ) -> Iterator[tuple[RinexHeader, Iterator[str]]]:
     """Yield the header with the lines that follow it, and again for each file joined on."""
-    chunks = read_chunks(path, reading)
-    if _HATANAKA_MARK in read_head(path)[:100]:
-        chunks = iter([_expand_hatanaka(path, b"".join(chunks), reading)])
+    is_compact = _label_line(read_head(path), hatanaka_file.FIRST_LINE) is not None
+    chunks = (hatanaka_file.expand if is_compact else read_chunks)(path, reading)
+    all_lines = (line[:_MAX_LINE_LENGTH] for line in split_lines(chunks, path))
     headers = 0
 
     def count_headers(line: str) -> int:
@@ -48,7 +46,7 @@ def open_rinex(
         headers += _FIRST_LABEL in line and "COMMENT" not in line
         return headers
 
-    for number, part in itertools.groupby(split_lines(chunks), count_headers):
+    for number, part in itertools.groupby(all_lines, count_headers):
         lines = iter(part)
         header = _read_header(lines)
         if header and header.type in types:
@@ -59,6 +57,11 @@ def open_rinex(
             reading.skipped["damaged parts of joined RINEX files"] += 1
 
 
+def _label_line(head: bytes, pattern: re.Pattern[str]) -> re.Match[str] | None:
+    lines = itertools.islice(split_lines([head]), _MAX_LINES_BEFORE)
+    return next(filter(None, map(pattern.match, lines)), None)
+
+
 def _read_header(lines: Iterator[str]) -> RinexHeader | None:
     first = _FIRST_LINE.match(next(lines))
     labelled: defaultdict[str, list[str]] = defaultdict(list)
@@ -67,20 +70,3 @@ def _read_header(lines: Iterator[str]) -> RinexHeader | None:
             return RinexHeader(float(first[1]), first[2], labelled)
         labelled[line[60:].strip()].append(line[:60])
     return None
-
-
-def _expand_hatanaka(path: Path, compact: bytes, reading: Reading) -> bytes:
-    import hatanaka
-
-    # The converter gives all or nothing, so a cut file is tried again without its last epoch,
-    # whose first line is the one before the empty line for the receiver's clock.
-    last_epoch = compact.rfind(b"\n", 0, compact.rfind(b"\n\n")) + 1
-    for end in (len(compact), last_epoch):
-        with (
-            contextlib.suppress(hatanaka.HatanakaException),
-            warnings.catch_warnings(record=True, action="always") as complaints,
-        ):
-            rinex = bytes(hatanaka.crx2rnx(compact[:end], skip_strange_epochs=True))
-            reading.skip("damaged RINEX epochs", len(complaints) + (end < len(compact)))
-            return rinex
-    raise InputError(f"{path}: the Hatanaka file is damaged; copy it again")

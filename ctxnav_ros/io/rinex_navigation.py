@@ -4,11 +4,15 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from ctxnav_ros.errors import InputError
 from ctxnav_ros.gnss.atmosphere import is_klobuchar
 from ctxnav_ros.gnss.observations import SYSTEMS
 from ctxnav_ros.io.reading import Reading
 from ctxnav_ros.io.rinex_header import RinexHeader, open_rinex, rinex_type
 
+MAX_EPHEMERIDES = 200_000  # of one run; all systems broadcast about 15,000 a day
+
+_MAX_RECORD_LINES = 9  # one more than any that is used
 _RINEX2_SYSTEMS = {"N": "G", "G": "R", "L": "E", "J": "J", "H": "S"}
 _RINEX4_MESSAGES = frozenset({"LNAV", "INAV", "FNAV", "D1", "D2", "FDMA"})
 _PLAIN_HEADER = (f"{'3.04':>9}{'':11}{'N':20}{'M':20}RINEX VERSION / TYPE", f"{'':60}END OF HEADER")
@@ -29,13 +33,19 @@ def load_navigation(path: Path, reading: Reading) -> None:
 
     # RTKLIB reads on across a missing line and takes any text for zero, so it sees none of that.
     text = list(_PLAIN_HEADER)
+    count = len(reading.ephemerides.reference_times_gpst_s())
     for header, lines in open_rinex(path, _RINEX2_SYSTEMS, reading):
         reading.ephemerides.klobuchar = reading.ephemerides.klobuchar or _klobuchar(header)
         for record in _records(header, lines):
             system = record[0][0]
             length = 4 if system == "R" else 8
             if system in SYSTEMS and _is_intact(record, length):
-                text += record[:length]
+                text.append("\n".join(line[:80] for line in record[:length]))
+                if (count := count + 1) > MAX_EPHEMERIDES:
+                    raise InputError(
+                        f"{path}: brings the ephemerides to more than {MAX_EPHEMERIDES:,}; give"
+                        " only the navigation files of the recording's days"
+                    )
             elif system not in "SI":
                 reading.skipped["damaged ephemerides"] += 1
     ephemerides = rtklib.read_navigation("\n".join(text) + "\n")
@@ -56,7 +66,7 @@ def _records(header: RinexHeader, lines: Iterator[str]) -> Iterator[list[str]]:
             record = []
         if header.version >= 4 and line[0] == ">":  # announces a record, of one of many kinds
             wanted = line[2:5] == "EPH" and line[10:].strip() in _RINEX4_MESSAGES
-        elif wanted and line.strip():
+        elif wanted and line.strip() and len(record) < _MAX_RECORD_LINES:
             if is_first:  # version 2 has no column for the system, except for Galileo and QZSS
                 shifted = header.version < 3 and not line[0].isalpha()
             system_column = _RINEX2_SYSTEMS[header.type] if is_first else " "

@@ -14,7 +14,7 @@ from typing import NamedTuple
 from ctxnav_ros.errors import InputError
 from ctxnav_ros.gnss.gps_time import BEIDOU_BEHIND_S, to_gpst
 from ctxnav_ros.gnss.observations import SIGNAL_TYPES, SYSTEMS, Observation, RawEpoch
-from ctxnav_ros.io.limits import MAX_SIGNALS_PER_EPOCH
+from ctxnav_ros.io.limits import MAX_SIGNALS_PER_EPOCH, too_many_signals
 from ctxnav_ros.io.reading import Reading
 from ctxnav_ros.io.rinex_header import RinexHeader, open_rinex
 
@@ -76,6 +76,8 @@ def _epochs(
         except ValueError:
             reading.skipped["damaged RINEX epochs"] += 1
             continue
+        if len(records) > MAX_SIGNALS_PER_EPOCH:
+            raise too_many_signals(path, time_s)
         observations = []
         for record in records:
             try:

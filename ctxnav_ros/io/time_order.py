@@ -1,20 +1,24 @@
 """Putting measurements into one stream in time order."""
 
 import heapq
+import logging
 import math
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TypeVar
 
-from ctxnav_ros.io.one_receiver import conflict, two_receivers
-from ctxnav_ros.io.reading import Reading
+from ctxnav_ros.io.one_receiver import conflict, refuse_swapped, two_receivers
+from ctxnav_ros.io.reading import Reading, name_time
 from ctxnav_ros.measurements import SAME_EPOCH_S, GnssEpoch, Measurement
+
+_LOG = logging.getLogger(__name__)
 
 MAX_GAP_S = 6 * 3600.0  # a longer silence divides two recordings
 
 _Record = TypeVar("_Record")
 _LOOK_AHEAD = 3
+_LASTING_STEP_BACK = 10  # records in a row
 _MAX_CONFLICTS = 10  # fewer may be damage
 
 
@@ -24,7 +28,7 @@ def in_time_order(
     """Drop a stream's records that repeat, step back, or leap ahead of those that follow."""
     remaining = iter(records)
     ahead: deque[_Record] = deque()
-    last_s = -math.inf
+    last_s, behind = -math.inf, 0
     while True:
         while len(ahead) <= _LOOK_AHEAD and (record := next(remaining, None)) is not None:
             ahead.append(record)
@@ -36,6 +40,13 @@ def in_time_order(
         overtakes = len(later_s) > 1 and all(last_s < other_s < now_s for other_s in later_s)
         neighbours_s = [other_s for other_s in (last_s, *later_s) if other_s > -math.inf]
         alone = len(neighbours_s) > 0 and all(abs(now_s - s) > MAX_GAP_S for s in neighbours_s)
+        behind = behind + 1 if now_s < last_s else 0
+        if behind == _LASTING_STEP_BACK:
+            _LOG.warning(
+                "A log steps back in time after %s, and its records are left out until it is"
+                " there again; if it was joined from parts, give each as a file of its own",
+                name_time(last_s),
+            )
         if now_s < last_s or overtakes or alone:
             reading.skipped["records out of time order"] += 1
         else:
@@ -59,7 +70,10 @@ def merge_streams(
             yield from sorted([*held, pending], key=_order)
             pending, held = None, []
         if isinstance(measurement, GnssEpoch):
-            conflicts += bool(paths and pending and conflict(pending, measurement))
+            if paths and pending and conflict(pending, measurement):
+                conflicts += 1
+                if pending.fix and (fix := measurement.fix):
+                    refuse_swapped(paths, pending.fix, fix.lat_deg, fix.lon_deg)
             if conflicts > _MAX_CONFLICTS:
                 raise two_receivers(paths)
             first_s = measurement.utc_s if pending is None else first_s
