@@ -175,8 +175,8 @@ def test_other_files_are_refused(tmp_path):
 
 def test_the_prior_settles_what_gnss_cannot(tmp_path, lap):
     lake = everywhere(tmp_path / "lake", distribution({C.WATER: 1}))
-    assert classify(None, [lap[30]] * 2)[-1].label is C.OPEN_SKY
-    assert classify(lake, [lap[30]] * 2)[-1].label is C.WATER
+    assert classify(None, [lap[30]] * 9)[-1].label is C.OPEN_SKY
+    assert classify(lake, [lap[30]] * 9)[-1].label is C.WATER
     assert classify(None, [FIX] * 9)[-1].label is C.UNKNOWN
     assert classify(lake, [FIX] * 9)[-1].label is C.WATER
 
@@ -209,6 +209,13 @@ def test_maps_of_runs_that_used_a_wrong_map_forget_it(tmp_path, lap):
     assert belief @ CANYON < 0.02
 
 
+def test_a_map_that_keeps_disagreeing_is_ignored_and_named(tmp_path, lap, caplog):
+    epochs = [lap[30]] * 60 + [FIX] * 20
+    misled = probabilities(classify(everywhere(tmp_path / "run", CANYON), epochs))
+    assert misled[50:] == pytest.approx(probabilities(classify(None, epochs))[50:])
+    assert ["context.tif disagrees" in line for line in caplog.messages] == [True]
+
+
 def test_a_jammed_receiver_does_not_look_healthy(tmp_path):
     silence = [GnssIndicators(0.0)] * 5
     mapped_open = classify(everywhere(tmp_path / "run", OPEN), silence)
@@ -218,7 +225,7 @@ def test_a_jammed_receiver_does_not_look_healthy(tmp_path):
 def test_a_map_of_another_place_says_so_once_and_changes_nothing(tmp_path, lap, caplog):
     context_map = everywhere(tmp_path / "run", CANYON)
     with caplog.at_level(logging.WARNING):
-        classify(context_map, lap[:40])
+        classify(context_map, [lap[120]] * 40)
         assert not caplog.messages
         away = classify(context_map, lap[:40], east_m=9000.0)
     assert ["does not cover the track at 59.9999" in line for line in caplog.messages] == [True]

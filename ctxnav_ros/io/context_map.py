@@ -53,7 +53,7 @@ def write_context_map(path: Path, grid: Grid, tiles: Iterable[tuple[Patch, Bands
             dataset.descriptions = BANDS
             for patch, bands in tiles:
                 dataset.write(_rounded(bands), window=_window(patch))
-            # This moves the directory to the end of the file, so one that is cut short will not open.
+            # Written last, the tag ends the file, so a file that is cut short is refused.
             dataset.update_tags(**{_TAG: _VERSION})
         path.write_bytes(memory.getbuffer())
 
@@ -84,7 +84,7 @@ def _rounded(bands: Bands) -> Bands:
 def _check_content(path: Path, dataset: DatasetReader) -> None:
     version = dataset.tags().get(_TAG)
     if version is None:
-        raise _remake(path, "is no context map")
+        raise _remake(path, "is no context map, or is cut short")
     if version != _VERSION:
         raise _remake(
             path, f"has format version {version[:20]!r}, and this ctxnav reads {_VERSION}"

@@ -102,7 +102,7 @@ def _track(run: Path) -> Array:
 
 
 def _subdivided(track: Array) -> Array:
-    """Share each step out over the way back to the pose before it, so that speed leaves no holes."""
+    """Share each pose out over the way from the one before it, so that speed leaves no holes."""
     back = -np.diff(track[:, _PLACE], axis=0, prepend=track[:1, _PLACE])
     back[np.hypot(*back.T) > 2 * track[:, _LENGTH]] = 0  # the estimate jumped
     counts = np.ceil(track[:, _LENGTH]).astype(int)
