@@ -1,0 +1,1 @@
+"""Maps learned from many runs."""
