@@ -20,7 +20,7 @@ from ctxnav_ros.errors import InputError
 from ctxnav_ros.maps.orthophoto import Orthophoto, Window
 from ctxnav_ros.measurements import Mask
 
-MAX_SIDE_M = 200_000.0  # at whose edge the local grid is off scale by 0.01 %
+MAX_SIDE_M = 60_000.0  # at whose corner a flat grid is off by under a metre
 MAX_BLOCK_PIXELS = 100_000_000  # of the pieces in which the file is decoded
 METRES_PER_PX = (0.005, 30.0)
 

@@ -3,15 +3,12 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
-import numpy as np
-
 from ctxnav_ros.camera.images import Image
-from ctxnav_ros.geodesy import enu_from_ecef, to_ecef, to_geodetic
-from ctxnav_ros.measurements import Array, Mask
-
-_EARTH_RADIUS_M = 6.371e6
+from ctxnav_ros.geodesy import Plane, enu_from_ecef
+from ctxnav_ros.measurements import Mask
 
 
 class Window(NamedTuple):
@@ -24,7 +21,7 @@ class Window(NamedTuple):
     metres_per_px: float
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Orthophoto:
     """The grid is east and north in the plane that touches the ellipsoid at the origin."""
 
@@ -34,16 +31,10 @@ class Orthophoto:
     metres_per_px: float  # of the file
     read: Callable[[Window], tuple[Image, Mask]]  # BGR pixels, and where the photo has any
 
-    def to_grid(self, lat_deg: float, lon_deg: float) -> Array:
-        """Return east and north of a place."""
-        offset_m = to_ecef(lat_deg, lon_deg, 0.0) - to_ecef(*self.origin_deg, 0.0)
-        return np.asarray(enu_from_ecef(*self.origin_deg)[:2] @ offset_m)
-
-    def to_lat_lon(self, east_m: float, north_m: float) -> tuple[float, float]:
-        """Return latitude and longitude of a point of the grid, in degrees."""
-        up_m = -(east_m**2 + north_m**2) / (2 * _EARTH_RADIUS_M)
-        offset_m = np.array([east_m, north_m, up_m]) @ enu_from_ecef(*self.origin_deg)
-        return to_geodetic(to_ecef(*self.origin_deg, 0.0) + offset_m)[:2]
+    @cached_property
+    def plane(self) -> Plane:
+        """Converts between the grid and latitude and longitude."""
+        return Plane(*self.origin_deg)
 
     def east_rad(self, lat_deg: float, lon_deg: float) -> float:
         """Return the direction of true east at a place, anticlockwise from the grid's."""

@@ -9,19 +9,21 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from ctxnav_ros.config_aerial import AerialConfig
 from ctxnav_ros.config_cameras import SkyConfig
 from ctxnav_ros.errors import InputError
 from ctxnav_ros.measurements import Array, Calibration
+from ctxnav_ros.motion.angles import from_rpy_deg
 from ctxnav_ros.sky.segmentation import Grid
 
 # Looking straight up, with the top of the image to the front. Seen from below, the body's left is
 # on the image's right: this is how an upward view mirrors east and west.
 BODY_FROM_UPWARD = np.array([[0.0, -1.0, 0.0], [1.0, 0.0, 0.0], [0.0, 0.0, 1.0]])
 
-_FISHEYE_MODELS = ("equidistant", "fisheye", "kannala_brandt")  # three names of one model
+FISHEYE_MODELS = ("equidistant", "fisheye", "kannala_brandt")  # three names of one model
 _USUAL_FIELD_DEG = 180.0
 _OPTICAL_FROM_LINK = np.array([[0.0, -1.0, 0.0], [0.0, 0.0, -1.0], [1.0, 0.0, 0.0]])
-_UPWARD_COSINE = 0.7
+_AIM_COSINE = 0.7
 _ANGLES_RAD = np.radians(np.arange(121.0))
 
 
@@ -55,7 +57,7 @@ def choose_lens(config: SkyConfig, stated: Calibration | None, grid: Grid) -> Le
         _check_size("sky.image_size_px", config.image_size_px, grid.image_size)
         return Lens(config.intrinsics_px, config.distortion)
     if stated and config.field_of_view_deg is None:
-        if stated.model not in _FISHEYE_MODELS:
+        if stated.model not in FISHEYE_MODELS:
             raise InputError(
                 f"the sky camera's CameraInfo has the model {stated.model!r}, not a fisheye's;"
                 " calibrate it as equidistant, or set sky.field_of_view_deg"
@@ -67,16 +69,17 @@ def choose_lens(config: SkyConfig, stated: Calibration | None, grid: Grid) -> Le
     return Lens((focal_px, focal_px, circle.x_px, circle.y_px))
 
 
-def given_mounting(config: SkyConfig, transform: Array | None) -> Array | None:
-    """Return body_from_camera by the parameters, else by a static transform that looks upward."""
+def given_mounting(
+    config: SkyConfig | AerialConfig, transform: Array | None, usual: Array = BODY_FROM_UPWARD
+) -> Array | None:
+    """Return body_from_camera by the parameters, else by a static transform that looks as usual."""
     if config.mounting_rpy_deg is not None:
-        roll, pitch, yaw = map(rotation, np.diag(np.radians(config.mounting_rpy_deg)))
-        return np.asarray(yaw @ pitch @ roll @ BODY_FROM_UPWARD)
+        return np.asarray(from_rpy_deg(config.mounting_rpy_deg) @ usual)
     if transform is None:
         return None
     # Some drivers stamp images with the camera's link, whose x is along the lens.
     candidates = transform, transform @ _OPTICAL_FROM_LINK.T
-    return next((each for each in candidates if each[2, 2] > _UPWARD_COSINE), None)
+    return next((each for each in candidates if each[2, 2] * usual[2, 2] > _AIM_COSINE), None)
 
 
 def rotation(vector_rad: Array) -> Array:

@@ -1,0 +1,1 @@
+"""Monte Carlo localization of a downward camera against an orthophoto."""

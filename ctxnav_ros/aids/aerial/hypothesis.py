@@ -1,0 +1,141 @@
+"""One place where the camera may be: a cloud of particles, and the evidence for it so far."""
+
+import cmath
+import math
+
+import numpy as np
+
+from ctxnav_ros.aids.aerial.cues import Comparison, Cues, Look, Patch
+from ctxnav_ros.aids.aerial.motion import Step
+from ctxnav_ros.aids.aerial.search import PROPOSAL_SIGMAS
+from ctxnav_ros.aids.aerial.view import Pose, View
+from ctxnav_ros.maps.orthophoto import Window
+from ctxnav_ros.maps.orthophoto_cache import OrthophotoCache
+
+# Scores and evidence are both in standard deviations of the score at a wrong place.
+_SEARCH_SCORE = 5.0  # what a search of the map finds at a wrong place
+_FOLLOW_SCORE = 2.8  # what a wrong cloud finds on new ground
+_MAX_EVIDENCE = 8.0  # so that a long past does not outweigh the present
+_SHARPNESS = 3.0  # log likelihood per unit of score
+
+_PARTICLES = 80
+_ANNEALING = 0.25, 0.12  # the noise of each round, as a share of a cloud wider than the peak
+_PEAK_PX = 1.2
+_PATCH_MARGIN_PX = 40
+_RECUT_PX, _RECUT_SCALE = 28, 0.15
+_WRONG_PLACES = 96
+# On a sunflower's spiral, from just outside the peak to the patch's margin.
+_WRONG_PX = np.sqrt(np.linspace(6**2, _PATCH_MARGIN_PX**2, _WRONG_PLACES)) * np.exp(
+    1j * math.pi * (3 - math.sqrt(5)) * np.arange(_WRONG_PLACES)
+)
+
+
+class Hypothesis:
+    """Each particle is a row of position and shape, as in Pose: x, y, height and yaw."""
+
+    def __init__(
+        self, pose: Pose, view: View, tiles: OrthophotoCache, cues: Cues, rng: np.random.Generator
+    ) -> None:
+        self._tiles, self._cues, self._rng = tiles, cues, rng
+        self._particles = np.tile(np.array(pose), (_PARTICLES, 1))
+        self._scatter(view, PROPOSAL_SIGMAS[0] * view.side * pose.height_m, PROPOSAL_SIGMAS[1])
+        self.pose = pose  # the mean of the particles
+        self._jolt_m = math.inf  # by how much the last step spread them
+        self.patch = self._cut(view)
+        self.score = 0.0  # of the newest view
+        self.evidence = -math.inf
+        self.tilt = 0j  # that levelling left in the view, as the point that is truly straight below
+
+    @property
+    def spread_m(self) -> float:
+        """The RMS distance of the particles from their mean."""
+        return float(self._particles[:, 0].std())
+
+    def map_px(self, view: View) -> float:
+        """Return how many pixels of a view one of the map spans."""
+        return self._tiles.photo.metres_per_px / (view.step * self.pose.height_m)
+
+    def move(self, step: Step) -> None:
+        """Move each particle by the step and by its own draw of the step's error."""
+        sigma_m = step.sigma_m(self.pose.height_m)
+        self._particles = np.column_stack(step.applied(*self._particles.T))
+        self._particles += self._noise() * (sigma_m, step.shape_sigma)
+        self.pose = Pose(*step.applied(*self.pose))
+        self._jolt_m = math.hypot(sigma_m, step.shape_sigma * self.pose.height_m / 2)
+
+    def weigh(self, look: Look, new_ground: float, *, segment: bool = False) -> None:
+        """Resample by a view, and count its score as evidence as far as it shows new ground."""
+        view, pose = look.view, self.pose
+        pixel_m, window = view.step * pose.height_m, self.patch.window
+        middle = self.patch.pixel(pose.position_m + cmath.exp(pose.shape) * view.centre)
+        strayed_px = abs(middle - window.width_px * (0.5 - 0.5j))
+        if strayed_px > _RECUT_PX or abs(math.log(pixel_m / window.metres_per_px)) > _RECUT_SCALE:
+            self.patch = self._cut(view)
+        if segment and not self.patch.has_classes:
+            self.patch.add_classes()
+        comparison = self._comparison(look)
+        if self._jolt_m > _PEAK_PX * pixel_m:
+            width_m = self._width_m(view)
+            for share in _ANNEALING:
+                self._resample(comparison.scores(self._particles), floor=-math.inf)
+                self._scatter(view, share * width_m, share * width_m / self._lever_m(view))
+        self._resample(comparison.scores(self._particles), floor=_FOLLOW_SCORE)
+        self.score = float(comparison.scores(np.array([self.pose]))[0])
+        followed = self.evidence + new_ground * (self.score - _FOLLOW_SCORE)
+        self.evidence = min(max(followed, self.score - _SEARCH_SCORE), _MAX_EVIDENCE)
+
+    def is_at(self, pose: Pose, view: View) -> bool:
+        """Return whether another pose would settle on the same peak."""
+        own = self.pose
+        apart_m = abs(own.position_m - pose.position_m) + self._lever_m(view) * abs(
+            cmath.exp(pose.shape - own.shape) - 1
+        )
+        return apart_m < 0.1 * view.side * own.height_m
+
+    def _comparison(self, look: Look) -> Comparison:
+        pose, points = self.pose, look.points
+        wrong = np.tile(np.array(pose), (_WRONG_PLACES, 1))
+        wrong[:, 0] += _WRONG_PX * self.patch.window.metres_per_px
+        map_px, classes = self.map_px(look.view), self.patch.has_classes
+        codes = look.descriptor(pose.shape.imag, map_px, classes=classes)
+        return Comparison(self.patch, untilted(points, self.tilt), codes, wrong)
+
+    def _resample(self, scores: np.ndarray, floor: float) -> None:
+        """Draw systematically. The ground may have changed, so scores under a floor count alike."""
+        log_weights = np.logaddexp(_SHARPNESS * floor, _SHARPNESS * scores)
+        sums = np.exp(log_weights - log_weights.max()).cumsum()
+        marks = (self._rng.random() + np.arange(_PARTICLES)) * sums[-1] / _PARTICLES
+        self._particles = self._particles[np.searchsorted(sums, marks).clip(max=_PARTICLES - 1)]
+        self.pose = Pose(*self._particles.mean(axis=0).tolist())
+
+    def _scatter(self, view: View, sigma_m: float, shape_sigma: float) -> None:
+        """Add noise that turns and scales the view about its own middle."""
+        before_m = np.exp(self._particles[:, 1]) * view.centre
+        self._particles += self._noise() * (sigma_m, shape_sigma)
+        self._particles[:, 0] += before_m - np.exp(self._particles[:, 1]) * view.centre
+
+    def _noise(self) -> np.ndarray:
+        return self._rng.standard_normal((_PARTICLES, 4)).view(complex)
+
+    def _lever_m(self, view: View) -> float:
+        """Return the typical distance of a cell from the view's middle."""
+        return 0.4 * view.side * self.pose.height_m
+
+    def _width_m(self, view: View) -> float:
+        """Return by how much the particles disagree on where a typical cell lies."""
+        middles_m = self._particles[:, 0] + np.exp(self._particles[:, 1]) * view.centre
+        return math.hypot(middles_m.std(), self._particles[:, 1].std() * self._lever_m(view))
+
+    def _cut(self, view: View) -> Patch:
+        pose = self.pose
+        size_m = view.step * pose.height_m
+        side = 16 * math.ceil((0.85 * math.hypot(*view.seen.shape) + 2 * _PATCH_MARGIN_PX) / 16)
+        middle_m = pose.position_m + cmath.exp(pose.shape) * view.centre
+        corner_m = middle_m + side * size_m * (-0.5 + 0.5j)
+        window = Window(corner_m.real, corner_m.imag, side, side, size_m)
+        return Patch(window, *self._tiles.read(window), self._cues)
+
+
+def untilted(points: np.ndarray, tilt: complex) -> np.ndarray:
+    """Return points without the perspective of a small tilt. The one at 0 stays there."""
+    return np.asarray(points / (1 + (points * tilt.conjugate()).real))

@@ -1,0 +1,176 @@
+"""Proposes poses: correlates a coarse view with whole windows of the map, by FFT."""
+
+import cmath
+import math
+from collections.abc import Sequence
+from functools import lru_cache
+from statistics import NormalDist
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from ctxnav_ros.aids.aerial.cues import Cues, Look, Plane, as_parts, orientations
+from ctxnav_ros.aids.aerial.view import Pose
+from ctxnav_ros.camera.images import Image
+from ctxnav_ros.maps.orthophoto import Window
+from ctxnav_ros.maps.orthophoto_cache import OrthophotoCache
+
+# How far a proposal is from its true pose: as a share of the view's side, and in shape.
+PROPOSAL_SIGMAS = 0.015, 0.045
+
+_TEMPLATE_PX, _CANVAS_PX = 27, 48  # a side; and room for it to turn
+_MIN_FOOTPRINT_PX = 36  # of the photo, a side; fewer are not worth a search
+_MARGIN_PX = 16  # by which a window reaches beyond the places that it is searched for
+_FAST_SIZES = 64, 96, 128, 160, 192, 256  # for an FFT
+_WINDOW_PX = _FAST_SIZES[-1]
+_MIN_SCORE = 4.5  # in standard deviations over the window
+_FIXED_COST = 0.3  # the share of a usual try that no window is small enough to save
+_USUAL_AREA_PX = 256 * 192  # a try on a window of this size counts as one
+_KEPT_WINDOWS = 48  # 28 MB
+_READ_TRIES = 3  # what a tile from the file costs
+_DWELL = 16  # tries on one part of a large map, to repay its reading
+_SEMANTIC_DETAIL = 4  # classes are told at the resolution of a view, not of a template
+# Steps of additive recurrences that fill a square evenly, however few points are taken.
+_STRIDES = 0.7548776662466927, 0.5698402909980532
+
+
+class Prior(NamedTuple):
+    """Where to search. The defaults say next to nothing."""
+
+    pose: Pose
+    radius_m: float = math.inf
+    log_height_sigma: float = 1.0
+    yaw_sigma_rad: float = math.inf
+
+
+class Search:
+    """Spends a fixed effort on each frame, and goes on where it left off in the next."""
+
+    def __init__(self, tiles: OrthophotoCache, cues: Cues, heights_m: tuple[float, float]) -> None:
+        self._tiles, self._cues, self._heights_m = tiles, cues, heights_m
+        self._spectra = lru_cache(_KEPT_WINDOWS)(self._transform)
+        self._turn = 0
+        self._tried: dict[int, int] = {}  # by the prior's place in the list
+
+    def proposals(self, look: Look, priors: Sequence[Prior], tries: float) -> list[Pose]:
+        """Return the places that stand out, the best first. The priors take turns."""
+        template, found = _Template(look), []
+        while tries > 0:
+            self._turn = rank = (self._turn + 1) % len(priors)
+            prior, count = priors[rank], self._tried.get(rank, 0)
+            self._tried[rank] = count + 1
+            shape = self._shape(prior, template.side, [(0.5 + count * s) % 1 for s in _STRIDES])
+            footprint_m = math.exp(shape.real) * template.side
+            radius_m = prior.radius_m + abs(cmath.exp(shape) * template.centre)
+            part = [count // _DWELL * stride % 1 for stride in _STRIDES]
+            reads = self._tiles.reads
+            if window := self._window(prior.pose.position_m, radius_m, footprint_m, part):
+                found += self._peaks(template, shape, window)
+                tries -= (1 - _FIXED_COST) * window.width_px * window.height_px / _USUAL_AREA_PX
+            tries -= _FIXED_COST + _READ_TRIES * (self._tiles.reads - reads)
+        found.sort(key=lambda each: -each[0])
+        return [pose for score, pose in found if score > _MIN_SCORE]
+
+    def _shape(self, prior: Prior, side: float, shares: Sequence[float]) -> complex:
+        """Return the height and the yaw at these quantiles of the prior."""
+        photo = self._tiles.photo
+        west_m, south_m, east_m, north_m = photo.bounds_m
+        lowest_m = max(self._heights_m[0], _MIN_FOOTPRINT_PX * photo.metres_per_px / side)
+        highest_m = min(self._heights_m[1], max(east_m - west_m, north_m - south_m) / side)
+        low, high = math.log(lowest_m), math.log(max(lowest_m, highest_m))
+        heights = NormalDist(min(max(prior.pose.shape.real, low), high), prior.log_height_sigma)
+        share = heights.cdf(low) + shares[0] * (heights.cdf(high) - heights.cdf(low))
+        log_height = heights.inv_cdf(min(max(share, 0.01), 0.99))
+        # Each try also covers the opposite yaw.
+        turn_rad = (2 * shares[1] - 1) * min(2 * prior.yaw_sigma_rad, math.pi / 2)
+        return complex(log_height, prior.pose.shape.imag + turn_rad)
+
+    def _window(
+        self, middle_m: complex, radius_m: float, footprint_m: float, part: Sequence[float]
+    ) -> Window | None:
+        """Return a window on the region, or on one part of it. Few differ, so they can be kept."""
+        photo = self._tiles.photo
+        level = max(0, round(2 * math.log2(footprint_m / _TEMPLATE_PX / photo.metres_per_px)))
+        size_m = photo.metres_per_px * 2 ** (level / 2)
+        west_m, south_m, east_m, north_m = photo.bounds_m
+        across = np.array([middle_m.real - west_m, radius_m, east_m - west_m]) / size_m
+        down = np.array([north_m - middle_m.imag, radius_m, north_m - south_m]) / size_m
+        left, width = _stretch(*across.tolist(), part[0])
+        top, height = _stretch(*down.tolist(), part[1])
+        window = Window(west_m + left * size_m, north_m - top * size_m, width, height, size_m)
+        return window if width and height else None
+
+    def _transform(self, window: Window) -> tuple[list[Plane], Image]:
+        detail = _SEMANTIC_DETAIL if self._cues.semantic else 1
+        west_m, north_m, width, height, size_m = window
+        fine = Window(west_m, north_m, width * detail, height * detail, size_m / detail)
+        image, present = self._tiles.read(fine)
+        grey = cv2.resize(self._cues.grey(image), (width, height), interpolation=cv2.INTER_AREA)
+        present = np.ascontiguousarray(present[::detail, ::detail])
+        field = orientations(np.asarray(grey), present, blur_px=0)
+        return [np.asarray(cv2.dft(part)) for part in cv2.split(as_parts(field))], present.view(
+            np.uint8
+        )
+
+    def _peaks(
+        self, template: "_Template", shape: complex, window: Window
+    ) -> list[tuple[float, Pose]]:
+        """Return the best place at a yaw, and at its opposite, where correlating is convolving."""
+        spectra, present = self._spectra(window)
+        half = _CANVAS_PX // 2
+        own = []
+        for part in template.on_map(shape, window.metres_per_px):
+            padded = np.zeros(present.shape, np.float32)  # with the template's middle at 0, 0
+            padded[:half, :half], padded[:half, -half:] = part[half:, half:], part[half:, :half]
+            padded[-half:, :half], padded[-half:, -half:] = part[:half, half:], part[:half, :half]
+            own.append(cv2.dft(padded))
+        peaks = []
+        for turned in (shape, shape + 1j * math.pi):
+            first, second = (
+                cv2.mulSpectrums(*pair, 0, conjB=turned == shape)
+                for pair in zip(spectra, own, strict=True)
+            )
+            surface = cv2.idft(first + second, flags=cv2.DFT_REAL_OUTPUT)
+            mean, deviation = (value.item() for value in cv2.meanStdDev(surface, mask=present))
+            _, peak, _, (column, row) = cv2.minMaxLoc(surface, present)
+            offset_m = window.metres_per_px * complex(column + 0.5, -row - 0.5)
+            middle_m = complex(window.west_m, window.north_m) + offset_m
+            pose = Pose(middle_m - cmath.exp(turned) * template.centre, turned)
+            peaks.append(((peak - mean) / deviation if deviation > 0 else 0.0, pose))
+        return peaks
+
+
+def _stretch(middle: float, radius: float, extent: float, share: float) -> tuple[float, int]:
+    """Return the start and the length of a window along one axis, in pixels. 0: off the map."""
+    first = max(middle - radius, 0) // _MARGIN_PX * _MARGIN_PX
+    if (span := min(middle + radius, extent) - first) <= 0:
+        return 0.0, 0
+    parts = math.ceil(span / (_WINDOW_PX - _MARGIN_PX))
+    span = math.ceil(span / parts / _MARGIN_PX) * _MARGIN_PX
+    length = next(size for size in _FAST_SIZES if size >= span + _MARGIN_PX)
+    return first + (int(share * parts) + 0.5) * span - length / 2, length
+
+
+class _Template:
+    """A view, blurred for shrinking."""
+
+    def __init__(self, look: Look) -> None:
+        view = look.view
+        self.side, self.centre, self._step = view.side, view.centre, view.step
+        blur_px = 0.35 * self.side / view.step / _TEMPLATE_PX
+        self._grey, self._seen = cv2.GaussianBlur(look.grey, (0, 0), blur_px), view.seen
+
+    def on_map(self, shape: complex, metres_per_px: float) -> tuple[Plane, Plane]:
+        """Return both parts of the orientations, turned and scaled, in the middle of a canvas."""
+        height, width = self._seen.shape
+        factor = cmath.exp(shape.conjugate()) * self._step / metres_per_px  # rows run downward
+        shift = _CANVAS_PX // 2 * (1 + 1j) - factor * complex(width - 1, height - 1) / 2
+        warp = np.array(
+            [[factor.real, -factor.imag, shift.real], [factor.imag, factor.real, shift.imag]]
+        )
+        size = _CANVAS_PX, _CANVAS_PX
+        grey = cv2.warpAffine(self._grey, warp, size, borderMode=cv2.BORDER_REPLICATE)
+        seen = cv2.warpAffine(self._seen.view(np.uint8), warp, size, flags=cv2.INTER_NEAREST)
+        field = orientations(np.asarray(grey), seen > 0, blur_px=0)
+        return field.real, field.imag
