@@ -13,6 +13,7 @@ import typer
 from ctxnav_ros.cli.convert import convert
 from ctxnav_ros.cli.demo import demo
 from ctxnav_ros.cli.evaluate import evaluate
+from ctxnav_ros.cli.export import export
 from ctxnav_ros.cli.map_context import map_context
 from ctxnav_ros.cli.run import run
 from ctxnav_ros.cli.sky import sky
@@ -32,6 +33,7 @@ app = typer.Typer(
 app.command()(demo)
 app.command()(run)
 app.command("eval")(evaluate)
+app.command()(export)
 app.command()(sky)
 app.command()(convert)
 _maps = typer.Typer(help="Learn a map from runs or a photo.", no_args_is_help=True)

@@ -1,0 +1,72 @@
+"""`ctxnav export`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+Trajectory = Annotated[
+    Path,
+    typer.Argument(
+        metavar="TRAJECTORY",
+        readable=False,
+        help="A run's folder, or a CSV with utc_s, lat_deg and lon_deg.",
+    ),
+]
+OutFile = Annotated[
+    Path,
+    typer.Option("--out", metavar="FILE", readable=False, help="A .gpx, .kml, .geojson or .tum."),
+]
+OriginText = Annotated[
+    str | None,
+    typer.Option(
+        "--origin",
+        metavar="LAT,LON,HEIGHT",
+        help="Origin of a TUM file's frame. Default: the first position.",
+    ),
+]
+
+
+def export(trajectory: Trajectory, out: OutFile, origin: OriginText = None) -> None:
+    """Write a trajectory as GPX, KML, GeoJSON or TUM.
+
+    The suffix of FILE chooses the format.
+    """
+    import numpy as np
+
+    from ctxnav_ros.errors import InputError
+    from ctxnav_ros.io.export import FORMATS, Export, tum
+    from ctxnav_ros.io.run_folder import TRAJECTORY, staged_file
+    from ctxnav_ros.io.tracks import read_poses
+
+    if (write := FORMATS.get(out.suffix.lower())) is None:
+        raise typer.BadParameter(
+            f"its suffix must be one of {', '.join(FORMATS)}", param_hint="--out"
+        )
+    if origin and write is not tum:
+        raise typer.BadParameter("only a TUM file has an origin", param_hint="--origin")
+    place = _parse_origin(origin) if origin else None
+    path = trajectory / TRAJECTORY if trajectory.is_dir() else trajectory
+    if not path.is_file():
+        raise InputError(f"{path}: no such file; give the folder or the trajectory of a run")
+    with staged_file(out, [path]) as scratch, scratch.open("w", encoding="utf-8") as file:
+        poses = read_poses(path)
+        if not (count := int(np.isfinite(poses.lat_deg).sum())):
+            raise InputError(f"{path}: no row has a position, so there is nothing to export")
+        name = path.resolve().parent.name if path.name == TRAJECTORY else path.stem
+        file.writelines(write(Export(poses, name, place)))
+    typer.echo(f"Wrote {count:,} positions to {typer.format_filename(out)}")
+
+
+def _parse_origin(text: str) -> tuple[float, float, float]:
+    from ctxnav_ros.io.limits import MAX_HEIGHT_M
+
+    try:
+        lat_deg, lon_deg, height_m = map(float, text.split(","))
+        if not (abs(lat_deg) <= 90 and abs(lon_deg) <= 360 and abs(height_m) <= MAX_HEIGHT_M):
+            raise ValueError(text)
+    except ValueError:
+        raise typer.BadParameter(
+            "write degrees and metres, such as 52.51,13.37,76", param_hint="--origin"
+        ) from None
+    return lat_deg, lon_deg, height_m
