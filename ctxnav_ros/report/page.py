@@ -24,14 +24,8 @@ from ctxnav_ros.results import PositionAid
 _SCRIPTS = ("plots.js", "track.js", "sky.js", "timeline.js", "page.js")
 
 
-def write_report(
-    path: Path, title: str, summary: Summary, reference: Reference | None, old=None
-) -> None:  # SHIM
+def write_report(path: Path, title: str, summary: Summary, reference: Reference | None) -> None:
     """Write one file that needs no network. The run must have a position."""
-    if isinstance(summary, list):  # SHIM
-        from ctxnav_ros.report.summary import summarize  # SHIM
-
-        summary, reference = summarize(reference, old, summary[0][1]), old  # SHIM
     own, log = files(__package__), summary.log
     data = json.dumps(plot_data(log, reference), separators=(",", ":"), allow_nan=False)
     panels = [_accuracy(summary, reference), _contexts(log), _aids(log, reference)]

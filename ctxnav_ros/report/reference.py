@@ -9,6 +9,7 @@ from ctxnav_ros.errors import InputError
 from ctxnav_ros.evaluation import checked_score
 from ctxnav_ros.io.csv_rows import find_header
 from ctxnav_ros.io.reading import read_head, split_lines
+from ctxnav_ros.io.recognition import is_truth
 from ctxnav_ros.io.tracks import Track, read_track
 from ctxnav_ros.results import ContextLabel
 
@@ -49,11 +50,7 @@ def find_reference(
 
 
 def _is_table(path: Path) -> bool:
-    return (
-        path.is_file()
-        and path.name.lower().startswith("truth")
-        and ".csv" in map(str.lower, path.suffixes)
-    )
+    return is_truth(path) and ".csv" in map(str.lower, path.suffixes)
 
 
 def _holds_only_labels(path: Path) -> bool:

@@ -90,7 +90,7 @@ class _Held(Generic[T]):
 class RunLog:
     """Exact totals, the track, and a sample of the instants that keeps the least certain."""
 
-    def __init__(self, config: Config = Config()) -> None:  # noqa: B008  SHIM
+    def __init__(self, config: Config) -> None:
         self.positioned = 0
         self.first_utc_s = self.last_utc_s = math.nan
         self.distance_m = 0.0
@@ -118,9 +118,8 @@ class RunLog:
         """How many estimates there were."""
         return self.track.count
 
-    def add(self, step: Step, sky=None) -> None:  # SHIM
+    def add(self, step: Step) -> None:
         """Take the next row of the run."""
-        step = step if isinstance(step, Step) else Step(step, None, None, sky)  # SHIM
         estimate, pose, utc_s = step.estimate, step.estimate.pose, step.estimate.utc_s
         step_s = utc_s - self.last_utc_s if self.rows else 0.0
         self.first_utc_s, self.last_utc_s = self.first_utc_s if self.rows else utc_s, utc_s

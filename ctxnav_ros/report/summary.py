@@ -88,13 +88,3 @@ def _files(recording: Recording) -> str:
 
 def _counts(counter: Counter[str]) -> str:
     return "; ".join(f"{what}: {count}" for what, count in counter.most_common())
-
-
-def input_rows(recording):  # SHIM
-    return [("Used", _files(recording)), ("Skipped", _counts(recording.skipped) or "nothing")]
-
-
-def result_rows(log, localizer):  # SHIM
-    log.restarts, log.calibration = localizer.restarts, localizer.calibration()
-    log.skipped = log.unused_frames
-    return summarize(log, None, "-").rows()[1:]
