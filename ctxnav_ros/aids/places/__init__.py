@@ -1,0 +1,1 @@
+"""Place recognition: a forward camera against a database of geotagged frames."""

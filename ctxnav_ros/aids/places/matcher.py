@@ -1,0 +1,96 @@
+"""Matches a sequence of looks to a database, each from those before it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ctxnav_ros.aids.places.index import PlaceIndex
+from ctxnav_ros.aids.places.sequence import Paths
+from ctxnav_ros.maps.places import Look, PlaceDatabase
+from ctxnav_ros.measurements import Array, Indices, Mask
+
+_NEIGHBOURHOOD_STEPS = 4.5  # candidates this near to the winner vote for it, all others against
+_VOTE_SOFTNESS = 0.15  # evidence for a factor of e in votes
+_NEW_VIEW = 0.3  # by how much a descriptor's similarity drops once a view counts in full
+_MIN_LEAD, _MIN_FRAMES, _MIN_OVERLAP = 0.7, 3, 0.08
+_CERTAIN_LEAD, _CERTAIN_FRAMES = 1.0, 6
+
+
+@dataclass(frozen=True, slots=True)
+class Match:
+    """The best answer for one frame, which may be a poor one."""
+
+    place: int
+    point_ecef_m: Array  # the mean of the places that voted for it, at zero height
+    scatter_ecef_m2: Array  # their covariance
+    overlap: float
+    lead: float  # of the votes for it over those against, as evidence
+    frames: int  # how many in a row agree
+
+    @property
+    def accepted(self) -> bool:
+        """Whether this frame, the vote and the frames before all speak for the place."""
+        return (
+            self.overlap >= _MIN_OVERLAP and self.lead >= _MIN_LEAD and self.frames >= _MIN_FRAMES
+        )
+
+    @property
+    def certain(self) -> bool:
+        """Whether it is sure enough to contradict what else is known of the position."""
+        return self.accepted and self.lead >= _CERTAIN_LEAD and self.frames >= _CERTAIN_FRAMES
+
+
+class PlaceMatcher:
+    """Knows nothing of where it is but what the looks have shown."""
+
+    def __init__(self, database: PlaceDatabase) -> None:
+        self.index = PlaceIndex(database)
+        self._paths: Paths | None = None
+        self._key = np.zeros(database.descriptors.shape[1], np.float32)
+
+    def forget(self) -> None:
+        """Start a new sequence."""
+        self._paths = None
+
+    def add(self, look: Look, dt: float = 1.0) -> Match:
+        """Match the next look. `dt` is the time since the last one, in any one unit."""
+        index, key = self.index, self.index.key(look)
+        places = index.candidates(key, self._expected(dt) * index.step_m)
+        points, overlaps = index.points_ecef_m[places] / index.step_m, index.overlaps(look, places)
+        if self._paths is None:
+            self._paths = Paths.start(points, overlaps)
+        else:
+            newness = np.clip((1 - key @ self._key) / _NEW_VIEW, 0, 1)
+            self._paths = self._paths.extended(points, overlaps, dt, float(newness))
+        self._key = key
+        return self._vote(self._paths, places, overlaps)
+
+    def _expected(self, dt: float) -> Array:
+        """Return where the winner leads, and its best rival, which must get the same chance."""
+        if self._paths is None:
+            return np.empty((0, 3))
+        evidence = self._paths.evidence
+        rival = np.where(_with_winner(self._paths), -np.inf, evidence).argmax()
+        return self._paths.expected(dt)[[evidence.argmax(), rival]]
+
+    def _vote(self, paths: Paths, places: Indices, overlaps: Array) -> Match:
+        evidence, in_favour = paths.evidence / _VOTE_SOFTNESS, _with_winner(paths)
+        total = np.logaddexp.reduce(evidence[in_favour])
+        against = np.logaddexp.reduce([*evidence[~in_favour], paths.unmapped / _VOTE_SOFTNESS])
+        shares = np.exp(evidence[in_favour] - total)
+        points_m = self.index.points_ecef_m[places[in_favour]]
+        point_m = np.average(points_m, axis=0, weights=shares)
+        gaps_m, winner = points_m - point_m, evidence.argmax()
+        return Match(
+            place=int(places[winner]),
+            point_ecef_m=point_m,
+            scatter_ecef_m2=(shares * gaps_m.T) @ gaps_m,
+            overlap=float(overlaps[winner]),
+            lead=float(_VOTE_SOFTNESS * (total - against)),
+            frames=int(paths.frames[winner]),
+        )
+
+
+def _with_winner(paths: Paths) -> Mask:
+    gaps = paths.points - paths.points[paths.evidence.argmax()]
+    return np.asarray(np.linalg.norm(gaps, axis=1) <= _NEIGHBOURHOOD_STEPS)

@@ -1,0 +1,69 @@
+"""The place database on disk: an uncompressed NumPy archive, which holds no pickle.
+
+Its arrays are `ctxnav_places` (the format's version), `model`, and one row per place of `names`,
+`geotags`, `descriptors` and `patches`.
+"""
+
+import zipfile
+from pathlib import Path
+
+import numpy as np
+
+from ctxnav_ros.errors import InputError
+from ctxnav_ros.maps.places import MAX_PLACES, PlaceDatabase
+
+_MARK, _VERSION = "ctxnav_places", 1
+_REBUILD = "repeat `ctxnav places build`"
+
+
+def write_places(path: Path, database: PlaceDatabase) -> None:
+    """Write a database. The same one always gives the same bytes."""
+    with path.open("wb") as file:  # given a name, NumPy would add .npz to it
+        np.savez(
+            file,
+            ctxnav_places=_VERSION,
+            model=database.model,
+            names=np.array(database.names),
+            geotags=database.geotags,
+            descriptors=database.descriptors,
+            patches=database.patches,
+        )
+
+
+def is_places(path: Path) -> bool:
+    """Return whether a file starts as a database of any version does, even if it is cut short."""
+    with path.open("rb") as file:
+        head = file.read(64)
+    return head.startswith(b"PK") and f"{_MARK}.npy".encode() in head
+
+
+def read_places(path: Path) -> PlaceDatabase:
+    """Read a database, whichever model built it."""
+    if not path.is_file():
+        raise InputError(f"{path}: no such file; name the --out file of `ctxnav places build`")
+    if not is_places(path):
+        raise InputError(f"{path}: is no place database; make one with `ctxnav places build`")
+    try:
+        with np.load(path, allow_pickle=False) as archive:
+            if archive[_MARK].item() != _VERSION:
+                raise InputError(
+                    f"{path}: is not of format version {_VERSION}, which this ctxnav reads;"
+                    f" update ctxnav, or {_REBUILD}"
+                )
+            model, names = str(archive["model"]), tuple(map(str, archive["names"].tolist()))
+            rows = (archive[name] for name in ("geotags", "descriptors", "patches"))
+            return _checked(PlaceDatabase(str(path), model, names, *rows))
+    except (EOFError, KeyError, MemoryError, RuntimeError, TypeError, ValueError, zipfile.error):
+        raise InputError(f"{path}: is damaged; copy it again, or {_REBUILD}") from None
+
+
+def _checked(database: PlaceDatabase) -> PlaceDatabase:
+    count, arrays = len(database.names), (database.geotags, database.descriptors, database.patches)
+    layout = [(len(array), array.ndim, array.dtype) for array in arrays]
+    if layout != [(count, 2, np.float64), (count, 2, np.float16), (count, 4, np.int8)]:
+        raise ValueError("arrays that do not fit together")
+    lat_deg, lon_deg, _, sigma_m = database.geotags.T
+    possible = (np.abs(lat_deg) <= 90) & np.isfinite(lon_deg + sigma_m) & (sigma_m >= 0)
+    if not (0 < count <= MAX_PLACES and possible.all() and np.isfinite(database.descriptors).all()):
+        raise ValueError("impossible values")
+    return database
