@@ -15,7 +15,7 @@ from ctxnav_ros.io.tracks import Track, read_track
 from ctxnav_ros.measurements import GnssEpoch, Measurement
 from ctxnav_ros.pipeline import Pipeline
 
-_OUTAGE_S, _PERIOD_S = 30.0, 60.0
+OUTAGE_S, _PERIOD_S = 30.0, 60.0
 _FIRST_OUTAGES_S = (60.0, 75.0, 90.0, 105.0)  # one run each, so that every stretch is cut
 
 
@@ -32,13 +32,14 @@ def measure(folder: Path, first_outages_s: Iterable[float]) -> dict[str, float]:
     worst_m, with_fixes_m, beyond = [], [], []
     for first_s in first_outages_s:
         start_s = truth.utc_s[0] + first_s
-        errors_m, bounds_m = errors_and_bounds_m(_run(folder, start_s), truth)
-        for cut_s in np.arange(start_s, truth.utc_s[-1] - _OUTAGE_S, _PERIOD_S):
+        measurements = _cut(open_recording([folder], Config()).measurements(), start_s)
+        errors_m, bounds_m = errors_and_bounds_m(track_of(measurements, Config()), truth)
+        for cut_s in np.arange(start_s, truth.utc_s[-1] - OUTAGE_S, _PERIOD_S):
             since_s = truth.utc_s - cut_s
-            inside = (since_s >= 0) & (since_s < _OUTAGE_S)
+            inside = (since_s >= 0) & (since_s < OUTAGE_S)
             worst_m.append(errors_m[inside].max())
             beyond += list(errors_m[inside] > bounds_m[inside])
-            with_fixes_m += list(errors_m[(since_s >= _OUTAGE_S) & (since_s < _PERIOD_S)])
+            with_fixes_m += list(errors_m[(since_s >= OUTAGE_S) & (since_s < _PERIOD_S)])
     return {
         "outages": len(worst_m),
         "median_worst_m": round(float(np.median(worst_m)), 2),
@@ -48,9 +49,9 @@ def measure(folder: Path, first_outages_s: Iterable[float]) -> dict[str, float]:
     }
 
 
-def _run(folder: Path, start_s: float) -> Track:
-    measurements = _cut(open_recording([folder], Config()).measurements(), start_s)
-    estimates = (step.estimate for step in Pipeline(Config()).run(measurements))
+def track_of(measurements: Iterable[Measurement], config: Config) -> Track:
+    """Return the causal track that the pipeline makes of these measurements."""
+    estimates = (step.estimate for step in Pipeline(config).run(measurements))
     rows = [
         (estimate.utc_s, pose.lat_deg, pose.lon_deg, pose.height_m, pose.hpl_m)
         for estimate in estimates
@@ -63,6 +64,6 @@ def _cut(measurements: Iterable[Measurement], start_s: float) -> Iterator[Measur
     for measurement in measurements:
         since_s = measurement.utc_s - start_s
         if not (
-            isinstance(measurement, GnssEpoch) and since_s >= 0 and since_s % _PERIOD_S < _OUTAGE_S
+            isinstance(measurement, GnssEpoch) and since_s >= 0 and since_s % _PERIOD_S < OUTAGE_S
         ):
             yield measurement

@@ -171,7 +171,7 @@ def _loosen(keyframe: Keyframe, aid: AidTerm, change: Transition) -> None:
         excess_m = gain * (1 - slack / sigmas) * math.hypot(*aid.misfit[:2])
         change.widen(x.LEVEL_POSITION, excess_m)
         if keyframe.is_carried:
-            change.widen(x.YAW, gain * _LOOSE_YAW_RAD * (sigmas - slack))
+            change.widen_heading(gain * _LOOSE_YAW_RAD * (sigmas - slack))
         else:
             change.widen(x.LEVEL_VELOCITY, min(excess_m, _MOVED_MPS))
     if aid.admitted and aid.has_height:
@@ -183,7 +183,8 @@ def _move(change: Transition, aid: AidTerm, gap_m: Array, *, keeps_velocity: boo
     change.state = change.state.moved(gap_m)
     change.reset(x.LEVEL_POSITION, 2 * math.sqrt(aid.level_variance_m2))
     change.widen(x.HEIGHT, abs(gap_m[2]))
-    change.widen(x.YAW, _MOVED_YAW_RAD)
+    change.widen_heading(_MOVED_YAW_RAD)
     change.widen(x.ODOMETRY_SCALE, _MOVED_SCALE)
+    change.widen(x.STRIDE_SCALE, _MOVED_SCALE)
     if not keeps_velocity:
         change.widen(x.LEVEL_VELOCITY, _MOVED_MPS)

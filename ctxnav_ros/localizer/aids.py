@@ -50,9 +50,11 @@ class AidTerm(Term):
         residual = np.append(self._axes @ self._offset_m, 0.0)
         sigma = np.append(np.sqrt(variance_m2), 0.0)
         self._has_heading = False
-        if self.heading is not None and state.mode is not Mode.KINEMATIC:
-            self._has_heading, jacobian[3, x.YAW], sigma[3] = True, 1.0, self.heading[1]
-            residual[3] = math.remainder(self.heading[0] - yaw_rad(state.enu_from_body), math.tau)
+        if self.heading is not None and (state.walks or state.mode is not Mode.KINEMATIC):
+            own_rad = state.values[x.WALK_YAW] if state.walks else yaw_rad(state.enu_from_body)
+            jacobian[3, x.WALK_YAW if state.walks else x.YAW] = 1.0
+            residual[3] = math.remainder(self.heading[0] - own_rad, math.tau)
+            self._has_heading, sigma[3] = True, self.heading[1]
         kept = [True, True, self.has_height, self._has_heading]
         super().__init__(jacobian[kept], residual[kept], sigma[kept])
         self.share = self.novelty = min(max(aid.novelty, 0.0), 1.0)

@@ -87,6 +87,8 @@ class Aligner:
         body_m = None if self._wheeled else 0j  # with no wheels, travel says nothing of the heading
         if odometry is not None:
             body_m = complex(*np.nan_to_num(odometry.mean[:2])) * dt_s
+        elif keyframe.interval.gait is not None:  # an aid's heading is the walker's, not the IMU's
+            aids = []
         motion = dt_s, body_m, keyframe.turn.angle_rad
         if found := self._search.add(change, keyframe.covariance, motion, aids):
             state.mode, state.enu_from_imu = Mode.PLANAR, about_up(found[0]) @ state.body_from_imu

@@ -70,6 +70,7 @@ class Keyframe:
         interval, mode = self.interval, self.nominal.mode
         return (
             mode is Mode.INERTIAL
+            or "steps" in self.terms
             or (mode is Mode.PLANAR and interval.odometry is not None)
             or (interval.still_throughout and bool(interval.imu or interval.odometry))
         )

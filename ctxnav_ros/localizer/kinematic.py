@@ -15,6 +15,8 @@ from ctxnav_ros.measurements import Array
 
 _UNEVEN_ACCELERATION = 0.1  # white noise would give a third; real vehicles are smoother
 _TURN_SCALE_ERROR = 0.01
+_HAND_HELD_DRIFT_RAD_RTS = 0.005
+_GRIP_WALK_RAD_RTS = 0.01
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,10 +51,35 @@ def measure_turn(state: State, interval: Interval, config: Config) -> Turn | Non
     return Turn(angle_rad, float(last - bias_radps), sigma_rad, jacobian)
 
 
+def walkers_turn(state: State, interval: Interval) -> Turn | None:
+    """Return the turn of whoever carries the IMU, however it is tilted."""
+    if (gait := interval.gait) is None:
+        return None
+    dt_s, up, jacobian = interval.duration_s, gait.mean[3:], np.zeros(x.SIZE)
+    rate_radps = float(gait.mean[1] - state.values[x.GYRO_BIAS] @ up)
+    jacobian[x.GYRO_BIAS] = -dt_s * up
+    noise = math.hypot(_HAND_HELD_DRIFT_RAD_RTS, _TURN_SCALE_ERROR * rate_radps)
+    return Turn(rate_radps * dt_s, rate_radps, noise * math.sqrt(dt_s), jacobian)
+
+
+def advance_walker(transition: Transition, interval: Interval) -> None:
+    """Turn the walking direction with the IMU, and let it wander as the grip does."""
+    state, turn = transition.state, walkers_turn(transition.state, interval)
+    if turn is None or interval.gait is None:
+        state.walks = False
+        return
+    state.values[x.WALK_YAW] += turn.angle_rad
+    transition.jacobian[x.WALK_YAW] += turn.jacobian
+    grip_rad2ps = _GRIP_WALK_RAD_RTS**2 * (not interval.still_throughout) + interval.gait.mean[2]
+    transition.noise[x.WALKER_YAWS, x.WALKER_YAWS] += grip_rad2ps * interval.duration_s
+    transition.widen(x.WALK_YAW, turn.sigma_rad)
+
+
 def advance(transition: Transition, interval: Interval, turn: Turn | None, config: Config) -> None:
     """Predict the step, the velocity and, in planar mode, the heading."""
     state, dt_s, platform = transition.state, interval.duration_s, PLATFORMS[config.platform]
-    half_turn = about_up(turn.angle_rad / 2) if turn and platform.wheeled else np.eye(3)
+    steered = turn if platform.wheeled else walkers_turn(state, interval) if state.walks else None
+    half_turn = about_up(steered.angle_rad / 2) if steered else np.eye(3)
     velocity_mps = state.values[x.VELOCITY].copy()
     state.values[x.STEP] = half_turn @ velocity_mps * dt_s
     state.values[x.VELOCITY] = half_turn @ half_turn @ velocity_mps

@@ -53,7 +53,8 @@ class Localizer:
     def __init__(self, config: Config) -> None:
         """Start with no position; the first usable GNSS epoch or aid gives one."""
         self._config = config
-        self._sensors = SensorLog()
+        self._counts_steps = PLATFORMS[config.platform].walks
+        self._sensors = SensorLog(counts_steps=self._counts_steps)
         self._rig = resolve_rig(config)
         self._track: Track | None = None
         self._context: Context | None = None
@@ -113,7 +114,7 @@ class Localizer:
 
     def add_field(self, sample: MagneticField) -> None:
         """Keep a magnetometer sample for the next keyframe, on a platform that can trust it."""
-        if PLATFORMS[self._config.platform].compass:
+        if PLATFORMS[self._config.platform].compass or self._counts_steps:
             self._sensors.add_field(sample)
 
     def add_motion(self, motion: MotionState) -> None:

@@ -12,11 +12,13 @@ from ctxnav_ros.localizer.rotations import UP, about_up, skew
 from ctxnav_ros.localizer.state import Mode, State
 from ctxnav_ros.localizer.terms import rows
 from ctxnav_ros.measurements import Array
+from ctxnav_ros.motion.steps import USUAL_STEP_M
 from ctxnav_ros.results import Pose
 
 _UNKNOWN_TILT_RAD = 0.1
 _HEAVY_TAILS = 1.2  # real errors reach their 99th percentile this much further out than the model's
 _RIVAL_SIGMAS = 2.3  # so that the bound just reaches over a rival position
+_KNOWN_STRIDE = 0.05
 # Name, state, the value for a state of zero, and the standard deviation that counts as known.
 _CALIBRATION = (
     ("imu_delay_s", x.IMU_DELAY, 0.0, 0.05),
@@ -37,7 +39,7 @@ def protection_level_m(covariance_m2: Array) -> float:
 def body_pose(keyframe: Keyframe, rig: Rig, course: tuple[float, float] | None) -> Pose:
     """Return the pose. `course` is a yaw and its sigma, for a state that has no attitude."""
     state, covariance = keyframe.estimate(), keyframe.covariance
-    attitude, attitude_cov = _attitude(state, covariance, course)
+    attitude, attitude_cov = _attitude(state, covariance, course, rig)
     rate_radps = _angular_rate_radps(state, keyframe)
     velocity_mps = state.values[x.VELOCITY]
     position_cov = covariance[x.POSITION, x.POSITION] * _HEAVY_TAILS**2
@@ -70,6 +72,8 @@ def calibration(keyframe: Keyframe) -> dict[str, float]:
         for name, part, offset, enough in _CALIBRATION
         if sigmas[part] < enough
     }
+    if sigmas[x.STRIDE_SCALE] < _KNOWN_STRIDE:
+        found["step_length_m"] = USUAL_STEP_M * (1 + float(state.values[x.STRIDE_SCALE]))
     if state.mode is Mode.INERTIAL:
         angles_deg = np.degrees(gtsam.Rot3(state.body_from_imu).rpy()).tolist()
         found |= zip(("imu_roll_deg", "imu_pitch_deg", "imu_yaw_deg"), angles_deg, strict=True)
@@ -77,14 +81,16 @@ def calibration(keyframe: Keyframe) -> dict[str, float]:
 
 
 def _attitude(
-    state: State, covariance: Array, course: tuple[float, float] | None
+    state: State, covariance: Array, course: tuple[float, float] | None, rig: Rig
 ) -> tuple[Array, Array] | tuple[None, None]:
-    if state.mode is Mode.INERTIAL:
+    # A hand holds the IMU at any angle, so there the body is the walker.
+    mode = Mode.KINEMATIC if state.walks and rig.body_from_imu is None else state.mode
+    if mode is Mode.INERTIAL:
         jacobian = rows(3)
         jacobian[:, x.ATTITUDE] = np.eye(3)
         jacobian[:, x.MOUNTING] = -state.enu_from_body[:, 1:]
         return state.enu_from_body, jacobian @ covariance @ jacobian.T
-    if state.mode is Mode.PLANAR:
+    if mode is Mode.PLANAR:
         return state.enu_from_body, np.diag([*[_UNKNOWN_TILT_RAD**2] * 2, covariance[x.YAW, x.YAW]])
     if course is not None:
         return about_up(course[0]), np.diag([_UNKNOWN_TILT_RAD, _UNKNOWN_TILT_RAD, course[1]]) ** 2

@@ -14,6 +14,7 @@ class Platform:
     wheeled: bool  # moves along its forward axis, and on the ground
     faces_forward: bool = True  # its course can stand in for its heading
     compass: bool = False  # its magnetometer is calibrated, as flying demands, and clear of iron
+    walks: bool = False
 
 
 PLATFORMS = {
@@ -39,5 +40,6 @@ PLATFORMS = {
         speed_sigma_mps=2.0,
         climb_sigma_mps=1.0,
         wheeled=False,
+        walks=True,
     ),
 }

@@ -48,6 +48,7 @@ _WALKS = (
     (x.YAW_RATE_SCALE, 0.15, 1e-3),
     (x.DECLINATION, 0.03, 1e-3),  # takes up what the calibration left, too
     (x.BAROMETER_BIAS, 1000.0, 0.05),
+    (x.STRIDE_SCALE, 0.15, 3e-3),
 )
 
 
@@ -90,6 +91,8 @@ def predict(
         if state.mode is Mode.INERTIAL or turn is None:
             state.mode = Mode.KINEMATIC
         kinematic.advance(transition, interval, turn, config)
+    if state.walks:
+        kinematic.advance_walker(transition, interval)
     transition.accumulate(x.POSITION, x.STEP)
     transition.state = _take_step(state)
 

@@ -25,6 +25,7 @@ _LARGEST_EXCESS = 30.0  # m or m/s
 _MEDIAN_GAIN = 0.5
 _OFFSET_GAIN = 0.3
 _TURN_RAD_PER_MPS = np.array([0.01, 0.01, 0.02])
+_WALKER_RAD_PER_MPS = 0.3
 _ASTRAY_MPS = 1.0
 _ASTRAY_S = 5.0
 _SLIDING_SHARE = 0.3
@@ -49,7 +50,7 @@ class Recovery:
         else:  # an IMU that is not where it is thought to be makes the wheels seem to slide
             pace = _SLIDING_SHARE if sliding else -0.5
         self._astray_s = max(self._astray_s + pace * dt_s, 0.0)
-        if change.state.mode is Mode.KINEMATIC:
+        if change.state.mode is Mode.KINEMATIC and not change.state.walks:
             self._astray_s = 0.0
         if self._astray_s < _ASTRAY_S:
             return False
@@ -88,6 +89,7 @@ class Recovery:
         change.widen(x.POSITION, strain_m * root_s)
         change.widen(x.VELOCITY, strain_mps * root_s)
         change.widen(x.ATTITUDE, _TURN_RAD_PER_MPS * level_mps * root_s)
+        change.widen(x.WALK_YAW, _WALKER_RAD_PER_MPS * level_mps * root_s)
         if (slide := terms.get("slide")) and change.state.mode is Mode.INERTIAL:
             # A gyroscope in a shaky holder drifts faster than its vibration tells.
             drift_rad = slide.excess(_SLIDE_SLACK_SIGMAS).max() / max(change.state.travel_m, dt_s)

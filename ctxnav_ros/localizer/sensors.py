@@ -7,11 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from ctxnav_ros.measurements import Array, ImuSample, MagneticField, Odometry, Pressure
-from ctxnav_ros.results import MotionState
+from ctxnav_ros.motion.steps import Pedometer
+from ctxnav_ros.results import MOTION_TIMEOUT_S, MotionState
 
 _MAX_GAP_S = 0.5  # a sensor that pauses for longer is not bridged
 _SLOW_GAP_S = 1.5
-_GATE_TIMEOUT_S = 2.0
 # The value at an interval's edge is a mean over this long, to average out noise and vibration.
 _IMU_EDGE_S, _ODOMETRY_EDGE_S = 0.1, 0.3
 _MEMORY_S = 10.0  # longer than any keyframe can lag behind the sensors
@@ -45,9 +45,16 @@ class Interval:
     odometry: Span | None  # columns: forward, left, up, yaw rate; NaN where not measured
     pressure: Span | None
     field: Span | None
+    gait: Span | None  # columns: speed, turn rate, regrip rate, up x y z; see `Gait`
+    level_field: Span | None  # the field in a level frame that turns with the walker
     still_at_end: bool
     still_throughout: bool
     not_turning: bool  # still throughout, by the IMU's word
+
+    @property
+    def walked_m(self) -> float:
+        """The distance by the usual step length; NaN if steps do not tell."""
+        return float(self.gait.mean[0]) * self.duration_s if self.gait else math.nan
 
 
 class _Log:
@@ -98,8 +105,10 @@ class _Log:
 class SensorLog:
     """Holds samples until a keyframe needs them, however late its GNSS epoch arrives."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, counts_steps: bool = False) -> None:
         """Start empty."""
+        self._pedometer = Pedometer() if counts_steps else None
+        self._gait, self._level_field = _Log(), _Log(_IMU_EDGE_S)
         self._imu, self._gate = _Log(_IMU_EDGE_S), _Log()
         self._odometry = _Log(_ODOMETRY_EDGE_S, _SLOW_GAP_S)
         self._has_yaw_rate = False
@@ -108,6 +117,8 @@ class SensorLog:
     def add_imu(self, sample: ImuSample) -> None:
         """Keep an IMU sample."""
         self._imu.add(sample.utc_s, sample.accel_mps2.tolist() + sample.gyro_radps.tolist())
+        if self._pedometer and (gait := self._pedometer.add_imu(sample)):
+            self._gait.add(sample.utc_s, [*gait[:3], *gait.up_imu.tolist()])
 
     def add_odometry(self, sample: Odometry) -> None:
         """Keep an odometry sample."""
@@ -123,7 +134,10 @@ class SensorLog:
 
     def add_field(self, sample: MagneticField) -> None:
         """Keep a magnetometer sample."""
-        self._field.add(sample.utc_s, sample.field_t.tolist())
+        if self._pedometer:
+            self._level_field.add(sample.utc_s, self._pedometer.levelled(sample.field_t).tolist())
+        else:
+            self._field.add(sample.utc_s, sample.field_t.tolist())
 
     def add_motion(self, motion: MotionState) -> None:
         """Keep a verdict of the motion gate."""
@@ -133,7 +147,7 @@ class SensorLog:
         """Return what happened between two instants, from samples no later than the second."""
         rows = self._gate.between(start_s, end_s)
         verdicts = [[0.0, 0.0]]
-        if rows is not None and end_s - self._gate.stamps_s[rows.stop - 1] < _GATE_TIMEOUT_S:
+        if rows is not None and end_s - self._gate.stamps_s[rows.stop - 1] < MOTION_TIMEOUT_S:
             verdicts = self._gate.rows[rows]
         return Interval(
             end_utc_s=end_s,
@@ -142,6 +156,8 @@ class SensorLog:
             odometry=self._odometry.span(start_s, end_s),
             pressure=self._pressure.span(start_s, end_s),
             field=self._field.span(start_s, end_s),
+            gait=self._gait.span(start_s, end_s),
+            level_field=self._level_field.span(start_s, end_s),
             still_at_end=bool(verdicts[-1][0]),
             still_throughout=all(still for still, _ in verdicts),
             not_turning=all(still and from_imu for still, from_imu in verdicts),

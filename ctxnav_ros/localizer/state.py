@@ -21,6 +21,7 @@ LEVEL_POSITION, HEIGHT = slice(0, 2), 2
 VELOCITY = slice(3, 6)  # m/s, east north up
 LEVEL_VELOCITY, CLIMB = slice(3, 5), 5
 STEP = slice(6, 9)  # m moved since the previous keyframe
+LEVEL_STEP = slice(6, 8)
 ATTITUDE = slice(9, 12)  # rad, about east north up
 YAW = 11
 GRADE = 12  # rise over run of the ground, while no IMU tells the pitch
@@ -43,12 +44,17 @@ IMU_DELAY = 47  # s
 ODOMETRY_SCALE = 48  # true speed over reported speed, less one
 ODOMETRY_DELAY = 49  # s
 YAW_RATE_BIAS = 50  # rad/s, of the odometry
-AXLE_BEHIND = 51  # m from the body's origin back to the axle that does not slide
+AXLE_BEHIND = 51  # m from the body's origin back to the axle that does not slide, or the walker
 LEAN = slice(52, 54)  # rad of side slip and of squat, per m/s^2 of specific force
 YAW_RATE_SCALE = 54  # as the odometry's scale; skid steering is off by tens of percent
 BAROMETER_BIAS = 55  # m
 DECLINATION = 56  # rad, clockwise
-SIZE = 57
+# A walker
+WALK_YAW = 57  # rad, anticlockwise from east
+GRIP = 58  # rad by which that exceeds the yaw that the magnetometer tells
+WALKER_YAWS = slice(57, 59)
+STRIDE_SCALE = 59  # true step length over the usual one, less one
+SIZE = 60
 
 Part = slice | int
 
@@ -71,6 +77,7 @@ class State:
     mode: Mode = Mode.KINEMATIC
     enu_from_imu: Array = field(default_factory=lambda: np.eye(3))
     body_from_imu: Array = field(default_factory=lambda: np.eye(3))
+    walks: bool = False  # WALK_YAW is known, so steps can carry the position
     geodetic: tuple[float, float, float] = field(init=False)
     enu_from_ecef: Array = field(init=False)
 
@@ -117,6 +124,11 @@ class Transition:
     def widen(self, part: Part, sigma: float | Array) -> None:
         """Add independent noise to a part."""
         self.noise.reshape(-1)[:: SIZE + 1][part] += sigma**2
+
+    def widen_heading(self, sigma_rad: float) -> None:
+        """Add noise to the body's yaw, and to a walker's by way of the grip."""
+        self.widen(YAW, sigma_rad)
+        self.noise[WALKER_YAWS, WALKER_YAWS] += sigma_rad**2
 
     def reset(self, part: Part, sigma: float | Array) -> None:
         """Cut a part off from its past and give it a fresh prior."""

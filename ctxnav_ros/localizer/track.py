@@ -14,13 +14,14 @@ from ctxnav_ros.localizer.batch import Batch
 from ctxnav_ros.localizer.constraints import Constraints, usual_climb
 from ctxnav_ros.localizer.course import Course
 from ctxnav_ros.localizer.keyframe import DISTRUSTED, Keyframe
-from ctxnav_ros.localizer.kinematic import measure_turn
+from ctxnav_ros.localizer.kinematic import measure_turn, walkers_turn
 from ctxnav_ros.localizer.platforms import PLATFORMS
 from ctxnav_ros.localizer.receiver import SAME_INSTANT_S, Receiver, follow_clock_step
 from ctxnav_ros.localizer.recovery import Recovery
 from ctxnav_ros.localizer.rig import Rig
 from ctxnav_ros.localizer.sensors import SensorLog
 from ctxnav_ros.localizer.state import SIZE, Mode, State, Transition
+from ctxnav_ros.localizer.walking import Walker
 from ctxnav_ros.localizer.window import Window
 from ctxnav_ros.measurements import SAME_EPOCH_S, Array, GnssEpoch, Signals
 from ctxnav_ros.results import Context, PositionAid
@@ -46,7 +47,7 @@ class Track:
         self.batch: Batch | None = None
         self._last_good: Keyframe | None = None
         self._gnss_s = -math.inf
-        self._aid_watch = AidWatch()
+        self._aid_watch, self._walker = AidWatch(), Walker()
         self._waiting: list[PositionAid] = []  # for a keyframe at or after their time
         self._new_aids: list[AidTerm] = []  # fused since the last keyframe was finished
         prior = prediction.first_transition(start, config)
@@ -95,7 +96,9 @@ class Track:
 
     def _attach(self, keyframe: Keyframe, aid: PositionAid) -> AidTerm:
         dt_s, turn = keyframe.interval.duration_s, keyframe.turn
-        turn_radps = turn.angle_rad / dt_s if turn else 0.0
+        if keyframe.nominal.walks:
+            turn = walkers_turn(keyframe.nominal, keyframe.interval)
+        turn_radps = turn.angle_rad / dt_s if turn and dt_s else 0.0
         term = AidTerm(keyframe.nominal, aid, dt_s, turn_radps, self.rig)
         keyframe.add({f"aid {len(keyframe.aids)}": term})
         self._new_aids.append(term)
@@ -194,12 +197,14 @@ class Track:
         astray = self._recovery.update(last, change, sliding=inertial and self._constraints.sliding)
         if self._aid_watch.update(last, aids, change) or astray:
             change.state.mode = Mode.KINEMATIC
+            self._walker.give_up(change.state)
             self._aligner = self._aligner.successor()
             self._constraints.forgive_sliding()
             if astray and inertial and self._wheeled:  # a given mounting may be what is wrong
                 self.rig = replace(self.rig, body_from_imu=None)
         if last.utc_s > self._recovery.paused_until_s:
             self._aligner.update(last, aids, change, self.rig)
+            self._walker.update(last, aids, change)
         self._retire(self._window.append(self._follow(last, change, utc_s, raw)))
         for aid in self._waiting:
             if aid.utc_s <= utc_s:
@@ -236,6 +241,7 @@ class Track:
             self._aid_watch.rival_m,
         )
         keyframe.add(self._constraints.terms(transition.state, interval, turn, self.rig))
+        keyframe.add(self._walker.terms(transition.state, interval))
         climb_mps = PLATFORMS[self._config.platform].climb_sigma_mps
         keyframe.add(usual_climb(transition.state, covariance, climb_mps))
         return keyframe
