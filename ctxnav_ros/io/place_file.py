@@ -1,10 +1,13 @@
-"""The place database on disk: an uncompressed NumPy archive, which holds no pickle.
+"""The place database on disk, and the table of matches.
 
-Its arrays are `ctxnav_places` (the format's version), `model`, and one row per place of `names`,
-`geotags`, `descriptors` and `patches`.
+The database is an uncompressed NumPy archive, which holds no pickle. Its arrays are `ctxnav_places`
+(the format's version), `model`, and a row per place of `names`, `geotags`, `descriptors` and
+`patches`.
 """
 
+import csv
 import zipfile
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
@@ -30,7 +33,7 @@ def write_places(path: Path, database: PlaceDatabase) -> None:
         )
 
 
-def is_places(path: Path) -> bool:
+def _is_places(path: Path) -> bool:
     """Return whether a file starts as a database of any version does, even if it is cut short."""
     with path.open("rb") as file:
         head = file.read(64)
@@ -41,7 +44,7 @@ def read_places(path: Path) -> PlaceDatabase:
     """Read a database, whichever model built it."""
     if not path.is_file():
         raise InputError(f"{path}: no such file; name the --out file of `ctxnav places build`")
-    if not is_places(path):
+    if not _is_places(path):
         raise InputError(f"{path}: is no place database; make one with `ctxnav places build`")
     try:
         with np.load(path, allow_pickle=False) as archive:
@@ -67,3 +70,16 @@ def _checked(database: PlaceDatabase) -> PlaceDatabase:
     if not (0 < count <= MAX_PLACES and possible.all() and np.isfinite(database.descriptors).all()):
         raise ValueError("impossible values")
     return database
+
+
+def write_matches(path: Path, rows: Iterable[tuple[str, str, bool]]) -> None:
+    """Write each image's name, its match's name, and whether that is accepted."""
+    with path.open("w", newline="", encoding="utf-8", errors="surrogateescape") as file:
+        table = csv.writer(file, lineterminator="\n")
+        table.writerow(["file", "match_file", "accepted"])
+        table.writerows([_text(name), _text(match), int(sure)] for name, match, sure in rows)
+
+
+def _text(name: str) -> str:
+    """Return the same path in a form that no spreadsheet takes for a formula."""
+    return f"./{name}" if name.lstrip().startswith(("=", "+", "-", "@")) else name

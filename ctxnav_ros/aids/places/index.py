@@ -6,9 +6,11 @@ import pymap3d
 from numpy.typing import NDArray
 
 from ctxnav_ros.maps.places import PATCH_UNIT, Look, PlaceDatabase
-from ctxnav_ros.measurements import Array, Indices
+from ctxnav_ros.measurements import Array, Indices, Mask
 
-_NEAREST, _NEARBY = 14, 5  # candidates by descriptor, and around each expected position
+NEIGHBOURHOOD_STEPS = 4.5  # places this near to each other are one answer
+
+_SHORTLIST, _NEAREST, _LOOK_ALIKES, _NEARBY = 500, 8, 6, 5
 _FEW_PLACES = 10  # the mean of so few says as much about them as about their surroundings
 _SHIFT_CELLS = (5, 3)  # columns and rows within which patches move alike; parallax is sideways
 _SAME_VIEW = 0.7  # similarity of descriptors
@@ -35,11 +37,25 @@ class PlaceIndex:
         key: NDArray[np.float32] = look.descriptor.astype(np.float32) - self._shared
         return key / np.linalg.norm(key)
 
-    def candidates(self, key: NDArray[np.float32], expected_ecef_m: Array) -> Indices:
-        """Return the nearest neighbours of a key, and the places around each expected position."""
-        groups = [_smallest(-(self._keys @ key), _NEAREST)]
+    def candidates(self, key: NDArray[np.float32], expected_ecef_m: Array) -> tuple[Indices, Mask]:
+        """Return the places to check, and which of them are look-alikes from elsewhere.
+
+        The others are the key's nearest neighbours, and the places around each expected position.
+        """
+        distances = -(self._keys @ key)
+        ranked = _smallest(distances, _SHORTLIST)
+        ranked = ranked[distances[ranked].argsort()]
+        groups = [ranked[:_NEAREST]]
         groups += [_smallest(self._distances_m(point_m), _NEARBY) for point_m in expected_ecef_m]
-        return np.unique(np.concatenate(groups))
+        elsewhere: list[int] = []
+        while len(elsewhere) < _LOOK_ALIKES:
+            gaps_m = self.points_ecef_m[ranked] - self.points_ecef_m[ranked[0]]
+            ranked = ranked[np.linalg.norm(gaps_m, axis=1) > NEIGHBOURHOOD_STEPS * self.step_m]
+            if not len(ranked):
+                break
+            elsewhere.append(ranked[0])
+        places = np.unique(np.concatenate([*groups, np.array(elsewhere, np.intp)]))
+        return places, np.isin(places, elsewhere)
 
     def overlaps(self, look: Look, places: Indices) -> Array:
         """Return for each place how much of the view it shows in the same layout, from 0 to 1.

@@ -7,8 +7,7 @@ import numpy as np
 
 from ctxnav_ros.measurements import Array, Indices
 
-# Evidence is a sum of the logarithms of overlaps. Lengths are in steps of the database.
-_CHANCE_OVERLAP = 0.08  # what the best of some unrelated views reaches
+# Evidence is a sum of logarithms of overlaps over chance. Lengths are in steps of the database.
 _MEMORY = 0.9  # share of the evidence that outlasts a new view
 _SWERVE_COST = 0.06  # of missing the expected position by one tolerance
 _JUMP_COST = 1.2  # of starting anywhere else
@@ -29,20 +28,23 @@ class Paths:
     unmapped: float  # the evidence for being at none of the places
 
     @classmethod
-    def start(cls, points: Array, overlaps: Array) -> Self:
+    def start(cls, points: Array, gains: Array) -> Self:
         """Return the paths of a first frame."""
-        return cls(points, np.zeros_like(points), _gains(overlaps), np.ones(len(points), int), 0.0)
+        return cls(points, np.zeros_like(points), gains, np.ones(len(points), int), 0.0)
 
     def expected(self, dt: float) -> Array:
         """Return where each path leads."""
         return self.points + dt * self.velocities
 
-    def extended(self, points: Array, overlaps: Array, dt: float, newness: float) -> "Paths":
-        """Return the paths to a new frame's candidates. A view with no `newness` adds nothing."""
-        strides = dt * np.linalg.norm(self.velocities, axis=1)
+    def extended(self, points: Array, gains: Array, dt: float, newness: float) -> "Paths":
+        """Return the paths to a new frame's candidates.
+
+        A view with no `newness` adds no evidence, and says that the camera has not moved.
+        """
+        strides = newness * dt * np.linalg.norm(self.velocities, axis=1)
         tolerances = _TOLERANCE_STEPS + _TOLERANCE_SHARE * strides
         tolerances[self.frames == 1] = _FIRST_STRIDE_STEPS / _AGREEING_TOLERANCES
-        misses = points[:, None] - self.expected(dt)
+        misses = points[:, None] - self.expected(newness * dt)
         swerves = np.linalg.norm(misses, axis=2) / tolerances
         kept = _MEMORY**newness
         carried = kept * self.evidence - _SWERVE_COST * swerves**2
@@ -57,11 +59,7 @@ class Paths:
         return Paths(
             points,
             velocities * linked[:, None],
-            np.maximum(carried[link], afresh) + newness * _gains(overlaps),
+            np.maximum(carried[link], afresh) + newness * gains,
             1 + frames * linked,
             max(kept * self.unmapped, afresh),
         )
-
-
-def _gains(overlaps: Array) -> Array:
-    return np.log(np.maximum(overlaps / _CHANCE_OVERLAP, 0.1))
