@@ -1,5 +1,6 @@
 """Building files as users have them."""
 
+import bz2
 import gzip
 import io
 import json
@@ -191,7 +192,21 @@ def test_collections_are_unpacked_and_other_features_ignored(read):
         )
     )
     assert (areas(found), found.roof_m.tolist()) == ([1, 4, 1], [9, 9, 8])
-    assert (len(found.roads), found.remarks) == (1, {})
+    assert (len(found.roads), found.remarks) == (1, {buildings_survey.NOT_BUILDINGS: 4})
+
+
+def test_openstreetmap_as_gdal_and_qgis_convert_it(read):
+    packed = r""" "name"=>"The \"height\"=>\"9\"","height"=>"39'12\"","roof:shape"=>"flat" """
+    found = read(
+        geojson(
+            feature(building="yes", historic=None, other_tags=packed),
+            feature(building="yes", other_tags='"building:levels"=>"5"'),
+            feature(building=None, tourism="zoo", other_tags=None),
+            feature(height=30),
+        )
+    )
+    assert found.roof_m.tolist() == pytest.approx([12.192, 15, 30])
+    assert found.remarks == {buildings_survey.NOT_BUILDINGS: 1}
 
 
 def test_bad_shapes_are_repaired_or_skipped_and_counted(read):
@@ -262,7 +277,9 @@ LINK = "<kml><NetworkLink><Link><href>more.kml</href></Link></NetworkLink></kml>
         ("", "is empty"),
         ("lat,lon\n1,2\n", "is not KML"),
         ("<OGRVRTDataSource/>", "is not KML"),
-        (zipped(city_shp="x"), "is not KML"),
+        (zipped(city_geojson="{}"), "unpack it"),
+        (bz2.compress(town().xml().encode()), "unpack it"),
+        (geojson(feature(landuse="grass")), "1 outlines of other things"),
         (zipped(doc_kml=TOWER)[:-30], "damaged KMZ"),
         (TOWER[:-20], "cut short"),
         (geojson(feature())[:-20], "cut short"),

@@ -15,7 +15,7 @@ from ctxnav_ros.io.buildings_kml import read_kml
 from ctxnav_ros.io.buildings_osm import read_osm_xml, read_pbf
 from ctxnav_ros.io.buildings_shapes import building_map
 from ctxnav_ros.io.buildings_survey import Survey
-from ctxnav_ros.io.reading import Reading, read_chunks
+from ctxnav_ros.io.reading import Reading, is_archive, read_chunks
 from ctxnav_ros.maps.buildings import BuildingMap
 
 MAX_BYTES = 256_000_000  # once decompressed
@@ -32,8 +32,9 @@ def read_buildings(path: Path, config: MapsConfig) -> BuildingMap:
         _check_size(path, len(content), MAX_PBF_BYTES)
         read_pbf(content, survey)
     else:
-        for document in _kml_members(content, path) if content[:2] == b"PK" else [content]:
+        for document in _kml_members(content, path) if is_archive(content) else [content]:
             _read_text(document.decode(json.detect_encoding(document), "replace").strip(), survey)
+    survey.drop_untagged()
     return building_map(survey, config.default_height_m)
 
 
@@ -43,7 +44,10 @@ def _read_text(text: str, survey: Survey) -> None:
     elif text.startswith("<") and (root := _ROOT.search(text, endpos=_HEAD)):
         (read_osm_xml if root[1] == "osm" else read_kml)(text, survey)
     elif text:
-        raise _unknown_format(survey.path)
+        raise InputError(
+            f"{survey.path}: is not KML, KMZ, GeoJSON or OpenStreetMap;"
+            " convert other formats with `ogr2ogr OUT.geojson FILE`"
+        )
     else:
         raise InputError(f"{survey.path}: is empty; export it again")
 
@@ -60,6 +64,9 @@ def _content(path: Path) -> bytes:
 
 def _kml_members(content: bytes, path: Path) -> Iterator[bytes]:
     """Yield every KML file of a KMZ, since the first often only links to the others."""
+    no_kmz = InputError(f"{path}: is an archive other than a KMZ; unpack it first")
+    if not content.startswith(b"PK"):
+        raise no_kmz
     try:
         with zipfile.ZipFile(io.BytesIO(content)) as archive:
             members = [
@@ -69,7 +76,7 @@ def _kml_members(content: bytes, path: Path) -> Iterator[bytes]:
                 and not member.filename.startswith("__MACOSX")
             ]
             if not members:
-                raise _unknown_format(path)
+                raise no_kmz
             _check_size(path, sum(member.file_size for member in members), MAX_BYTES)
             yield from map(archive.read, members)
     except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError) as error:
@@ -79,10 +86,3 @@ def _kml_members(content: bytes, path: Path) -> Iterator[bytes]:
 def _check_size(path: Path, size: int, limit: int) -> None:
     if size > limit:
         raise InputError(f"{path}: holds more than {limit // 10**6} MB; cut out the area you need")
-
-
-def _unknown_format(path: Path) -> InputError:
-    return InputError(
-        f"{path}: is not KML, KMZ, GeoJSON or OpenStreetMap;"
-        " convert other formats with `ogr2ogr OUT.geojson FILE`"
-    )

@@ -112,12 +112,12 @@ def read_pbf(content: bytes, survey: Survey) -> None:
         try:
             with warnings.catch_warnings(action="ignore"):
                 _, _, shapes, columns = pyogrio.raw.read(
-                    content, sql=query, TAGS_FORMAT="JSON", USE_CUSTOM_INDEXING="NO"
+                    content, sql=query, USE_CUSTOM_INDEXING="NO"
                 )
         except (pyogrio.errors.DataSourceError, pyogrio.errors.DataLayerError):
             raise InputError(f"{survey.path}: is a damaged PBF file; download it again") from None
         for shape, kind, others in zip(shapely.from_wkb(shapes, "ignore"), *columns, strict=True):
-            tags = tidy_tags({key: kind} | json.loads(others or "{}"))
+            tags = tidy_tags({key: kind, "other_tags": others})
             if _is_wanted(tags):
                 survey.add(tags, shape and json.loads(shapely.to_geojson(shape)))
 

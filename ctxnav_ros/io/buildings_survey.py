@@ -14,6 +14,7 @@ from ctxnav_ros.measurements import Array
 MAX_OUTLINES = 1_000_000
 UNREADABLE = "shapes with unusable coordinates skipped"
 NO_AREA = "outlines without area skipped"
+NOT_BUILDINGS = "outlines of other things than buildings skipped"
 
 # KML's altitude modes, which converters keep as a property. Any other means on the ground.
 _DATUMS = {
@@ -28,6 +29,7 @@ class Outline(NamedTuple):
 
     rings: list[Array]  # the outer one, then any courtyards
     roof: Roof | None
+    tagged: bool  # as a building or a part of one
     part: bool
     raised: bool
 
@@ -53,6 +55,13 @@ class Survey:
             raise InputError(
                 f"{self.path}: has more than {MAX_OUTLINES:,} outlines; cut out the area you need"
             )
+
+    def drop_untagged(self) -> None:
+        """In a file that tags its buildings, drop what has neither that tag nor a height."""
+        if any(outline.tagged for outline in self.outlines):
+            kept = [outline for outline in self.outlines if outline.tagged or outline.roof]
+            self.remarks[NOT_BUILDINGS] += len(self.outlines) - len(kept)
+            self.outlines = kept
 
     def _add(self, tags: Tags, geometry: Any) -> None:
         kind = geometry["type"]
@@ -82,6 +91,7 @@ class Survey:
 
     def _add_polygon(self, tags: Tags, rings: list[Array]) -> None:
         if not tagging.may_be_building(tags):
+            self.remarks[NOT_BUILDINGS] += 1
             return
         if len(rings[0]) < 3:
             self.remarks[NO_AREA] += 1
@@ -91,7 +101,8 @@ class Survey:
         if rings[0].shape[1] > 2 and (roof is None or _is_extruded(tags)):
             roof = self._drawn_roof(tags, float(rings[0][:, 2].max())) or roof
         flat = [ring[:, :2] for ring in rings if len(ring) > 2]
-        self.outlines.append(Outline(flat, roof, tagging.is_part(tags), tagging.is_raised(tags)))
+        kind = tagging.is_tagged_building(tags), tagging.is_part(tags), tagging.is_raised(tags)
+        self.outlines.append(Outline(flat, roof, *kind))
 
     def _drawn_roof(self, tags: Tags, z: float) -> Roof | None:
         if "altitudemode" in tags:

@@ -24,9 +24,10 @@ _FOR_CARS = re.compile(
     r"\b(motorway|trunk|primary|secondary|tertiary|unclassified|residential|living_street"
     r"|service|road|busway)(_link)?\b"
 )
+_PACKED_TAG = re.compile(r'"([^"]*)"=>"([^"]*)"')
 _NUMBER = r"(\d+(?:[.,]\d+)?)"
 _LENGTH = re.compile(
-    rf"(?:~|ca\.?)?\s*{_NUMBER}\s*(?:m|meters?|metres?|(ft|feet|')\s*(?:{_NUMBER}\s*(?:in|\"))?)?\.?"
+    rf"(?:~|ca\.?)?\s*{_NUMBER}\s*(?:m|meters?|metres?|(ft|feet|')\s*(?:{_NUMBER}\s*(?:in|\")?)?)?\.?"
 )
 
 
@@ -51,6 +52,8 @@ def tidy_tags(properties: object) -> dict[str, Any]:
         return {}
     if isinstance(nested := properties.get("tags"), dict):  # as Overpass converts to GeoJSON
         properties = properties | nested
+    if isinstance(packed := properties.get("other_tags"), str):  # as GDAL and QGIS convert
+        properties = properties | dict(_PACKED_TAG.findall(packed.replace('\\"', "")))
     return {
         key.strip().lower().replace(":", "_"): value
         for key, value in properties.items()
