@@ -4,7 +4,7 @@ import itertools
 import json
 import tempfile
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -13,6 +13,7 @@ import numpy as np
 import pymap3d
 from numpy.typing import NDArray
 
+from benchmarks import context_prior
 from benchmarks.data import DEFAULT_DATA, DataFolder
 from ctxnav_ros.cli.console import print_table
 from ctxnav_ros.config import Config
@@ -39,6 +40,7 @@ _COLUMNS = {
 }
 _AT_REST_MPS, _MOVING_MPS = 0.05, 0.3
 _TRUTH_GAP_S = 1.2
+_LEAST_PROBABILITY = 1e-3
 _HONG_KONG = ("kowloon", "mongkok", "tst", "tunnel", "whampoa")
 _USUALLY_DIRECT = 0.7  # of the signals heard in cities; balanced accuracy is best cut at this share
 
@@ -60,6 +62,7 @@ def main(data: DataFolder = DEFAULT_DATA) -> None:
             )
             for path in sorted(data.glob("los_labels/*.csv*"))
         }
+        prior = prior_figures(folders, models, Path(scratch))
     labelled = {name: figures["scores"] for name, figures in context.items() if "scores" in figures}
     standstill = {f.name: standstill_figures(f) for f in folders if (f / "truth.csv").exists()}
 
@@ -67,10 +70,13 @@ def main(data: DataFolder = DEFAULT_DATA) -> None:
     _print("Labelled run", labelled)
     if delays_s := [delay for figures in context.values() for delay in figures.get("delays_s", ())]:
         print(f"{len(delays_s)} changes were seen after {np.median(delays_s):.1f} s at the median.")
+    _print("Balanced accuracy", {case: row["balanced_accuracy"] for case, row in prior.items()})
+    _print("Log loss", {case: row["log_loss"] for case, row in prior.items()})
     _print("Line of sight", line_of_sight)
     _print("Standstill", standstill)
     print("Each row is from models that were retrained without that run or drive.")
-    print(json.dumps({"context": context, "standstill": standstill, "los": line_of_sight}))
+    figures = {"context": context, "standstill": standstill, "los": line_of_sight}
+    print(json.dumps(figures | {"context_map": prior}))
 
 
 def context_figures(folder: Path, config: Config) -> dict[str, Any]:
@@ -85,6 +91,37 @@ def context_figures(folder: Path, config: Config) -> dict[str, Any]:
         class_at = gnss_data.context_labels(path)
         truths = [class_at(context.utc_s) for context in contexts]
         figures |= {"scores": _scores(contexts, truths), "delays_s": _delays_s(contexts, truths)}
+    return figures
+
+
+def prior_figures(folders: Sequence[Path], models: HeldOutModels, scratch: Path) -> dict[str, Any]:
+    """Score each labelled run with a context map of its place's other runs, and with wrong ones.
+
+    The runs in a map are classified by models that saw neither them nor the run that is scored.
+    """
+
+    def config(*unseen: Path) -> Config:
+        return load_config(None, models.without(*sorted(folder.name for folder in unseen)))
+
+    labelled = [folder for folder in folders if (folder / "truth_context.csv").exists()]
+    others = {f: [o for o in labelled if o != f and drive_of(o) == drive_of(f)] for f in labelled}
+    # A model must have one run left to learn from.
+    steps = {f: context_prior.steps_of(f, config(f)) for f in labelled if len(others[f]) > 1}
+    figures: dict[str, Any] = defaultdict(lambda: defaultdict(dict))
+    for folder, full in steps.items():
+        runs = ((steps[other], config(folder, other)) for other in others[folder])
+        right = context_prior.map_of(runs, scratch / folder.name)
+        wrong, fixes = context_prior.wrong_maps(right), context_prior.from_fixes(folder, full)
+        cases = {"no map": (full, None), "map": (full, right)}
+        cases |= {f"{fault} map": (full, wrong_map) for fault, wrong_map in wrong.items()}
+        cases |= {"fixes, no map": (fixes, None), "fixes, map": (fixes, right)}
+        cases["fixes, mislabelled map"] = fixes, wrong["mislabelled"]
+        class_at = gnss_data.context_labels(folder / "truth_context.csv")
+        for case, (given, context_map) in cases.items():
+            contexts = [c for _, c in context_prior.replayed(given, config(folder), context_map)]
+            scores = _scores(contexts, [class_at(context.utc_s) for context in contexts])
+            for name in ("balanced_accuracy", "log_loss"):
+                figures[case][name][folder.name] = scores[name]
     return figures
 
 
@@ -133,13 +170,15 @@ def _kin(folder: Path) -> tuple[str, ...]:
 def _scores(contexts: Sequence[Context], truths: Sequence[str]) -> dict[str, float]:
     """Return the accuracy, and the probability that was claimed for it."""
     truth, said = np.array(truths), np.array([_class_of(context.label) for context in contexts])
-    chosen = np.array([_class_of(label) for label in ContextLabel]) == said[:, None]
-    claimed = (np.array([context.probabilities for context in contexts]) * chosen).sum(1)
+    classes = np.array([_class_of(label) for label in ContextLabel])
+    probabilities = np.array([context.probabilities for context in contexts])
+    claimed, given = ((probabilities * (classes == c[:, None])).sum(1) for c in (said, truth))
     known = truth != ""
     return {
         "balanced_accuracy": _balanced_accuracy(truth[known], said[known]),
         "accuracy": float((said == truth)[known].mean()),
         "claimed_probability": float(claimed[known].mean()),
+        "log_loss": float(-np.log(given[known].clip(_LEAST_PROBABILITY)).mean()),
     }
 
 

@@ -216,6 +216,21 @@ def test_a_map_that_keeps_disagreeing_is_ignored_and_named(tmp_path, lap, caplog
     assert ["context.tif disagrees" in line for line in caplog.messages] == [True]
 
 
+def test_a_fix_that_flatters_itself_does_not_discredit_the_map(tmp_path, caplog):
+    flattering = [replace(FIX, fix_sigma_m=0.4)] * 600
+    assert classify(everywhere(tmp_path / "run", CANYON), flattering)[-1].label is C.URBAN_CANYON
+    assert not caplog.messages
+
+
+def test_no_map_vouches_for_a_jumping_fix(tmp_path):
+    jumping = [replace(FIX, fix_jump_m=10.0)] * 9
+    plain = probabilities(classify(None, jumping))
+    assert probabilities(classify(everywhere(tmp_path / "a", OPEN), jumping)) == pytest.approx(
+        plain
+    )
+    assert classify(everywhere(tmp_path / "b", CANYON), jumping)[-1].label is C.URBAN_CANYON
+
+
 def test_a_jammed_receiver_does_not_look_healthy(tmp_path):
     silence = [GnssIndicators(0.0)] * 5
     mapped_open = classify(everywhere(tmp_path / "run", OPEN), silence)

@@ -83,11 +83,8 @@ class ContextClassifier:
             self._advance(indicators.utc_s, step_s)
         if step_s >= -SAME_EPOCH_S:
             self._update(indicators)
-            # No map may make a jammed or broken receiver look healthy.
-            if self._prior and (
-                indicators.received_count or gnss_evidence.has_live_fix(indicators)
-            ):
-                self._probabilities = self._prior.applied(self._probabilities, self._utc_s)
+            if self._prior:
+                self._probabilities = self._prior.applied(self._probabilities, indicators)
         from_sky = self._cameras.about_satellites(indicators)
         from_signal, from_map = self._signals.direct(indicators), self._from_map(indicators)
         los = line_of_sight.combine(from_signal, self._probabilities, from_sky, from_map)

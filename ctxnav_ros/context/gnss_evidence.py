@@ -113,11 +113,16 @@ def suggested_by_fix(indicators: GnssIndicators) -> Array:
     sigma_m, jump_m = indicators.fix_sigma_m, indicators.fix_jump_m
     if not has_live_fix(indicators):
         return distribution({}) if indicators.received_count else _NO_FIX
-    if sigma_m > _POOR_M or jump_m > _POOR_JUMP_M:
+    if has_poor_fix(indicators):
         return _POOR_FIX
     if indicators.fix_quality == FixQuality.RTK_FIXED or sigma_m < _PRECISE_M:
         return _PRECISE_FIX
     return _GOOD_FIX if sigma_m < _GOOD_M and jump_m < _SMOOTH_JUMP_M else distribution({})
+
+
+def has_poor_fix(indicators: GnssIndicators) -> bool:
+    """Whether the fix admits a large error, or jumps."""
+    return indicators.fix_sigma_m > _POOR_M or indicators.fix_jump_m > _POOR_JUMP_M
 
 
 def has_live_fix(indicators: GnssIndicators) -> bool:

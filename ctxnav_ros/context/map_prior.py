@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ctxnav_ros.context.belief import LABELS
-from ctxnav_ros.context.gnss_evidence import CLASSES
+from ctxnav_ros.context.gnss_evidence import CLASSES, has_live_fix, has_poor_fix, tells_reception
 from ctxnav_ros.errors import InputError
+from ctxnav_ros.gnss.indicators import GnssIndicators
 from ctxnav_ros.measurements import Array
 from ctxnav_ros.results import ContextLabel, Whereabouts
 
@@ -52,13 +53,20 @@ class MapPrior:
         """Take in the localizer's position."""
         self._lookup.add_whereabouts(where)
 
-    def applied(self, probabilities: Array, utc_s: float) -> Array:
+    def applied(self, probabilities: Array, indicators: GnssIndicators) -> Array:
         """Return the probabilities with the map's word, which also fills in for `unknown`."""
-        expected = self._lookup.expected(utc_s) * _OUTDOORS
+        # No map may make a jammed or broken receiver look healthy.
+        if not (indicators.received_count or has_live_fix(indicators)):
+            return probabilities
+        expected = self._lookup.expected(indicators.utc_s) * _OUTDOORS
         if not expected.any():
             return probabilities
         heard = probabilities * _OUTDOORS
-        self._compare(heard, expected, utc_s)
+        # A fix alone cannot judge a map, since receivers state half a metre in canyons too.
+        if tells_reception(indicators):
+            self._compare(heard, expected, indicators.utc_s)
+        elif has_poor_fix(indicators):
+            expected[[_OPEN, _WATER]] = 0
         trust = np.interp(self._agreement, (_BY_CHANCE, _PROVEN), (0, 1))
         favoured = heard * _MAX_ODDS ** (trust * expected)
         result: Array = probabilities - heard + favoured * heard.sum() / (favoured.sum() or 1.0)
