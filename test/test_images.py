@@ -96,6 +96,22 @@ def test_palette_and_grey_files_give_what_a_viewer_shows(picture, mode, tmp_path
     assert_close(read_image(tmp_path / "a.png"), np.asarray(image.convert("RGB"))[..., ::-1])
 
 
+@pytest.mark.parametrize("white", [1.0, 255.0, 4080.0])
+@pytest.mark.parametrize("channels", [[1], [0, 1, 2], [0, 1, 2, 0]])
+def test_a_tiff_of_floats_gives_the_plain_image(picture, channels, white):
+    levels = picture[..., channels].astype(np.float32) * np.float32(white / 255)
+    levels[0, :3, 0] = np.nan, np.inf, -5
+    data = cv2.imencode(".tif", levels, [cv2.IMWRITE_TIFF_COMPRESSION, 1])[1].tobytes()
+    assert_close(decode_image(data), picture[..., (channels * 3)[:3]])
+
+
+def test_a_tiff_cut_short_behind_its_tags_is_refused_quietly(picture, tmp_path, capfd):
+    PIL.Image.fromarray(picture).save(tmp_path / "a.tif")
+    with pytest.raises(FrameError, match="damaged"):
+        decode_image((tmp_path / "a.tif").read_bytes()[:-500])
+    assert capfd.readouterr().err == ""
+
+
 def test_exif_orientation_does_not_turn_the_sensor(picture, tmp_path):
     exif = PIL.Image.Exif()
     exif[PIL.ExifTags.Base.Orientation] = 6

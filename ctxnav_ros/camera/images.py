@@ -1,7 +1,9 @@
 """Turns whatever a camera or a file gives into 8-bit BGR, the one form that the stages take."""
 
 import io
+import operator
 import re
+import struct
 import warnings
 from decimal import Decimal
 from pathlib import Path
@@ -11,6 +13,7 @@ import cv2
 import numpy as np
 import PIL.Image
 from numpy.typing import NDArray
+from PIL import TiffImagePlugin as Tiff
 
 from ctxnav_ros.errors import InputError
 
@@ -21,7 +24,8 @@ MAX_PIXELS = 50_000_000
 MAX_FILE_BYTES = 400_000_000  # the largest image, with four 16-bit channels, uncompressed
 SUFFIXES = (".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp")
 
-_FORMATS = ("BMP", "JPEG", "PNG", "PPM", "TIFF", "WEBP")
+_FORMATS = ("BMP", "JPEG", "PNG", "PPM", "WEBP")  # and TIFF
+_MAX_UNIT_LEVEL = 2.0  # floats up to here run from 0 to 1, with some overshoot
 # By the channels of the array and the start of its ROS encoding. OpenCV names a Bayer pattern
 # after its second row and column, ROS after its first.
 _CONVERSIONS = {
@@ -66,6 +70,8 @@ def to_bgr(pixels: NDArray[Any], encoding: str = "") -> Image:
     check_size(pixels.shape[1], pixels.shape[0])
     channels = pixels.shape[2] if pixels.ndim == 3 else 1
     layout = (channels, _DEPTH.sub("", encoding.lower()))
+    if layout in _CONVERSIONS and pixels.dtype.kind == "f":
+        return to_bgr(_as_counts(pixels[..., :3] if channels == 4 else pixels), encoding)
     if layout not in _CONVERSIONS or pixels.dtype.kind != "u" or pixels.itemsize > 2:
         raise FrameError(
             f"{encoding or pixels.dtype} with {channels} channels is not supported; "
@@ -90,17 +96,11 @@ def decode_image(data: bytes, encoding: str = "") -> Image:
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            with PIL.Image.open(io.BytesIO(data), formats=_FORMATS) as header:
-                check_size(*header.size)
-                if header.format == "PNG":
-                    header.verify()  # its checksums
-                else:
-                    header.draft("L", (1, 1))  # the least that a JPEG can be decoded to
-                    header.load()
+            (_check_tiff if data.startswith(tuple(Tiff.PREFIXES)) else _check_picture)(data)
         pixels = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)
     except PIL.Image.DecompressionBombError:
         raise _too_large("the image") from None
-    except (OSError, SyntaxError, ValueError, cv2.error):
+    except (OSError, SyntaxError, ValueError, LookupError, TypeError, struct.error, cv2.error):
         pixels = None
     if pixels is None:
         raise FrameError("damaged, or not a JPEG, PNG, TIFF, BMP, PNM or WebP image")
@@ -122,7 +122,9 @@ def read_content(path: Path) -> bytes:
         if not path.is_file():  # reading a pipe or a device might never end
             raise FrameError(f"{path}: no such file")
         if path.stat().st_size > MAX_FILE_BYTES:
-            raise _too_large(f"{path}: the file")
+            raise FrameError(
+                f"{path}: is over the limit of {MAX_FILE_BYTES // 10**6} MB; shrink it"
+            )
         return path.read_bytes()
     except OSError as error:
         raise FrameError(f"{path}: {error.strerror}") from None
@@ -154,6 +156,38 @@ def halved(image: Image, largest_factor: float) -> tuple[Image, int]:
         image = np.asarray(cv2.resize(even, (width, height), interpolation=cv2.INTER_AREA))
         factor *= 2
     return image, factor
+
+
+def _check_picture(data: bytes) -> None:
+    with PIL.Image.open(io.BytesIO(data), formats=_FORMATS) as header:
+        check_size(*header.size)
+        if header.format == "PNG":
+            header.verify()  # its checksums
+        else:
+            header.draft("L", (1, 1))  # the least that a JPEG can be decoded to
+            header.load()
+
+
+def _check_tiff(data: bytes) -> None:
+    """Go by the tags alone, since Pillow opens no TIFF that has colours as floats."""
+    is_big = data[2] == ord("+")
+    tags, file = Tiff.ImageFileDirectory_v2(data[: 16 if is_big else 8]), io.BytesIO(data)
+    file.seek(min(tags.next, len(data)))
+    tags.load(file)
+    check_size(tags[Tiff.IMAGEWIDTH], tags[Tiff.IMAGELENGTH])
+    starts = tags.get(Tiff.STRIPOFFSETS) or tags[Tiff.TILEOFFSETS]
+    lengths = tags.get(Tiff.STRIPBYTECOUNTS) or tags[Tiff.TILEBYTECOUNTS]
+    if max(map(operator.add, starts, lengths)) > len(data):
+        raise ValueError("cut short")
+
+
+def _as_counts(pixels: NDArray[Any]) -> NDArray[np.uint16]:
+    """Return floats as a sensor's counts. They run from 0 to 1, or are such counts already."""
+    levels = np.nan_to_num(pixels, posinf=0.0)
+    if levels.max() <= _MAX_UNIT_LEVEL:
+        levels = 255 * levels.clip(0, 1, out=levels)
+    counts: NDArray[np.uint16] = levels.clip(0, 65535, out=levels).round().astype(np.uint16)
+    return counts
 
 
 def _counting_order(path: Path) -> tuple[list[str | Decimal], str]:
