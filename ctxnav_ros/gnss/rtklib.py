@@ -149,6 +149,8 @@ def _newest_ephemeris(decoder: Any, near_gpst_s: float | None = None) -> Ephemer
         holder, propagate = _rtk.Arr1Deph_t(1), _rtk.eph2pos
         holder[0] = decoder.nav.eph[decoder.ephsat - 1 + _rtk.MAXSAT * decoder.ephset]
     record = holder[0]
+    if near_gpst_s is None and sat[0] != "R":  # some files count the week modulo 1024
+        record.toe = _time(nearest_repeat(_seconds(record.toe), WEEK_S, _seconds(record.toc)))
 
     def state(age_s: float) -> list[float]:
         propagate(_rtk.timeadd(record.toe, age_s), record, _POSITION, _CLOCK, _VARIANCE)

@@ -74,10 +74,14 @@ def _riders(kind: CsvKind, paths: Sequence[Path], reading: Reading) -> list[CsvK
     reading.kinds.add(kind.name)
     for path in paths:
         header = head_header(path, read_head(path))
-        for other in CSV_KINDS:
-            if other.name in reading.kinds or not (header and {*other.required} <= {*header.names}):
-                continue
-            if other.name in _RIDERS and "sat" not in kind.required:
+        names = header.names if header else []
+        for other in (each for each in CSV_KINDS if each.name not in reading.kinds):
+            if missing := [name for name in other.required if name not in names]:
+                if other.name in _RIDERS and other.marks[0] in names:
+                    _LOG.warning(
+                        "%s: has no column %s, so its %s is not read", path, missing[0], other.name
+                    )
+            elif other.name in _RIDERS and "sat" not in kind.required:
                 riders.append(other)
                 reading.kinds.add(other.name)
             # Beside positions, a speed is the receiver's own. Signals give their own directions.

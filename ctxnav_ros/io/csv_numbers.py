@@ -25,6 +25,7 @@ _BATCH_CHARACTERS = 1 << 18
 _PATIENCE_ROWS = 100_000  # damaged ones, after which the rest of the file is not waited for
 _EXAMPLE_ROWS = 200  # from which a column's format is learnt
 _MIN_EXAMPLES = 5
+_MAX_VALUE = 1e100  # its square is still finite
 _SAT = re.compile(r"([A-Z]) ?(\d{1,3})")
 _MARK = re.compile("[.,]")
 _MAYBE_THOUSANDS = re.compile(r"\s*[+-]?[1-9]\d{0,2}[.,]\d{3}\s*")
@@ -103,7 +104,7 @@ class NumberReader:
                 comments=None,
                 ndmin=2,
             )
-            fits = cells.shape[1] == len(self._header.names) and not np.isinf(cells).any()
+            fits = cells.shape[1] == len(self._header.names) and not _is_absurd(cells).any()
             if fits and _is_time(cells[:, places["utc_s"]]).all():
                 return self._table({name: cells[:, at] for name, at in places.items()})
         return None
@@ -138,10 +139,11 @@ class NumberReader:
 
     def _parse_column(self, name: str, cells: list[str], line_numbers: list[int]) -> Array:
         try:
-            values = np.array(list(map(_sat_code if name == "sat" else float, cells)))
+            values = np.array(list(map(_sat_code if name == "sat" else float, cells)), dtype=float)
         except ValueError:
             parse = csv_rows.parse_stamp if name == "utc_s" else csv_rows.parse_number
             values = np.array(list(map(parse, cells)))
+        values[_is_absurd(values)] = UNREADABLE
         for row in np.flatnonzero(~_is_time(values) if name == "utc_s" else np.isinf(values))[:1]:
             self._fault(line_numbers[row], csv_rows.bad_cell(line_numbers[row], name, cells[row]))
         return values
@@ -193,6 +195,10 @@ def _batched(lines: Iterator[str]) -> Iterator[list[str]]:
             batch, size = [], 0
     if batch:
         yield batch
+
+
+def _is_absurd(values: Array) -> Mask:
+    return np.abs(values) > _MAX_VALUE
 
 
 def _is_time(utc_s: Array) -> Mask:

@@ -22,6 +22,7 @@ _EMPTY_CELLS = frozenset({"", "na", "n/a", "#n/a", "null", "none", "-"})
 _GROUPED = re.compile(
     r"[+-]?[1-9]\d{0,2}([,.'\u2019\s])\d{3}(?:(?:\1\d{3})+|(?:\1\d{3})*(?!\1)[.,]\d+)"
 )
+_COMMENT = re.compile(r"#(?!N/A|[A-Z/0]+[!?]|#{3,}[,;\t|])")  # but not a spreadsheet's error
 _WANTED = {"sat": "a name such as G12", "utc_s": "Unix seconds or an ISO 8601 time"}
 
 
@@ -118,7 +119,7 @@ def row_cells(path: Path, header: Header, line_number: int, line: str) -> list[s
             )
         return []
     is_blank = not (cells and (cells[0].strip() or "".join(cells).strip()))
-    return [] if is_blank or line[0] == "#" else cells
+    return [] if is_blank or _COMMENT.match(line) else cells
 
 
 def split_cells(line: str, delimiter: str) -> list[str]:

@@ -92,6 +92,8 @@ def _rows(path: Path, reading: Reading) -> list[_Row]:
             f"{path}: many different frames of one camera share a stamp; save utc_s with all its"
             " decimals"
         )
+    if faults:
+        _LOG.warning("%s: %s; rows left out as damaged: %d", path, first_fault, faults)
     possible = [row for row in rows if 0 <= row[0] < MAX_UTC_S]
     reading.skip("damaged CSV rows", faults + len(rows) - len(possible))
     return possible

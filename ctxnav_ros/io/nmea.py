@@ -8,11 +8,10 @@ import re
 from collections.abc import Callable
 from datetime import UTC, datetime
 
-from ctxnav_ros.io.receiver_cycle import Report, Sighting, Triple
+from ctxnav_ros.io.receiver_cycle import Report, Sighting, Triple, velocity_by_course
 from ctxnav_ros.measurements import FixQuality
 
 _KNOT_MPS = 1852 / 3600
-_STILL_MPS = 0.1
 _TIME = re.compile(r"([01]\d|2[0-3])([0-5]\d)((?:[0-5]\d|60)(?:\.\d*)?)")
 _ANGLE = re.compile(r"(\d{0,3})([0-5]\d(?:\.\d*)?)")
 _QUALITIES = {  # GGA's digits and RMC's letters; any other means no fix
@@ -78,12 +77,8 @@ def _rmc(fields: list[str]) -> Report:
         report.utc_s = _midnight_s(year, date[2:4], date[:2]) + report.time_of_day_s
     if valid and mode in _QUALITIES:
         report.position, report.quality = _position(fields[3:7], math.nan), _QUALITIES[mode]
-        speed_mps, course = _number(fields[7]) * _KNOT_MPS, math.radians(_number(fields[8]))
-        if not math.isnan(speed_mps + course):
-            east_mps, north_mps = speed_mps * math.sin(course), speed_mps * math.cos(course)
-            report.velocity_enu_mps = east_mps, north_mps, math.nan
-        elif speed_mps < _STILL_MPS:  # at rest, many receivers leave the course out
-            report.velocity_enu_mps = 0.0, 0.0, math.nan
+        speed_mps = _number(fields[7]) * _KNOT_MPS
+        report.velocity_enu_mps = velocity_by_course(speed_mps, _number(fields[8]))
     return report
 
 

@@ -5,7 +5,7 @@ import gzip
 import io
 import itertools
 import zlib
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -49,13 +49,20 @@ class Reading:
 
 def read_chunks(path: Path, reading: Reading) -> Iterator[bytes]:
     """Yield a file's content, decompressed if it is gzipped, as far as it is intact."""
+    # Unpacking is far quicker than parsing, so a first pass refuses an absurd file at once.
+    deque(_chunks(path, Reading(), only_packed=True), maxlen=0)
+    yield from _chunks(path, reading)
+
+
+def _chunks(path: Path, reading: Reading, only_packed: bool = False) -> Iterator[bytes]:
     try:
         if path.exists() and not path.is_file():  # opening a pipe or a device could wait for ever
             raise InputError(f"{path}: {_NO_FILE}")
         with path.open("rb") as file:
             size = path.stat().st_size
-            content = gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == b"\x1f\x8b" else file
-            while chunk := content.read1(CHUNK_BYTES):
+            is_packed = file.peek(2)[:2] == b"\x1f\x8b"
+            content = gzip.GzipFile(fileobj=file) if is_packed else file
+            while (is_packed or not only_packed) and (chunk := content.read1(CHUNK_BYTES)):
                 check_expansion(path, file.tell(), content.tell())
                 reading.done[path] = file.tell() / max(size, file.tell())
                 yield chunk
@@ -77,7 +84,7 @@ def check_expansion(path: Path, packed_bytes: int, unpacked_bytes: int) -> None:
 def read_head(path: Path) -> bytes:
     """Return the start of a file's content, by which its kind is recognised."""
     head = b""
-    for chunk in read_chunks(path, Reading()):
+    for chunk in _chunks(path, Reading()):
         head += chunk
         if len(head) >= CHUNK_BYTES:
             break

@@ -17,6 +17,7 @@ Triple = tuple[float, float, float]
 
 _SAME_CYCLE_S = 0.004
 _MAX_PERIOD_S = 10.0
+_STILL_MPS = 0.1
 # Messages that stand for a cycle, even if all they say is "no fix"; the best first.
 _SOLUTIONS = ("HPPOSLLH", "PVT", "GGA", "RMC")
 
@@ -127,7 +128,8 @@ class CycleAssembler:
         if utc_s is not None or known_s is None:
             return utc_s
         if cycle.time_of_day_s is not None:
-            return nearest_repeat(cycle.time_of_day_s, DAY_S, known_s)
+            # A host's clock that counts from boot must not put the stamp before 1970.
+            return nearest_repeat(cycle.time_of_day_s, DAY_S, max(known_s, DAY_S / 2))
         # In a tunnel some receivers leave the time out, but keep their pace.
         return near_utc_s if self.utc_s is None else self.utc_s + self._period_s
 
@@ -142,6 +144,14 @@ class CycleAssembler:
         cycle.fix_sent |= with_fix
         cycle.view_sent |= view is not None
         return [GnssEpoch(utc_s, _fix(cycle.reports) if with_fix else None, view)]
+
+
+def velocity_by_course(speed_mps: float, course_deg: float) -> Triple | None:
+    """Return east, north and an unknown climb. At rest, many receivers leave the course out."""
+    if math.isfinite(speed_mps + course_deg):
+        course = math.radians(course_deg)
+        return speed_mps * math.sin(course), speed_mps * math.cos(course), math.nan
+    return (0.0, 0.0, math.nan) if speed_mps < _STILL_MPS else None
 
 
 def _fix(reports: list[Report]) -> Fix | None:
@@ -167,10 +177,10 @@ def _fix(reports: list[Report]) -> Fix | None:
 def _view(reports: list[Report]) -> SatelliteView | None:
     pages = [report for report in reports if report.sightings is not None]
     pages.sort(key=lambda report: not report.is_primary_band)
-    return _merged(s for page in pages for s in page.sightings or ()) if pages else None
+    return merged_view(s for page in pages for s in page.sightings or ()) if pages else None
 
 
-def _merged(sightings: Iterable[Sighting]) -> SatelliteView:
+def merged_view(sightings: Iterable[Sighting]) -> SatelliteView:
     """Return one row per satellite, with the first strength and direction that are stated."""
     rows: dict[str, list[float]] = {}
     for sat, cn0_dbhz, elevation_deg, azimuth_deg, residual_m in sightings:

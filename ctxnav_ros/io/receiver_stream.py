@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from ctxnav_ros.gnss.corrector import Corrector
 from ctxnav_ros.gnss.ephemeris import Ephemerides
-from ctxnav_ros.gnss.gps_time import DAY_S, to_gpst, to_utc
+from ctxnav_ros.gnss.gps_time import DAY_S, GPS_EPOCH_S, to_gpst, to_utc
 from ctxnav_ros.gnss.observations import RawEpoch
 from ctxnav_ros.io import nmea, rtcm, ubx
 from ctxnav_ros.io.framing import Framer, Protocol
@@ -142,7 +142,7 @@ class ReceiverDecoder:
                 near_utc_s = self._stream_utc_s = to_utc(stated_gpst_s)
         # Beside RAWX, observations in RTCM are a base station's corrections on their way in.
         has_observations = rtcm.is_observations(frame) and "RAWX" not in self._heard_utc_s
-        if near_utc_s is None:
+        if near_utc_s is None or near_utc_s < GPS_EPOCH_S:  # a host's clock that was never set
             if has_observations:
                 self.skipped["receiver epochs without a date"] += 1
             return None

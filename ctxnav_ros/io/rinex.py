@@ -20,7 +20,7 @@ from ctxnav_ros.measurements import GnssEpoch
 _LOG = logging.getLogger(__name__)
 
 _MAX_UNCOVERED_S = 60.0
-_SYSTEM_NAMES = {"G": "GPS", "E": "Galileo", "C": "BeiDou", "R": "GLONASS", "J": "QZSS"}
+SYSTEM_NAMES = {"G": "GPS", "E": "Galileo", "C": "BeiDou", "R": "GLONASS", "J": "QZSS"}
 
 
 def is_observations(_path: Path, head: bytes) -> bool:
@@ -69,7 +69,7 @@ def read_rinex(paths: Sequence[Path], reading: Reading) -> Iterator[GnssEpoch]:
         raise InputError(
             f"{name_paths(paths)}: {cause}; check the antenna and the conversion to RINEX"
         )
-    if unused := sorted(_SYSTEM_NAMES[system] for system in heard - used):
+    if unused := sorted(SYSTEM_NAMES[system] for system in heard - used):
         _LOG.warning(
             "No usable ephemeris of %s, so those signals were left out; add a navigation file"
             " that has them for these hours",

@@ -6,7 +6,9 @@ from pathlib import Path
 
 from ctxnav_ros.errors import InputError
 from ctxnav_ros.gnss.atmosphere import is_klobuchar
+from ctxnav_ros.gnss.gps_time import GPS_EPOCH_S
 from ctxnav_ros.gnss.observations import SYSTEMS
+from ctxnav_ros.io.limits import MAX_UTC_S
 from ctxnav_ros.io.reading import Reading
 from ctxnav_ros.io.rinex_header import RinexHeader, open_rinex, rinex_type
 
@@ -48,7 +50,9 @@ def load_navigation(path: Path, reading: Reading) -> None:
                     )
             elif system not in "SI":
                 reading.skipped["damaged ephemerides"] += 1
-    ephemerides = rtklib.read_navigation("\n".join(text) + "\n")
+    decoded = rtklib.read_navigation("\n".join(text) + "\n")
+    ephemerides = [each for each in decoded if GPS_EPOCH_S < each.reference_gpst_s < MAX_UTC_S]
+    reading.skip("damaged ephemerides", len(decoded) - len(ephemerides))
     reading.skip("navigation files with nothing usable", not ephemerides)
     reading.navigation_paths.append(path)
     for ephemeris in ephemerides:

@@ -1,5 +1,6 @@
 """Outputs that appear whole or not at all, and never in place of an input."""
 
+import os
 import signal
 import tempfile
 import threading
@@ -30,6 +31,9 @@ def staged(folder: Path, names: Sequence[str], inputs: Iterable[Path] = ()) -> I
         with _uninterrupted():
             scratch = Path(cleanup.enter_context(_scratch_in(folder)))
         yield scratch
+        for path in filter(Path.is_file, scratch.rglob("*")):
+            with path.open("rb") as file:
+                os.fsync(file)  # or a power cut could leave the new name on an empty file
         with _uninterrupted():
             for name in names:
                 if (scratch / name).exists():
