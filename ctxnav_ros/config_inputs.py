@@ -43,3 +43,5 @@ class BagConfig(Section):
     """The upward camera's Image or CompressedImage topic. Empty: sky/image_raw, if there."""
     front_topic: str = ""
     """The forward camera's Image or CompressedImage topic. Empty: front/image_raw, if there."""
+    down_topic: str = ""
+    """The downward camera's Image or CompressedImage topic. Empty: down/image_raw, if there."""

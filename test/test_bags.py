@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from command_line import ctxnav, read_rows, save_drive
 from gtsam import Pose3, Rot3
-from ros_messages import T0, assert_equal, fix, imu, odometry, read, record, transforms
+from ros_messages import ENCODER, T0, assert_equal, fix, imu, odometry, read, record, transforms
 from rosbags.rosbag2 import Reader, StoragePlugin
 
 from ctxnav_ros.config import Config
@@ -16,7 +16,7 @@ from ctxnav_ros.errors import InputError
 from ctxnav_ros.io.config_file import config_from_dotted
 from ctxnav_ros.io.recording import open_recording
 from ctxnav_ros.io.ros.bag_writer import write_bag
-from ctxnav_ros.measurements import GnssEpoch, ImuSample, Mounting, Odometry
+from ctxnav_ros.measurements import Camera, Frame, GnssEpoch, ImuSample, Mounting, Odometry
 from ctxnav_ros.sim.scenario import Scenario
 
 YEARS_S = -1.5e9
@@ -65,13 +65,39 @@ def test_a_bag_in_several_files_is_one_recording(tmp_path, expected):
     assert_equal(read(tmp_path / "split"), expected)
 
 
-def test_an_mcap_cut_off_by_a_power_failure_is_read_as_far_as_it_goes(tmp_path):
-    whole = record(tmp_path / "bag", robot(100, imu_hz=100)) / "bag.mcap"
-    cut = tmp_path / "cut.mcap"
-    cut.write_bytes(whole.read_bytes()[: whole.stat().st_size * 3 // 4])
-    samples = read(cut, ImuSample)
-    assert 3000 < len(samples) < 7500
-    assert_equal(samples[-1], read(whole, ImuSample)[len(samples) - 1])
+@pytest.fixture(scope="module", params=StoragePlugin, ids=["sqlite3", "mcap"])
+def long_bag(request, tmp_path_factory):
+    """Several chunks of MCAP, or a tree of three levels in SQLite; and its IMU samples."""
+    bag = record(tmp_path_factory.mktemp("long") / "bag", robot(60, imu_hz=100), request.param)
+    return next(file for file in bag.iterdir() if file.suffix != ".yaml"), read(bag, ImuSample)
+
+
+@pytest.mark.parametrize(("share", "tail"), [(0.1, b""), (0.75, b""), (0.5, b"\0")])
+def test_a_bag_cut_off_by_a_power_failure_is_read_as_far_as_it_goes(
+    tmp_path, long_bag, share, tail
+):
+    """The file ends inside a record, or keeps its size while its last sectors stay zeros."""
+    file, whole = long_bag
+    content = file.read_bytes()
+    kept = int(share * len(content)) // 512 * 512 + 77 * (not tail)
+    (tmp_path / file.name).write_bytes(content[:kept] + tail * (len(content) - kept))
+    recording = open_recording([tmp_path], Config())
+    samples = [m for m in recording.measurements() if isinstance(m, ImuSample)]
+    assert len(samples) / len(whole) == pytest.approx(share, abs=0.04)
+    assert [m.utc_s for m in samples] == [m.utc_s for m in whole[: len(samples)]]
+    assert_equal(samples[-20:], whole[len(samples) - 20 : len(samples)])
+    assert recording.skipped["damaged ends of bags"] == 1
+
+
+@pytest.mark.parametrize("storage", StoragePlugin)
+def test_a_cut_bag_gives_its_whole_pictures_although_its_metadata_promises_more(tmp_path, storage):
+    pictures = np.random.default_rng(0).integers(0, 256, (10, 90, 120, 3), np.uint8)
+    frames = [Frame(T0 + s, Camera.DOWN, picture.copy) for s, picture in enumerate(pictures)]
+    rows = [(f.utc_s, f"/{topic}", m) for f in frames for topic, m in ENCODER.measurement(f)]
+    file = next(record(tmp_path / "bag", rows, storage).glob("bag.*"))
+    file.write_bytes(file.read_bytes()[:-50_000])
+    config = config_from_dotted({"maps.orthophoto": "any.tif"})  # makes frames enough
+    assert_equal([f.fetch() for f in read(file.parent, Frame, config)], list(pictures[:8]))
 
 
 def test_a_humble_database_with_its_messages_in_the_write_ahead_log_is_read(tmp_path, expected):

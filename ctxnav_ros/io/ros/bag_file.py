@@ -1,10 +1,8 @@
 """One bag of any format, closed properly or not, as topics and messages."""
 
-import shutil
-import sqlite3
 import tempfile
 from collections.abc import Collection, Iterator
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
@@ -21,9 +19,8 @@ from ctxnav_ros.io.reading import Reading
 from ctxnav_ros.io.ros.bag_formats import MCAP_MARK, ROS1_MARK
 from ctxnav_ros.io.ros.bag_types import known_types
 from ctxnav_ros.io.ros.messages import Message
-
-_RECORD_HEADER_BYTES = 9  # in MCAP, an opcode and a length
-_LAST_DATA_OPCODE = 0x0F
+from ctxnav_ros.io.ros.unclosed_database import is_cut, salvaged, with_log
+from ctxnav_ros.io.ros.unclosed_mcap import UnclosedMcap, is_unclosed
 
 
 class BagFile:
@@ -32,7 +29,7 @@ class BagFile:
     def __init__(self, path: Path, stack: ExitStack) -> None:
         self._path = path
         try:
-            self._reader = _open(path, stack)
+            self._reader, self._is_cut = _open(path, stack)
         except Exception as error:  # rosbags passes on whatever its parsers raise for damage
             cause = " ".join(str(error).split()).rstrip(".") or "it is damaged"
             raise InputError(
@@ -68,7 +65,8 @@ class BagFile:
         try:
             yield from self._reader.messages(wanted) if wanted else ()
         except Exception:  # noqa: BLE001 - as on opening
-            reading.skipped["damaged ends of bags"] += 1
+            self._is_cut = True
+        reading.skip("damaged ends of bags", self._is_cut)
 
     def _types(self, connection: Connection) -> Typestore:
         """Return the bag's own definition of a type. Before Iron, SQLite bags carry none."""
@@ -85,41 +83,33 @@ class BagFile:
         return store
 
 
-class _UnclosedMcap(McapReader):
-    """An MCAP file without its index, read as far as its records are whole."""
-
-    def open(self) -> None:
-        self.bio = file = self.path.open("rb")
-        size = self.path.stat().st_size
-        self.data_start = self.data_end = file.seek(len(MCAP_MARK))
-        while len(header := file.read(_RECORD_HEADER_BYTES)) == _RECORD_HEADER_BYTES:
-            end = file.tell() + int.from_bytes(header[1:], "little")
-            if end > size or not 0 < header[0] <= _LAST_DATA_OPCODE:
-                break
-            self.data_end = file.seek(end)
-        self.meta_scan()
-        assert self.statistics
-        counts = self.statistics.channel_message_counts
-        self.connections = [c._replace(msgcount=counts.get(c.id, 0)) for c in self.connections]
-
-    messages = McapReader.messages_scan
+def readable_parts(path: Path) -> list[Path]:
+    """Return a bag, or its files if one of them is not what its metadata.yaml describes."""
+    mcaps, databases = sorted(path.glob("*.mcap")), sorted(path.glob("*.db3"))
+    is_sound = not (any(map(is_unclosed, mcaps)) or any(map(is_cut, databases)))
+    return [path] if is_sound else [file for file in mcaps + databases if file.stat().st_size]
 
 
-def _open(path: Path, stack: ExitStack) -> Any:
-    reader: Any
+def _open(path: Path, stack: ExitStack) -> tuple[Any, bool]:
+    """Return a reader, and whether the bag has lost its end."""
     if path.is_dir():
-        reader = rosbag2.Reader(_plain_name(path, stack))
-    else:
-        with path.open("rb") as file:
-            head = file.read(len(ROS1_MARK))
-            file.seek(-len(MCAP_MARK), 2)
-            is_closed = file.read() == MCAP_MARK
-        if head.startswith(MCAP_MARK):
-            reader = (McapReader if is_closed else _UnclosedMcap)(path)
-        elif head == ROS1_MARK:
-            reader = rosbag1.Reader(path)
-        else:
-            reader = Sqlite3Reader(_whole_database(path, stack))
+        return _opened(rosbag2.Reader(_plain_name(path, stack)), stack), False
+    with path.open("rb") as file:
+        head = file.read(len(ROS1_MARK))
+    if head == ROS1_MARK:
+        return _opened(rosbag1.Reader(path), stack), False
+    if head.startswith(MCAP_MARK):
+        unclosed = is_unclosed(path)
+        return _opened((UnclosedMcap if unclosed else McapReader)(path), stack), unclosed
+    plain = _plain_name(path, stack)
+    database = with_log(path, plain.with_name("logged")) or plain
+    if not is_cut(database):
+        with suppress(rosbag2.ReaderError):  # as when the last pages have stayed zeros
+            return _opened(Sqlite3Reader(database), stack), False
+    return _opened(Sqlite3Reader(salvaged(database, plain.with_name("salvaged"))), stack), True
+
+
+def _opened(reader: Any, stack: ExitStack) -> Any:
     reader.open()
     stack.callback(reader.close)
     return reader
@@ -130,19 +120,6 @@ def _plain_name(path: Path, stack: ExitStack) -> Path:
     link = Path(stack.enter_context(tempfile.TemporaryDirectory()), "bag")
     link.symlink_to(path.resolve())
     return link
-
-
-def _whole_database(path: Path, stack: ExitStack) -> Path:
-    """Return the database with its write-ahead log applied, which takes a copy."""
-    plain, log = _plain_name(path, stack), path.with_name(f"{path.name}-wal")
-    if not (log.is_file() and log.stat().st_size):
-        return plain
-    copy = plain.with_name("copy")
-    shutil.copyfile(path, copy)
-    shutil.copyfile(log, plain.with_name("copy-wal"))
-    with closing(sqlite3.connect(copy)) as database:
-        database.execute("PRAGMA journal_mode=DELETE")
-    return copy
 
 
 def _topic(connection: Connection) -> str:

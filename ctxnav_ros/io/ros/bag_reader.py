@@ -11,7 +11,7 @@ from pathlib import Path
 from ctxnav_ros.errors import InputError
 from ctxnav_ros.io.reading import Reading, name_paths
 from ctxnav_ros.io.receiver_stream import ReceiverDecoder
-from ctxnav_ros.io.ros.bag_file import BagFile
+from ctxnav_ros.io.ros.bag_file import BagFile, readable_parts
 from ctxnav_ros.io.ros.bag_frames import BagCamera
 from ctxnav_ros.io.ros.bag_timeline import BagTimeline
 from ctxnav_ros.io.ros.bag_topics import camera_topics, choose_topics
@@ -35,6 +35,7 @@ from ctxnav_ros.measurements import GnssEpoch, Measurement
 
 def read_bags(paths: Sequence[Path], reading: Reading) -> Iterator[Measurement]:
     """Yield the measurements of one recording's bags, in time order and in UTC if they tell it."""
+    paths = [part for path in paths for part in readable_parts(path)]
     with ExitStack() as stack:
         bags = [BagFile(path, stack) for path in paths]
         kinds = {topic: kind for bag in bags for topic, kind in bag.topics().items()}

@@ -43,11 +43,11 @@ def choose_topics(kinds: Mapping[str, str], config: BagConfig, bag: str) -> dict
         if len(fitting) > 1:
             raise _which(fitting, key, bag)
         chosen += fitting
-    if not chosen:
+    if not (chosen or camera_topics(kinds, config, bag)):
         listed = ", ".join(sorted(kinds)[:10]) or "none"
         raise InputError(
-            f"{bag}: has no topic of {FIX}, {IMU}, {ODOMETRY} or a GNSS driver (its topics:"
-            f" {listed}); record the receiver's topics"
+            f"{bag}: has no topic of {FIX}, {IMU}, {ODOMETRY}, a GNSS driver or a known camera"
+            f" (its topics: {listed}); record the receiver's topics, or name a camera's in ros.bag"
         )
     for key, kind, usual in _OPTIONAL:
         fitting = _fitting(kinds, (kind,), key, getattr(config, key), bag)
@@ -63,7 +63,7 @@ def choose_topics(kinds: Mapping[str, str], config: BagConfig, bag: str) -> dict
 def camera_topics(kinds: Mapping[str, str], config: BagConfig, bag: str) -> dict[str, Camera]:
     """Return each camera's topic. Its type does not tell which way it looks, so its name must."""
     chosen: dict[str, Camera] = {}
-    for camera in (Camera.SKY, Camera.FRONT):
+    for camera in Camera:
         key = f"{camera}_topic"
         fitting = _fitting(kinds, (IMAGE, COMPRESSED_IMAGE), key, getattr(config, key), bag)
         if not getattr(config, key):
