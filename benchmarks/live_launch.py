@@ -1,5 +1,6 @@
 """Reads the package's launch files and starts what they name: the ROS wheels have no `launch`."""
 
+import json
 import re
 import signal
 import subprocess
@@ -11,6 +12,8 @@ from xml.etree import ElementTree
 from ament_index_python.packages import get_package_prefix, get_package_share_directory
 
 _STOP_S = 30.0
+_SUBSTITUTION = r"\$\((\S+) (\S+?)\)"
+_IS_GIVEN = r"\$\(not \$\(equals \$\(var (\w+)\) ''\)\)"
 
 
 @dataclass(frozen=True)
@@ -42,8 +45,13 @@ def read_launch(name: str, arguments: Mapping[str, str]) -> list[Executable]:
 def _nodes(path: Path, variables: dict[str, str], declared: set[str]) -> Iterator[Executable]:
     def text(element: ElementTree.Element, attribute: str) -> str:
         lookups = {"var": variables.__getitem__, "find-pkg-share": get_package_share_directory}
-        substitution = r"\$\((\S+) (\S+?)\)"
-        return re.sub(substitution, lambda m: lookups[m[1]](m[2]), element.attrib[attribute])
+        if given := re.fullmatch(_IS_GIVEN, element.attrib[attribute]):
+            return "true" if variables[given[1]] else "false"
+        return re.sub(_SUBSTITUTION, lambda m: lookups[m[1]](m[2]), element.attrib[attribute])
+
+    def value(param: ElementTree.Element) -> str:
+        is_text = param.get("type") == "str"
+        return json.dumps(text(param, "value")) if is_text else text(param, "value")
 
     for element in ElementTree.parse(path).getroot():
         if "if" in element.attrib and text(element, "if") != "true":
@@ -56,7 +64,7 @@ def _nodes(path: Path, variables: dict[str, str], declared: set[str]) -> Iterato
             variables |= {arg.attrib["name"]: text(arg, "value") for arg in element}
             yield from _nodes(Path(text(element, "file")), variables, declared)
         elif element.tag == "node":
-            parameters = {text(p, "name"): text(p, "value") for p in element.iter("param")}
+            parameters = {text(p, "name"): value(p) for p in element.iter("param")}
             rules = [f"{text(r, 'from')}:={text(r, 'to')}" for r in element.iter("remap")]
             rules.append("__ns:=/" + text(element, "namespace").strip("/"))
             remaps = tuple(part for rule in rules for part in ("-r", rule))

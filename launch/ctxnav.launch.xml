@@ -9,6 +9,14 @@
   <arg name="mag_topic" default="imu/mag" description="sensor_msgs/MagneticField input"/>
   <arg name="sky_topic" default="sky/image_raw" description="Images of the upward camera"/>
   <arg name="front_topic" default="front/image_raw" description="Images of the forward camera"/>
+  <arg name="down_topic" default="down/image_raw" description="Images of the downward camera"/>
+  <arg name="buildings" default="" description="A building model"/>
+  <arg name="orthophoto" default="" description="A georeferenced aerial photo"/>
+  <arg name="places" default="" description="A database from `ctxnav places build`"/>
+  <arg name="context_map" default="" description="A GeoTIFF from `ctxnav map context`"/>
+  <arg name="shadow_matcher" default="$(not $(equals $(var buildings) ''))" description="Start that node"/>
+  <arg name="aerial_matcher" default="$(not $(equals $(var orthophoto) ''))" description="Start that node"/>
+  <arg name="place_recognizer" default="$(not $(equals $(var places) ''))" description="Start that node"/>
   <arg name="receiver" default="false" description="Start gnss_receiver, as set under ros.receiver"/>
   <arg name="cameras" default="false" description="Start the nodes of both cameras"/>
   <arg name="sky_camera" default="$(var cameras)" description="Start sky_segmenter"/>
@@ -37,6 +45,7 @@
   <node pkg="ctxnav" exec="context_classifier" namespace="$(var namespace)" output="screen">
     <param name="config_file" value="$(var config)"/>
     <param name="use_sim_time" value="$(var use_sim_time)"/>
+    <param name="maps.context_map" value="$(var context_map)" type="str"/>
   </node>
 
   <node pkg="ctxnav" exec="localizer" namespace="$(var namespace)" output="screen">
@@ -58,6 +67,28 @@
   <node pkg="ctxnav" exec="scene_classifier" namespace="$(var namespace)" output="screen" if="$(var front_camera)">
     <param name="config_file" value="$(var config)"/>
     <param name="use_sim_time" value="$(var use_sim_time)"/>
+    <remap from="front/image_raw" to="$(var front_topic)"/>
+  </node>
+
+  <node pkg="ctxnav" exec="shadow_matcher" namespace="$(var namespace)" output="screen" if="$(var shadow_matcher)">
+    <param name="config_file" value="$(var config)"/>
+    <param name="use_sim_time" value="$(var use_sim_time)"/>
+    <param name="maps.buildings" value="$(var buildings)" type="str"/>
+    <remap from="gps/fix" to="$(var fix_topic)"/>
+  </node>
+
+  <node pkg="ctxnav" exec="aerial_matcher" namespace="$(var namespace)" output="screen" if="$(var aerial_matcher)">
+    <param name="config_file" value="$(var config)"/>
+    <param name="use_sim_time" value="$(var use_sim_time)"/>
+    <param name="maps.orthophoto" value="$(var orthophoto)" type="str"/>
+    <remap from="down/image_raw" to="$(var down_topic)"/>
+    <remap from="odom" to="$(var odom_topic)"/>
+  </node>
+
+  <node pkg="ctxnav" exec="place_recognizer" namespace="$(var namespace)" output="screen" if="$(var place_recognizer)">
+    <param name="config_file" value="$(var config)"/>
+    <param name="use_sim_time" value="$(var use_sim_time)"/>
+    <param name="maps.places" value="$(var places)" type="str"/>
     <remap from="front/image_raw" to="$(var front_topic)"/>
   </node>
 

@@ -4,13 +4,7 @@
   <arg name="loop" default="true" description="Start again at the end"/>
   <arg name="sky_camera" default="true" description="Segment the rendered sky frames"/>
 
-  <include file="$(find-pkg-share ctxnav)/launch/ctxnav.launch.xml">
-    <arg name="use_sim_time" value="true"/>
+  <include file="$(find-pkg-share ctxnav)/launch/play.launch.xml">
+    <arg name="input" value=""/>
   </include>
-
-  <node pkg="ctxnav" exec="player" namespace="$(var namespace)" output="screen">
-    <param name="config_file" value="$(var config)"/>
-    <param name="ros.player.rate" value="$(var rate)"/>
-    <param name="ros.player.loop" value="$(var loop)"/>
-  </node>
 </launch>

@@ -13,5 +13,15 @@
     <param name="ros.player.inputs" value="$(var input)" type="str"/>
     <param name="ros.player.rate" value="$(var rate)"/>
     <param name="ros.player.loop" value="$(var loop)"/>
+    <param name="maps.orthophoto" value="$(var orthophoto)" type="str"/>
+    <param name="maps.places" value="$(var places)" type="str"/>
+    <remap from="gps/fix" to="$(var fix_topic)"/>
+    <remap from="imu/data" to="$(var imu_topic)"/>
+    <remap from="odom" to="$(var odom_topic)"/>
+    <remap from="pressure" to="$(var pressure_topic)"/>
+    <remap from="imu/mag" to="$(var mag_topic)"/>
+    <remap from="sky/image_raw" to="$(var sky_topic)"/>
+    <remap from="front/image_raw" to="$(var front_topic)"/>
+    <remap from="down/image_raw" to="$(var down_topic)"/>
   </node>
 </launch>

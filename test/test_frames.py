@@ -7,7 +7,7 @@ import pytest
 from gtsam import Pose3, Rot3
 
 from ctxnav_ros.frames.autopilot import AutopilotTrack
-from ctxnav_ros.frames.heading import UNKNOWN_YAW_VARIANCE, Attitude, Heading, HeadingSource
+from ctxnav_ros.frames.heading import UNKNOWN_YAW_VARIANCE, Heading, HeadingSource, Orientation
 from ctxnav_ros.frames.map_frame import DatumLatch, MapFrame
 from ctxnav_ros.frames.odom import OdomPose, map_from_odom
 from ctxnav_ros.localizer.rotations import about_up, yaw_rad
@@ -137,7 +137,7 @@ def test_autopilot_track_takes_up_jumps_slowly_and_owns_up_to_its_lag():
         utc_s, jumped = step / 40, step >= 40
         place = frame.to_geodetic(np.array([6.0 * jumped, 5.0 * utc_s, 0.0]))
         pose = replace(NORTHBOUND, lat_deg=place[0], lon_deg=place[1], height_m=place[2])
-        attitude = Attitude(about_up(math.pi / 2 + jumped), pose.attitude_cov_enu_rad2)
+        attitude = Orientation(about_up(math.pi / 2 + jumped), pose.attitude_cov_enu_rad2)
         body = frame.body_state(utc_s, pose, attitude)
         followed.append(track.follow(body))
     steps_m = np.diff([state.position_m for state in followed], axis=0) - [0.0, 5 / 40, 0.0]

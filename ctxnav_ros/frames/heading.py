@@ -31,7 +31,7 @@ class HeadingSource(StrEnum):
 
 
 @dataclass(frozen=True, slots=True)
-class Attitude:
+class Orientation:
     """The body's orientation against east, north and up, estimated or provisional."""
 
     enu_from_body: Array
@@ -55,14 +55,14 @@ class Heading:
 
     def attitude(
         self, utc_s: float, pose: Pose, odom_yaw_rad: float | None, imu: Array | None
-    ) -> Attitude:
+    ) -> Orientation:
         """Return the attitude, given the odometry's yaw and the IMU's orientation if known."""
         imu_yaw_rad = None if imu is None else yaw_rad(imu)
         self._carry(utc_s, pose, odom_yaw_rad, imu_yaw_rad)
         if pose.enu_from_body is not None and pose.attitude_cov_enu_rad2 is not None:
             variance = pose.attitude_cov_enu_rad2[2, 2]
             self._set(HeadingSource.ESTIMATED, yaw_rad(pose.enu_from_body), variance)
-            return Attitude(pose.enu_from_body, pose.attitude_cov_enu_rad2)
+            return Orientation(pose.enu_from_body, pose.attitude_cov_enu_rad2)
         if self.source is HeadingSource.ESTIMATED:
             self.source = HeadingSource.HELD
         if self._variance >= UNKNOWN_YAW_VARIANCE:
@@ -76,7 +76,7 @@ class Heading:
                 about_up(self._yaw_rad - imu_yaw_rad) @ imu,
                 _IMU_TILT_VARIANCE,
             )
-        return Attitude(rotation, np.diag([tilt_variance, tilt_variance, self._variance]))
+        return Orientation(rotation, np.diag([tilt_variance, tilt_variance, self._variance]))
 
     def _set(self, source: HeadingSource, yaw_rad: float, variance: float) -> None:
         self.source, self._yaw_rad, self._variance = source, yaw_rad, variance

@@ -8,7 +8,7 @@ import numpy as np
 from ctxnav_ros import geodesy
 from ctxnav_ros.config import Vector
 from ctxnav_ros.frames.body import BodyState
-from ctxnav_ros.frames.heading import Attitude
+from ctxnav_ros.frames.heading import Orientation
 from ctxnav_ros.measurements import Array
 from ctxnav_ros.results import Pose
 
@@ -38,13 +38,14 @@ class MapFrame:
         """Return the latitude, longitude and ellipsoid height of a point of the map."""
         return geodesy.to_geodetic(self._origin_ecef_m + position_m @ self._map_from_ecef)
 
-    def map_from_enu(self, pose: Pose) -> Array:
-        """Return the rotation from east, north and up at the robot: 1 degree per 111 km."""
-        return self._map_from_ecef @ geodesy.enu_from_ecef(pose.lat_deg, pose.lon_deg).T
+    def map_from_enu(self, lat_deg: float, lon_deg: float) -> Array:
+        """Return the rotation from east, north and up at a place: 1 degree per 111 km."""
+        return self._map_from_ecef @ geodesy.enu_from_ecef(lat_deg, lon_deg).T
 
-    def body_state(self, utc_s: float, pose: Pose, attitude: Attitude) -> BodyState:
+    def body_state(self, utc_s: float, pose: Pose, attitude: Orientation) -> BodyState:
         """Return the localizer's pose in this frame."""
-        map_from_enu, body_from_enu = self.map_from_enu(pose), attitude.enu_from_body.T
+        map_from_enu = self.map_from_enu(pose.lat_deg, pose.lon_deg)
+        body_from_enu = attitude.enu_from_body.T
         pose_cov, twist_cov = np.zeros((6, 6)), np.zeros((6, 6))
         pose_cov[:3, :3] = map_from_enu @ pose.position_cov_enu_m2 @ map_from_enu.T
         pose_cov[3:, 3:] = map_from_enu @ attitude.cov_enu_rad2 @ map_from_enu.T

@@ -22,7 +22,8 @@ from rclpy.qos import DurabilityPolicy, QoSProfile
 from rclpy.signals import SignalHandlerOptions
 
 from ctxnav_ros.config import Config
-from ctxnav_ros.errors import CtxnavError
+from ctxnav_ros.errors import ConfigError, CtxnavError
+from ctxnav_ros.io.atlas import open_atlas
 from ctxnav_ros.io.config_file import config_from_dotted, dotted_values, load_config, parameters
 
 _log = logging.getLogger(__name__)
@@ -70,6 +71,12 @@ class BaseNode(Node):
             self._failure = time.monotonic(), cause
             _log.error("skipped one step after %s", cause)
 
+    def required_map(self, name: str) -> Any:
+        """Return the map of this name in `Atlas`, without which the node has nothing to do."""
+        if (opened := getattr(open_atlas(self.config.maps, name), name)) is None:
+            raise ConfigError(f"maps.{name} is not set; launch with {name}:=FILE, or set it")
+        return opened
+
     def clock_s(self) -> float:
         """Return the node's clock, which is zero until simulated time begins."""
         return float(self.get_clock().now().nanoseconds * 1e-9)
@@ -98,7 +105,8 @@ class BaseNode(Node):
             executor.spin_once()
 
     def _declare_config(self) -> Config:
-        given = {name: parameter.value for name, parameter in self._parameter_overrides.items()}
+        # A launch file cannot leave a parameter out, so an empty one counts as not given.
+        given = {name: p.value for name, p in self._parameter_overrides.items() if p.value != ""}
         path = str(given.pop("config_file", ""))
         in_file = dotted_values(load_config(Path(path) if path else None))
         config = config_from_dotted(in_file | given)
@@ -183,6 +191,9 @@ def run_node(make: Callable[[], BaseNode]) -> int:
         node.destroy_node()
     except CtxnavError as error:
         _log.error("%s", error)
+        return 1
+    except ModuleNotFoundError as error:  # a map's reader is imported only if its map is given
+        _log.error("this needs %s: in ctxnav's checkout, run pip install '.[maps]'", error.name)
         return 1
     finally:
         rclpy.shutdown()

@@ -1,14 +1,20 @@
 """The context_classifier node: all evidence in, the context and its GNSS policy out."""
 
+import math
 from typing import Any
 
 from ctxnav import msg
 
 from ctxnav_ros.context.classifier import ContextClassifier
 from ctxnav_ros.gnss.indicators import GnssIndicators
+from ctxnav_ros.io.atlas import open_atlas
 from ctxnav_ros.io.ros.decoder import Decoder
+from ctxnav_ros.io.ros.messages import WHEREABOUTS_TOPIC
 from ctxnav_ros.nodes.base import run_node
+from ctxnav_ros.nodes.cost_layer import CostLayer
 from ctxnav_ros.nodes.stage import StageNode
+
+_GNSS_DUE_S = 1.5
 
 
 class ContextClassifierNode(StageNode):
@@ -25,11 +31,16 @@ class ContextClassifierNode(StageNode):
         self.listen(msg.MotionState, "motion", self._on_motion, wake=True, watched=True)
         self.listen(msg.SkyView, "sky/view", self._on_sky, watched=True)
         self.listen(msg.SceneView, "front/view", self._on_scene, watched=True)
+        self.listen(msg.MapView, "shadow/view", self._on_map_view)
+        self.listen(msg.Whereabouts, WHEREABOUTS_TOPIC, self._on_whereabouts)
+        self._map = open_atlas(self.config.maps, "context_map").context_map
+        self._cost_layer = CostLayer(self, self._map)
         self.start()
 
     def start(self) -> None:
         """Build the classifier."""
-        self._classifier = ContextClassifier(self.config)
+        self._classifier = ContextClassifier(self.config, self._map)
+        self._located_s = math.inf
         # One decoder for both would move the indicators onto the IMU's clock. A context has to
         # keep its epoch's very stamp, by which the localizer pairs the two.
         self._motion_decoder = Decoder(self.config, self.decoder.skipped)
@@ -57,6 +68,19 @@ class ContextClassifierNode(StageNode):
         if view := self.decoder.scene_view(message):
             self._classifier.add_scene(self.on_our_clock(view))
             self.tick(self.now_s() or view.utc_s)
+
+    def _on_map_view(self, message: Any) -> None:
+        if view := self.decoder.map_view(message):
+            self._classifier.add_map_view(view)
+
+    def _on_whereabouts(self, message: Any) -> None:
+        if not (where := self.decoder.whereabouts(message, self.arrival_s)):
+            return
+        self._classifier.add_whereabouts(self.on_our_clock(where))
+        self._located_s = min(self._located_s, where.utc_s)
+        # Without GNSS nothing else tells the time. The first epoch may just be on its way.
+        if self.now_s() is None and where.utc_s - self._located_s > _GNSS_DUE_S:
+            self.tick(where.utc_s)
 
 
 def main() -> int:

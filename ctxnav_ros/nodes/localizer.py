@@ -13,6 +13,7 @@ from tf2_msgs.msg import TFMessage
 from ctxnav_ros import measurements
 from ctxnav_ros.errors import ConfigError
 from ctxnav_ros.io.ros.messages import (
+    AID_TOPIC,
     EPOCH_TOPIC,
     FIELD_TOPIC,
     FIX_TOPIC,
@@ -20,17 +21,23 @@ from ctxnav_ros.io.ros.messages import (
     ODOMETRY_TOPIC,
     PRESSURE_TOPIC,
     STATIC_TOPIC,
+    WHEREABOUTS_TOPIC,
 )
 from ctxnav_ros.localizer.localizer import Localizer
 from ctxnav_ros.nodes.base import run_node
 from ctxnav_ros.nodes.outputs import Outputs
-from ctxnav_ros.nodes.stage import REWIND_S, StageNode
-from ctxnav_ros.results import Attitude, Estimate
+from ctxnav_ros.nodes.stage import CLOCK_GAP_S, REWIND_S, StageNode
+from ctxnav_ros.results import Attitude, Estimate, Whereabouts
 
 _REPORT_S = 1.0  # between the reports of an outage, as between the rows of a trajectory
 _OUTAGE_S = 1.5
 _EARLY_S = 2.0  # a result may overtake the measurement that it stems from
 _CATCH_UP_S = 15.0  # of a longer gap in all inputs, only the start is filled with predictions
+_MATCHERS = {
+    "buildings": "shadow_matcher",
+    "orthophoto": "aerial_matcher",
+    "places": "place_recognizer",
+}
 
 
 class LocalizerNode(StageNode):
@@ -41,14 +48,20 @@ class LocalizerNode(StageNode):
         self._period_s = 1 / self.config.ros.rate_hz
         self._status = self.publisher(msg.LocalizerStatus, "localizer/status")
         self._attitude = self.publisher(msg.Attitude, "localizer/attitude")
+        self._whereabouts = self.publisher(msg.Whereabouts, WHEREABOUTS_TOPIC)
         self._outputs = outputs = Outputs(self)
         decoder = self.decoder
-        self.needs = [
+        gnss = [
             self.measure(NavSatFix, FIX_TOPIC, decoder.fix, self._on_epoch, wake=True),
             self.measure(msg.GnssEpoch, EPOCH_TOPIC, decoder.epoch, self._on_epoch, wake=True),
         ]
-        self.measure(Imu, IMU_TOPIC, self._decode_imu, self._on_imu)
-        self.measure(Odometry, ODOMETRY_TOPIC, self._decode_odometry, self._on_odometry)
+        self._sensors = [
+            *gnss,
+            self.measure(Imu, IMU_TOPIC, self._decode_imu, self._on_imu),
+            self.measure(Odometry, ODOMETRY_TOPIC, self._decode_odometry, self._on_odometry),
+        ]
+        self._aids = self.listen(msg.PositionAid, AID_TOPIC, self._on_aid, wake=True)
+        self.needs = [*gnss, self._aids]
         # Optional, so their silence is reported only once they have spoken.
         self._barometer = self.listen(FluidPressure, PRESSURE_TOPIC, self._on_pressure)
         self._magnetometer = self.listen(MagneticField, FIELD_TOPIC, self._on_field)
@@ -93,10 +106,23 @@ class LocalizerNode(StageNode):
             values["context"] = estimate.context
         if self._static.count:  # the robot has a description, so a gap in it is a mistake
             problems += self._unplaced()
+        problems += self._unused_maps()
         localizer = self._localizer
         values |= {"restarts": localizer.restarts, "late_epochs": localizer.late_epochs}
+        values |= {"aids": self._aids.count, "late_aids": localizer.late_aids}
         values |= {name: f"{value:.4g}" for name, value in localizer.calibration().items()}
         return problems, values | self._outputs.values()
+
+    def _unused_maps(self) -> list[str]:
+        given = {key: name for key, name in _MATCHERS.items() if getattr(self.config.maps, key)}
+        if not (given and self.has_started):
+            return []
+        running = {offer.node_name for offer in self.get_publishers_info_by_topic(self._aids.topic)}
+        return [
+            f"maps.{key} is set, but {name} is not running; launch with {name}:=true"
+            for key, name in given.items()
+            if name not in running
+        ]
 
     def _unplaced(self) -> list[str]:
         config = self.config
@@ -134,6 +160,21 @@ class LocalizerNode(StageNode):
     def _on_odometry(self, odometry: measurements.Odometry) -> None:
         self._prepare(odometry.utc_s)
         self._localizer.add_odometry(odometry)
+
+    def _on_aid(self, message: Any) -> None:
+        if not (aid := self.decoder.aid(message, self.arrival_s)):
+            return
+        ahead_s = aid.utc_s - (self.now_s() or aid.utc_s)
+        if all(sensor.silent for sensor in self._sensors):  # then the aids alone tell the time
+            if (step_s := (self.stream.newest_s or 0.0) - aid.utc_s) > CLOCK_GAP_S:
+                self.rewind(f"the stamps of {self._aids.topic}", step_s)
+            self.stream.observe(aid.utc_s, self.arrival_s)
+        elif ahead_s > _EARLY_S:
+            self.decoder.skipped["position aids from the future"] += 1
+            return
+        self._prepare(aid.utc_s)
+        self._localizer.add_aid(aid)
+        self.tick(self.now_s() or aid.utc_s)
 
     def _on_pressure(self, message: Any) -> None:
         self._barometer.watched = True
@@ -189,6 +230,8 @@ class LocalizerNode(StageNode):
     def _report(self, estimate: Estimate) -> None:
         self._report_s = max(self._report_s, estimate.utc_s)
         self._outputs.report(estimate)
+        if self._whereabouts.get_subscription_count() and (where := Whereabouts.of(estimate)):
+            self._whereabouts.publish(self.encoder.stamped(where))
         localizer = self._localizer
         self._status.publish(
             self.encoder.status(estimate, localizer.restarts, localizer.late_epochs)

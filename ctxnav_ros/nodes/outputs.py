@@ -14,7 +14,7 @@ from ctxnav_ros.frames.body import BodyState
 from ctxnav_ros.frames.heading import Heading, HeadingSource
 from ctxnav_ros.frames.map_frame import DatumLatch, MapFrame
 from ctxnav_ros.frames.odom import FRESH_S, OdomPose
-from ctxnav_ros.io.ros.messages import stamp_s
+from ctxnav_ros.io.ros.messages import DATUM_TOPIC, placement, stamp_s
 from ctxnav_ros.measurements import Array
 from ctxnav_ros.nodes.geometry import rigid, set_quaternion, set_xyz
 from ctxnav_ros.nodes.nav2 import Nav2Services
@@ -38,7 +38,7 @@ class Outputs:
         self._odometry = node.publisher(Odometry, "odometry/filtered")
         self._autopilot = node.publisher(Odometry, "odometry/autopilot")
         self._fix = node.publisher(NavSatFix, "gps/filtered")
-        self._datum = node.publisher(NavSatFix, "gps/datum", depth=1, latched=True)
+        self._datum = node.publisher(NavSatFix, DATUM_TOPIC, depth=1, latched=True)
         self._message = Odometry()  # reused: building one costs more than filling it in
         self._nav2 = Nav2Services(node) if self._config.nav2_services else None
         self._views = Views(node)
@@ -59,7 +59,7 @@ class Outputs:
 
     def add_initial_pose(self, message: Any) -> None:
         """Take the heading from RViz's arrow. The position is for GNSS to say."""
-        pose = rigid(message.pose.pose.position, message.pose.pose.orientation)
+        pose = rigid(placement(message.pose.pose.position, message.pose.pose.orientation))
         variance = float(message.pose.covariance[35])
         if pose is None or message.header.frame_id not in ("", self._config.map_frame):
             _log.warning("initialpose ignored: not a pose in the frame %s", self._config.map_frame)

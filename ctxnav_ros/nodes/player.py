@@ -18,6 +18,7 @@ from tf2_msgs.msg import TFMessage
 
 from ctxnav_ros.errors import InputError
 from ctxnav_ros.io.recording import open_recording
+from ctxnav_ros.io.ros.camera_messages import COMPRESSED, image_topic, info_topic
 from ctxnav_ros.io.ros.encoder import Encoder
 from ctxnav_ros.io.ros.messages import (
     EPOCH_TOPIC,
@@ -29,7 +30,7 @@ from ctxnav_ros.io.ros.messages import (
     STATIC_TOPIC,
     stamp_s,
 )
-from ctxnav_ros.measurements import SAME_EPOCH_S, GnssEpoch, Measurement, Mounting
+from ctxnav_ros.measurements import SAME_EPOCH_S, Camera, GnssEpoch, Measurement, Mounting
 from ctxnav_ros.nodes.base import BaseNode, run_node
 from ctxnav_ros.sim.drive import Drive
 from ctxnav_ros.sim.scenario import Scenario
@@ -60,6 +61,11 @@ class Player(BaseNode):
         self._measurements = self._open()
         self._outputs = {topic: self.publisher(kind, topic) for topic, kind in STREAMS.items()}
         self._outputs[STATIC_TOPIC] = self.publisher(TFMessage, STATIC_TOPIC, latched=True)
+        self._cameras: dict[str, str] = {}  # a camera's topics all follow its remapped images
+        for usual in map(image_topic, Camera):
+            given = self.resolve_topic_name(usual)
+            self._cameras |= {usual: given, usual + COMPRESSED: given + COMPRESSED}
+            self._cameras[info_topic(usual)] = info_topic(given)
         self._tf = self.publisher(TFMessage, "/tf")
         self._clock_output = self.publisher(Clock, "/clock", depth=1)
         self._answered_s: dict[type, float] = {}
@@ -135,7 +141,7 @@ class Player(BaseNode):
             if topic == ODOMETRY_TOPIC:
                 self._tf.publish(TFMessage(transforms=[_transform(message)]))
             if topic not in self._outputs:  # a camera's node listens to whichever topic it finds
-                self._outputs[topic] = self.publisher(type(message), topic, depth=1)
+                self._outputs[topic] = self.publisher(type(message), self._cameras[topic], depth=1)
             self._outputs[topic].publish(message)
 
     def _wait_for_stamp(self, utc_s: float, began: tuple[float, float]) -> None:

@@ -67,6 +67,11 @@ class StageNode(BaseNode):
     def tick(self, utc_s: float) -> None:
         """Let time pass. Called in real time, with the present in the stamps' time."""
 
+    @property
+    def has_started(self) -> bool:
+        """Whether the other nodes have had time to be heard of."""
+        return time.monotonic() - self._started_s > SILENT_S
+
     def now_s(self) -> float | None:
         """Return the present in the stamps' time, or None before the first measurement."""
         return self.stream.now_s(self.arrival_s)
@@ -127,7 +132,7 @@ class StageNode(BaseNode):
             if item is None:
                 return
             if item.utc_s < source.stamp_s - REWIND_S:
-                self._rewind(f"the stamps of {source.topic}", source.stamp_s - item.utc_s)
+                self.rewind(f"the stamps of {source.topic}", source.stamp_s - item.utc_s)
             source.stamp_s = item.utc_s
             source.lag_s = (self.stream.newest_s or item.utc_s) - item.utc_s
             self.stream.observe(item.utc_s, self.arrival_s)
@@ -136,12 +141,21 @@ class StageNode(BaseNode):
         source = self.listen(kind, topic, handle, wake=wake, watched=True)
         return source
 
+    def rewind(self, what: str, step_s: float) -> None:
+        """Forget the past, because time has stepped back."""
+        _log.warning("%s stepped back by %.1f s: starting afresh", what, step_s)
+        self._rewinds += 1
+        self.stream = StreamClock()
+        for source in self._inputs:
+            source.stamp_s, source.lag_s = -math.inf, 0.0
+        self.decoder.reset()
+        self.start()
+
     def health(self) -> tuple[list[str], dict[str, object]]:
         """Name the inputs that are silent or late, and clocks that disagree."""
         max_lag_s = self.config.localizer.max_latency_s
         problems = [problem for source in self._inputs if (problem := source.problem(max_lag_s))]
-        waited = time.monotonic() - self._started_s > SILENT_S
-        if waited and self.needs and not any(source.count for source in self.needs):
+        if self.has_started and self.needs and not any(source.count for source in self.needs):
             topics = " or ".join(source.topic for source in self.needs)
             problems.append(f"{topics} silent: nothing received yet")
         now_s = self.now_s()
@@ -185,7 +199,7 @@ class StageNode(BaseNode):
     def _follow_clock(self) -> None:
         clock_s = self.clock_s()
         if clock_s < self.arrival_s - REWIND_S:
-            self._rewind("the clock", self.arrival_s - clock_s)
+            self.rewind("the clock", self.arrival_s - clock_s)
         elif clock_s and not self.arrival_s:  # arrivals before simulated time began say nothing
             self.decoder.reset()
         self.arrival_s = clock_s
@@ -202,12 +216,3 @@ class StageNode(BaseNode):
             source.count += 1
             source.heard_s = time.monotonic()  # each time: a long backlog is no silence
             self.guarded(source.handle, message)
-
-    def _rewind(self, what: str, step_s: float) -> None:
-        _log.warning("%s stepped back by %.1f s: starting afresh", what, step_s)
-        self._rewinds += 1
-        self.stream = StreamClock()
-        for source in self._inputs:
-            source.stamp_s, source.lag_s = -math.inf, 0.0
-        self.decoder.reset()
-        self.start()

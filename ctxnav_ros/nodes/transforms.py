@@ -3,12 +3,12 @@
 from typing import Any
 
 from geometry_msgs.msg import TransformStamped
-from gtsam import Pose3, Rot3
+from gtsam import Pose3
 from tf2_msgs.msg import TFMessage
 
 from ctxnav_ros.frames.body import BodyState
 from ctxnav_ros.frames.odom import FRESH_S, OdomPose, map_from_odom
-from ctxnav_ros.io.ros.messages import frame_name, stamp_s
+from ctxnav_ros.io.ros.messages import frame_name, placement, stamp_s
 from ctxnav_ros.nodes.geometry import rigid, set_quaternion, set_xyz
 from ctxnav_ros.nodes.inputs import SILENT_S
 from ctxnav_ros.nodes.stage import StageNode
@@ -53,9 +53,9 @@ class Transforms:
         """Return the odometry's newest pose, if that is near the given time."""
         # The topic may be raw wheels where a filter owns the transform: never mix the two.
         if message := self._from_tf:
-            pose = rigid(message.transform.translation, message.transform.rotation)
+            pose = rigid(placement(message.transform.translation, message.transform.rotation))
         elif message := self._from_topic:
-            pose = rigid(message.pose.pose.position, message.pose.pose.orientation)
+            pose = rigid(placement(message.pose.pose.position, message.pose.pose.orientation))
         else:
             return None
         odom_s = stamp_s(message.header.stamp)
@@ -103,8 +103,7 @@ class Transforms:
     def _body_from(self, frame: str) -> Pose3 | None:
         if frame in ("", self._config.base_frame):
             return Pose3()
-        static = self._node.decoder.body_from(frame)
-        return None if static is None else Pose3(Rot3(static[0]), static[1])
+        return rigid(self._node.decoder.body_from(frame))
 
     def _send(self, utc_s: float, child: str, map_from_child: Pose3) -> None:
         transform = self._transform

@@ -10,13 +10,13 @@ import numpy as np
 from geometry_msgs.msg import Point, PoseStamped
 from gtsam import Rot3
 from nav_msgs.msg import Path
-from std_msgs.msg import ColorRGBA
 from visualization_msgs.msg import Marker, MarkerArray
 
 from ctxnav_ros.frames.body import BodyState
 from ctxnav_ros.geodesy import direction_enu
-from ctxnav_ros.measurements import Array
+from ctxnav_ros.io.colours import CONTEXT_RGB_HEX
 from ctxnav_ros.nodes.geometry import set_quaternion, set_xyz
+from ctxnav_ros.nodes.markers import colour, drawing, points
 from ctxnav_ros.nodes.stage import StageNode
 from ctxnav_ros.results import ContextLabel, Estimate, SatelliteWeights
 
@@ -25,32 +25,10 @@ _CRUMB_PERIOD_S, _CRUMB_SPACING_M = 1.0, 0.2
 _RAY_M = 25.0
 _ANGLES_RAD = np.linspace(0, math.tau, 37)
 _UNIT_CIRCLE = np.column_stack([np.cos(_ANGLES_RAD), np.sin(_ANGLES_RAD), 0 * _ANGLES_RAD])
-_COLOURS = {  # as in the report
-    ContextLabel.OPEN_SKY: "45aee8",
-    ContextLabel.SUBURBAN: "f0c33c",
-    ContextLabel.DENSE_URBAN: "f28a2e",
-    ContextLabel.URBAN_CANYON: "d1382f",
-    ContextLabel.LIGHT_INDOOR: "b79ce0",
-    ContextLabel.DEEP_INDOOR: "55318f",
-    ContextLabel.LIGHT_FOREST: "96cf6b",
-    ContextLabel.DENSE_FOREST: "1f7f45",
-    ContextLabel.WATER: "1c4fa1",
-    ContextLabel.UNKNOWN: "a3adb9",
-}
-
-
-def _colour(red: float, green: float, blue: float) -> Any:
-    return ColorRGBA(r=red, g=green, b=blue, a=1.0)
-
-
 _CONTEXT_COLOURS = {
-    label: _colour(*(byte / 255 for byte in bytes.fromhex(code)))
-    for label, code in _COLOURS.items()
+    label: colour(*(byte / 255 for byte in bytes.fromhex(code)))
+    for label, code in CONTEXT_RGB_HEX.items()
 }
-
-
-def _points(rows: Array) -> list[Any]:
-    return [Point(x=x, y=y, z=z) for x, y, z in rows.tolist()]
 
 
 @dataclass
@@ -112,7 +90,7 @@ class Views:
             self._path.publish(Path(header=header, poses=[crumb.pose for crumb in crumbs]))
 
     def _track(self) -> Any:
-        track = _line("track", Marker.LINE_STRIP, 0.6)
+        track = drawing("track", Marker.LINE_STRIP, 0.6)
         track.points = [crumb.pose.pose.position for crumb in self._crumbs]
         track.colors = [_CONTEXT_COLOURS[crumb.context] for crumb in self._crumbs]
         return track
@@ -122,8 +100,8 @@ class Views:
             return [
                 Marker(ns=name, action=Marker.DELETE) for name in ("bound", "label", "satellites")
             ]
-        bound = _line("bound", Marker.LINE_STRIP, 0.15)
-        bound.points = _points(_UNIT_CIRCLE * estimate.pose.hpl_m)
+        bound = drawing("bound", Marker.LINE_STRIP, 0.15)
+        bound.points = points(_UNIT_CIRCLE * estimate.pose.hpl_m)
         label = Marker(ns="label", type=Marker.TEXT_VIEW_FACING, text=str(estimate.context))
         label.color, label.scale.z = _CONTEXT_COLOURS[estimate.context], 3.0
         markers = [bound, label, self._rays()]
@@ -133,18 +111,12 @@ class Views:
         return markers
 
     def _rays(self) -> Any:
-        rays = _line("satellites", Marker.LINE_LIST, 0.15)
+        rays = drawing("satellites", Marker.LINE_LIST, 0.15)
         if sky := self.satellites:
             ends_m = _RAY_M * direction_enu(sky.elevation_deg, sky.azimuth_deg)
             known = np.isfinite(ends_m).all(axis=1)
-            for end, weight in zip(_points(ends_m[known]), sky.weight[known].tolist(), strict=True):
+            for end, weight in zip(points(ends_m[known]), sky.weight[known].tolist(), strict=True):
                 rays.points += [Point(), end]
-                rays.colors += 2 * [_colour(min(1.0, 2 - 2 * weight), min(1.0, 2 * weight), 0.1)]
+                rays.colors += 2 * [colour(min(1.0, 2 - 2 * weight), min(1.0, 2 * weight), 0.1)]
         rays.action = Marker.ADD if rays.points else Marker.DELETE
         return rays
-
-
-def _line(name: str, kind: int, width_m: float) -> Any:
-    marker = Marker(ns=name, type=kind, color=_colour(1.0, 1.0, 1.0))
-    marker.scale.x = width_m
-    return marker

@@ -11,8 +11,11 @@ from rclpy.parameter import Parameter
 from ruamel.yaml import YAML
 
 from benchmarks.live_launch import Executable, read_launch
+from benchmarks.live_maps import save_buildings
 from ctxnav_ros.config import Config
 from ctxnav_ros.io.config_file import load_config, parameters
+from ctxnav_ros.sim.drive import Drive
+from ctxnav_ros.sim.scenario import Scenario
 
 SHARE = Path(get_package_share_directory("ctxnav"))
 NEEDS = {
@@ -114,12 +117,15 @@ def test_replay_plays_the_bag_with_a_clock_that_every_node_follows():
     assert command.startswith("ros2 bag play $(var bag) --clock")
 
 
-def test_rviz_uses_stock_displays_on_topics_that_exist(ros):
+def test_rviz_uses_stock_displays_on_topics_that_exist(ros, tmp_path):
     manager = YAML().load(SHARE / "config/ctxnav.rviz")["Visualization Manager"]
     assert all(d["Class"].startswith("rviz_default_plugins/") for d in manager["Displays"])
-    ros.launch("ctxnav.launch.xml", ["localizer", "sky_segmenter"], cameras="true")
+    buildings = save_buildings(tmp_path / "buildings.geojson", Drive(Scenario()).buildings())
+    only = ["localizer", "sky_segmenter", "shadow_matcher", "context_classifier"]
+    ros.launch("ctxnav.launch.xml", only, cameras="true", buildings=buildings)
     for display in (d for d in manager["Displays"] if "Topic" in d):
         topic = display["Topic"]["Value"]
         ros.wait(lambda topic=topic: ros.probe.count_publishers(topic), topic)
         (publisher,) = ros.probe.get_publishers_info_by_topic(topic)
-        assert publisher.topic_type.rpartition("/")[2] == display["Class"].rpartition("/")[2]
+        shown = display["Class"].rpartition("/")[2].replace("Map", "OccupancyGrid")
+        assert publisher.topic_type.rpartition("/")[2] == shown

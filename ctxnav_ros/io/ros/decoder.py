@@ -10,7 +10,7 @@ from typing import Concatenate, ParamSpec, TypeVar
 
 import numpy as np
 
-from ctxnav_ros.config import Config
+from ctxnav_ros.config import Config, Vector
 from ctxnav_ros.gnss.indicators import GnssIndicators
 from ctxnav_ros.io.limits import FIELD_T, MAX_ACCEL_MPS2, MAX_TURN_RADPS, PRESSURE_PA
 from ctxnav_ros.io.ros import camera_messages, gnss_messages, stage_messages
@@ -18,6 +18,7 @@ from ctxnav_ros.io.ros.clocks import MAX_DISORDER_S, OTHER_CLOCK_S, ClockOffset,
 from ctxnav_ros.io.ros.messages import (
     UNMEASURED_VARIANCE,
     Message,
+    Placement,
     UnusableError,
     frame_name,
     rotation_matrix,
@@ -25,7 +26,7 @@ from ctxnav_ros.io.ros.messages import (
     xyz,
 )
 from ctxnav_ros.io.ros.odometry import OdometryReader
-from ctxnav_ros.io.ros.static_frames import Placement, StaticFrames
+from ctxnav_ros.io.ros.static_frames import StaticFrames
 from ctxnav_ros.measurements import (
     Array,
     Camera,
@@ -38,7 +39,16 @@ from ctxnav_ros.measurements import (
     Odometry,
     Pressure,
 )
-from ctxnav_ros.results import Attitude, Context, MotionState, SceneView, SkyView
+from ctxnav_ros.results import (
+    Attitude,
+    Context,
+    MapView,
+    MotionState,
+    PositionAid,
+    SceneView,
+    SkyView,
+    Whereabouts,
+)
 
 _LOG = logging.getLogger(__name__)
 
@@ -51,6 +61,7 @@ _EPOCH_TOPIC_SILENT_S = 2.0
 _GRAVITY_MPS2 = (4.9, 19.6)  # the mean specific force of anything that drives, walks or flies
 _GRAVITY_SAMPLES = (10, 2000)  # the fewest and the most in that mean
 _MAX_LEVER_ARM_M = 500.0
+_BY_EPOCH = ("GNSS", "indicator", "motion", "whereabouts")  # streams that may repeat a stamp
 _TURNED_FRAMES = ("optical", "_frd", "_ned")  # by REP 103, x is not forward or z is not up
 
 
@@ -92,7 +103,7 @@ class Decoder:
         self._skew_s: float | None = None  # the stages' clock less that of the arrivals
         self._lead_s: float | None = None  # the latest stamp of a main input, less its arrival
         self._orders: dict[str, StampOrder] = defaultdict(StampOrder)
-        self._orders |= {name: StampOrder(True) for name in ("GNSS", "indicator", "motion")}
+        self._orders |= {name: StampOrder(True) for name in _BY_EPOCH}
         self._odometry = OdometryReader()
         self._recent_parts: list[tuple[float, ...]] = []
         self._epoch_arrival_s = self._epoch_fix_arrival_s = -math.inf
@@ -260,6 +271,31 @@ class Decoder:
     def attitude(self, message: Message) -> Attitude:
         """Decode a ctxnav/Attitude."""
         return _result(stage_messages.read_attitude, message, "attitudes")
+
+    @_counting_drops
+    def map_view(self, message: Message) -> MapView:
+        """Decode a ctxnav/MapView."""
+        return _result(stage_messages.read_map_view, message, "map views")
+
+    @_counting_drops
+    def whereabouts(self, message: Message, now_s: float) -> Whereabouts:
+        """Decode a ctxnav/Whereabouts."""
+        whereabouts = _result(stage_messages.read_whereabouts, message, "whereabouts")
+        self._check_order("whereabouts", whereabouts.utc_s, now_s)
+        return whereabouts
+
+    @_counting_drops
+    def aid(self, message: Message, now_s: float) -> PositionAid:
+        """Decode a ctxnav/PositionAid. Each source has an order of its own."""
+        aid = _result(stage_messages.read_aid, message, "position aids")
+        utc_s = aid.utc_s or self.host_s(now_s)
+        self._check_order(f"{aid.source} aid", utc_s, now_s)
+        return replace(aid, utc_s=utc_s)
+
+    @_counting_drops
+    def datum(self, message: Message) -> Vector:
+        """Decode the origin of the map frame."""
+        return _result(stage_messages.read_datum, message, "datums")
 
     def transforms(self, message: Message) -> None:
         """Take a tf2_msgs/TFMessage of static transforms."""

@@ -23,9 +23,29 @@ from ctxnav_ros.measurements import (
     Odometry,
     Pressure,
 )
-from ctxnav_ros.results import Attitude, Context, Estimate, MotionState, SceneView, SkyView
+from ctxnav_ros.results import (
+    Attitude,
+    Context,
+    Estimate,
+    MapView,
+    MotionState,
+    PositionAid,
+    SceneView,
+    SkyView,
+    Whereabouts,
+)
 
-_Result = GnssIndicators | MotionState | Context | SkyView | SceneView | Attitude
+_Result = (
+    GnssIndicators
+    | MotionState
+    | Context
+    | SkyView
+    | SceneView
+    | Attitude
+    | MapView
+    | PositionAid
+    | Whereabouts
+)
 
 IMU_FRAME = "imu_link"
 

@@ -13,16 +13,19 @@ from ctxnav_ros.measurements import Array
 Message = Any
 # Given a type such as "std_msgs/Header" and some of its fields, with lists for arrays.
 Factory = Callable[..., Message]
+Placement = tuple[Array, Array]  # rotation and translation: v_outer = rotation @ v + translation
 
 EPOCH_TOPIC, FIX_TOPIC, IMU_TOPIC, ODOMETRY_TOPIC = "gnss/epoch", "gps/fix", "imu/data", "odom"
 PRESSURE_TOPIC, FIELD_TOPIC = "pressure", "imu/mag"
 STATIC_TOPIC = "/tf_static"
+AID_TOPIC, WHEREABOUTS_TOPIC, DATUM_TOPIC = "position_aid", "localizer/whereabouts", "gps/datum"
 EPOCH, FIX, IMU = "ctxnav/GnssEpoch", "sensor_msgs/NavSatFix", "sensor_msgs/Imu"
 ODOMETRY, TRANSFORMS = "nav_msgs/Odometry", "tf2_msgs/TFMessage"
 PRESSURE, FIELD = "sensor_msgs/FluidPressure", "sensor_msgs/MagneticField"
 
 # Drivers mark what they do not measure with a variance from about here upward.
 UNMEASURED_VARIANCE = 1e3
+_MAX_OFFSET_M = 1e8  # lets a frame at the Earth's centre pass
 
 
 class UnusableError(Exception):
@@ -72,3 +75,10 @@ def rotation_matrix(quaternion: Message) -> Array | None:
         [x * z - y * w, y * z + x * w, -x * x - y * y],
     ]
     return np.eye(3) + 2 / length**2 * np.array(half, dtype=np.float64)
+
+
+def placement(position: Message, quaternion: Message) -> Placement | None:
+    """Return the rigid transform that these fields describe, or None if they describe none."""
+    is_near = math.hypot(position.x, position.y, position.z) < _MAX_OFFSET_M  # NaN fails too
+    rotation = rotation_matrix(quaternion)
+    return (rotation, xyz(position)) if is_near and rotation is not None else None

@@ -8,16 +8,14 @@ from ctxnav_ros.io.limits import MAX_SPEED_MPS, MAX_TURN_RADPS
 from ctxnav_ros.io.ros.messages import (
     UNMEASURED_VARIANCE,
     Message,
+    Placement,
     UnusableError,
-    rotation_matrix,
-    xyz,
+    placement,
 )
-from ctxnav_ros.io.ros.static_frames import Placement
 from ctxnav_ros.measurements import Array, Mask, Odometry
 
 _LIMITS = np.repeat([MAX_SPEED_MPS, MAX_TURN_RADPS], 3)
 _FORWARD_AND_YAW = np.array([True, False, False, False, False, True])
-_MAX_POSITION_M = 1e8
 _MAX_POSE_STEP_S = 1.5
 _MAX_POSE_ACCEL_MPS2 = 30.0  # a sharper change is the jump of an odometry that has relocalized
 _POSE_JITTER_MPS = 1.0
@@ -64,10 +62,10 @@ class OdometryReader:
 
     def _pose_rates(self, stated: Message, utc_s: float) -> Array | None:
         """Return the rates since the last pose, for an odometry that leaves its twist at zero."""
-        rotation, position_m = rotation_matrix(stated.pose.orientation), xyz(stated.pose.position)
         earlier, self._pose = self._pose, None
-        if rotation is None or not (np.abs(position_m) < _MAX_POSITION_M).all():
+        if (place := placement(stated.pose.position, stated.pose.orientation)) is None:
             return None
+        rotation, position_m = place
         self._pose = utc_s, rotation, position_m
         if earlier is None or not 0 < (step_s := utc_s - earlier[0]) < _MAX_POSE_STEP_S:
             self._pose_velocity_mps = None

@@ -6,12 +6,22 @@ from dataclasses import fields, replace
 import numpy as np
 
 from ctxnav_ros.gnss.indicators import GnssIndicators
-from ctxnav_ros.io.limits import MAX_SPEED_MPS
+from ctxnav_ros.io.limits import MAX_HEIGHT_M, MAX_SIGMA_M, MAX_SPEED_MPS
 from ctxnav_ros.io.ros.gnss_messages import check_rows
 from ctxnav_ros.io.ros.messages import Message
 from ctxnav_ros.io.ros.records import from_message
 from ctxnav_ros.measurements import Array, FixQuality
-from ctxnav_ros.results import Attitude, Context, ContextLabel, MotionState, SceneView, SkyView
+from ctxnav_ros.results import (
+    Attitude,
+    Context,
+    ContextLabel,
+    MapView,
+    MotionState,
+    PositionAid,
+    SceneView,
+    SkyView,
+    Whereabouts,
+)
 
 _MAX_INDICATOR = 1e30  # its square is still finite
 _SCENES = 5
@@ -89,6 +99,61 @@ def read_attitude(message: Message) -> Attitude:
     if not (_are_shares(np.abs(rotation)) and _are_shares(sizes / _MAX_SCALE)):
         raise ValueError(attitude)
     return replace(attitude, enu_from_body=rotation)
+
+
+def read_map_view(message: Message) -> MapView:
+    """Return a ctxnav/MapView."""
+    view = from_message(MapView, message)
+    check_rows(view.sats, view.los_probability)
+    if not _are_shares(view.los_probability):
+        raise ValueError(view)
+    return view
+
+
+def read_whereabouts(message: Message) -> Whereabouts:
+    """Return a ctxnav/Whereabouts."""
+    where = from_message(Whereabouts, message)
+    is_sound = (
+        _is_on_earth(where.lat_deg, where.lon_deg, where.height_m)
+        and _are_shares(np.abs(where.velocity_enu_mps.reshape(3)) / MAX_SPEED_MPS)
+        and _are_shares(np.array([where.hpl_m, where.velocity_sigma_mps]) / MAX_SIGMA_M)
+    )
+    if not is_sound:
+        raise ValueError(where)
+    return where
+
+
+def read_aid(message: Message) -> PositionAid:
+    """Return a ctxnav/PositionAid. A height or heading whose sigma is zero is not measured."""
+    aid = from_message(PositionAid, message)
+    (east_m2, cross_m2), (mirrored_m2, north_m2) = aid.cov_en_m2.reshape(2, 2).tolist()
+    if not 0 < aid.height_sigma_m < MAX_SIGMA_M:
+        aid = replace(aid, height_m=math.nan, height_sigma_m=math.nan)
+    if not 0 < aid.heading_sigma_deg < 360:
+        aid = replace(aid, heading_deg=math.nan, heading_sigma_deg=math.nan)
+    is_sound = (
+        _is_on_earth(aid.lat_deg, aid.lon_deg, 0.0 if math.isnan(aid.height_m) else aid.height_m)
+        and all(0 < variance_m2 < MAX_SIGMA_M**2 for variance_m2 in (east_m2, north_m2))
+        and cross_m2 * cross_m2 < east_m2 * north_m2
+        and abs(cross_m2 - mirrored_m2) < 1e-6 * (east_m2 + north_m2)
+        and 0 <= aid.novelty <= 1
+        and not abs(aid.heading_deg) > 360
+    )
+    if not is_sound:
+        raise ValueError(aid)
+    return replace(aid, cov_en_m2=aid.cov_en_m2.reshape(2, 2))
+
+
+def read_datum(message: Message) -> tuple[float, float, float]:
+    """Return the latitude, longitude and height in the localizer's sensor_msgs/NavSatFix."""
+    datum = message.latitude, message.longitude, message.altitude
+    if not _is_on_earth(*datum):
+        raise ValueError(datum)
+    return datum
+
+
+def _is_on_earth(lat_deg: float, lon_deg: float, height_m: float) -> bool:
+    return abs(lat_deg) <= 90 and abs(lon_deg) <= 360 and abs(height_m) < MAX_HEIGHT_M
 
 
 def _are_shares(values: Array) -> bool:

@@ -2,12 +2,8 @@
 
 import numpy as np
 
-from ctxnav_ros.io.ros.messages import Message, UnusableError, frame_name, rotation_matrix, xyz
-from ctxnav_ros.measurements import Array
+from ctxnav_ros.io.ros.messages import Message, Placement, UnusableError, frame_name, placement
 
-Placement = tuple[Array, Array]  # rotation and translation: v_outer = rotation @ v + translation
-
-_MAX_OFFSET_M = 1e8  # lets a frame at the Earth's centre pass
 _MAX_FRAMES = 10_000
 
 
@@ -22,12 +18,11 @@ class StaticFrames:
     def add(self, stamped: Message) -> None:
         """Take one TransformStamped. As in tf2, it replaces its child's earlier one."""
         parent, child = frame_name(stamped.header.frame_id), frame_name(stamped.child_frame_id)
-        rotation = rotation_matrix(stamped.transform.rotation)
-        offset_m = xyz(stamped.transform.translation)
+        place = placement(stamped.transform.translation, stamped.transform.rotation)
         is_named = parent and child and parent != child and len(self._parents) < _MAX_FRAMES
-        if rotation is None or not is_named or not np.all(np.abs(offset_m) < _MAX_OFFSET_M):
+        if place is None or not is_named:
             raise UnusableError("impossible static transforms")
-        self._parents[child] = parent, (rotation, offset_m)
+        self._parents[child] = parent, place
         self._placed = None
 
     def body_from(self, frame_id: str) -> Placement | None:

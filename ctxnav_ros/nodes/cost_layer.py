@@ -1,0 +1,35 @@
+"""The context map as an OccupancyGrid, which Nav2's static layer reads as costs."""
+
+import array
+from typing import TYPE_CHECKING, Any
+
+from nav_msgs.msg import OccupancyGrid
+from sensor_msgs.msg import NavSatFix
+
+from ctxnav_ros.io.ros.messages import DATUM_TOPIC
+from ctxnav_ros.nodes.stage import StageNode
+
+if TYPE_CHECKING:
+    from ctxnav_ros.maps.context_map import ContextMap
+
+
+class CostLayer:
+    """Publishes the grid, latched, as soon as the map frame has an origin, and for each new one."""
+
+    def __init__(self, node: StageNode, context_map: "ContextMap | None") -> None:
+        self._node, self._map = node, context_map
+        self._output = node.publisher(OccupancyGrid, "context/cost", depth=1, latched=True)
+        self._datum: object = None
+        node.listen(NavSatFix, DATUM_TOPIC, self._on_datum, latched=True)
+
+    def _on_datum(self, message: Any) -> None:
+        datum = self._node.decoder.datum(message)
+        if self._map is None or datum is None or datum == self._datum:
+            return
+        self._datum, cells = datum, self._map.cost_grid(*datum[:2])
+        grid = OccupancyGrid(header=message.header, data=array.array("b", cells.cost.tobytes()))
+        info, corner = grid.info, grid.info.origin.position
+        info.map_load_time, info.resolution = message.header.stamp, float(cells.resolution_m)
+        info.height, info.width = cells.cost.shape
+        corner.x, corner.y = float(cells.west_m), float(cells.south_m)
+        self._output.publish(grid)
