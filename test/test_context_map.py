@@ -98,8 +98,10 @@ def test_the_command_writes_a_geotiff_that_any_gis_reads(tmp_path):
     assert (in_open[ERROR], in_canyon[ERROR]) == pytest.approx((1.0, 9.9), abs=0.05)
     assert np.isnan(aside).all()
     assert set(known) == {1}
-    refused = ctxnav("map", "context", run, "--out", run / RAYS)
-    assert (refused.returncode, "would be overwritten" in refused.stderr) == (1, True)
+    (run / "trajectory.csv").write_text("utc_s")
+    for name in (RAYS, "trajectory.csv"):
+        refused = ctxnav("map", "context", run, "--out", run / name)
+        assert (refused.returncode, "would be overwritten" in refused.stderr) == (1, True)
 
 
 def test_a_pass_counts_by_its_length_and_not_by_its_epochs(tmp_path):

@@ -49,12 +49,12 @@ def map_photo(photo: Orthophoto, cover: LandCover) -> tuple[Grid, Iterator[tuple
             f"{photo.name}: covers {area_km2:,.0f} square km, over the limit of"
             f" {MAX_AREA_KM2:,.0f}; cut out the area you need"
         )
-    rim = [photo.to_lat_lon(x, y) for x in (west_m, 0.0, east_m) for y in (south_m, north_m)]
-    lat_deg, lon_deg = np.transpose(rim)
+    rim_m = np.array([(x, y) for x in (west_m, 0.0, east_m) for y in (south_m, north_m)])
+    lat_deg, lon_deg = np.transpose([photo.plane.to_geodetic(point_m) for point_m in rim_m])
     grid = Grid.around(lat_deg, lon_deg, CELL_M, 0.0)
 
     def on_photo(row: float, column: float) -> Array:
-        return photo.to_grid(*grid.place(row, column))
+        return photo.plane.from_geodetic(*grid.place(row, column))
 
     tiles = Patch(0, 0, grid.rows, grid.columns).tiles()
     return grid, ((tile, _bands(photo, cover, tile.centres(on_photo))) for tile in tiles)
