@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from ctxnav_ros.io import csv_inputs, frames_csv, receiver_log, rinex, rinex_navigation
+from ctxnav_ros.io import csv_inputs, frames_csv, gnss_logger, receiver_log, rinex, rinex_navigation
 from ctxnav_ros.io.csv_kinds import CSV_KINDS
 from ctxnav_ros.io.reading import Reading
 from ctxnav_ros.io.ros import bag_formats
@@ -30,6 +30,7 @@ class Adapter:
 ADAPTERS = (
     Adapter("rinex observations", rinex.is_observations, rinex.read_rinex),
     Adapter(NAVIGATION, rinex_navigation.is_navigation, None, has_position=False),
+    Adapter("gnsslogger", gnss_logger.is_log, gnss_logger.read_logs),
     Adapter(FRAMES, frames_csv.is_frames, frames_csv.read_frames, has_position=False),
     *(
         Adapter(

@@ -13,7 +13,7 @@ from ctxnav_ros.io.reading import is_archive, read_head, why_unreadable
 
 _LOG = logging.getLogger(__name__)
 
-_FORMATS = "RINEX, UBX, NMEA, RTCM 3, a ROS bag, or a CSV table with the column utc_s"
+_FORMATS = "RINEX, UBX, NMEA, RTCM 3, GnssLogger, a ROS bag, or a CSV table with the column utc_s"
 _TABLES = "fix, satellites, signals, imu, wheel, pressure, magnetometer or frames"
 _RESULT = "is a result of ctxnav; give only recordings as input"
 _TRUTH = re.compile(r"(ground.?)?truth", re.IGNORECASE)
