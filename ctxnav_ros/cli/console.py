@@ -1,9 +1,11 @@
 """What the commands show in the terminal. Names from the user are never taken for markup."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+import typer
 from rich import box
 from rich.console import Console
 from rich.progress import Progress
@@ -12,6 +14,7 @@ from rich.table import Table
 from ctxnav_ros.io.run_folder import REPORT
 
 _WIDE = 400  # a pipe or a log has no right edge at which to wrap
+_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f]")
 
 
 @contextmanager
@@ -30,18 +33,31 @@ def print_results(summary: Iterable[tuple[str, str]], folder: Path) -> None:
     table.add_column(style="bold", no_wrap=True)
     table.add_column(overflow="fold")
     for row in [*summary, ("Report", str(folder / REPORT))]:
-        table.add_row(*row)
+        table.add_row(*map(plain, row))
     _print(table)
 
 
-def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    """Print figures under a header, with a name in the first column."""
+def print_table(
+    header: Sequence[str], rows: Iterable[Sequence[str]], *, figures: bool = True
+) -> None:
+    """Print figures, or else words, under a header, with a name in the first column."""
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for index, title in enumerate(header):
-        table.add_column(title, justify="right" if index else "left", overflow="fold")
+        table.add_column(title, justify="right" if index and figures else "left", overflow="fold")
     for row in rows:
-        table.add_row(*row)
+        table.add_row(*map(plain, row))
     _print(table)
+
+
+def print_notes(level: str, notes: Iterable[str]) -> None:
+    """Print warnings or errors on standard error, a line each."""
+    for note in notes:
+        typer.echo(f"{level}: {plain(note)}", err=True)
+
+
+def plain(text: str) -> str:
+    """Return text with its control characters spelled out, so that a terminal obeys none."""
+    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
 def _print(table: Table) -> None:

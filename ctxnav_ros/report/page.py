@@ -52,7 +52,7 @@ def _figures(summary: Summary) -> str:
         ("Duration", duration(log.last_utc_s - log.first_utc_s)),
         ("Distance", length(log.distance_m)),
         ("Rows with a position", percent(log.positioned / log.rows)),
-        ("Median 99 % bound", length(log.median_bound_m())),
+        ("Median 99 % bound", length(log.bounds_m.quantile(0.5))),
     ]
     if scored and scored.rms_m is not None and scored.over_hpl is not None:
         figures += [("RMS error", length(scored.rms_m))]

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar
 from ctxnav_ros.config import Config
 from ctxnav_ros.gnss.indicators import GnssIndicators
 from ctxnav_ros.pipeline import Pipeline, Step
+from ctxnav_ros.report.tally import Tally
 from ctxnav_ros.results import (
     AidSource,
     Context,
@@ -108,8 +109,8 @@ class RunLog:
         self.statuses: dict[AidSource, str] = {}
         self.buildings: BuildingMap | None = None
         self.restarts = 0
+        self.bounds_m = Tally()
         self._min_elevation_deg = config.gnss.min_elevation_deg
-        self._bounds_m: Counter[float] = Counter()  # to three digits, so that there are few
         self._sighting: Sighting | None = None
         self._weights, self._indicators = _Held[SatelliteWeights](), _Held[GnssIndicators]()
 
@@ -127,7 +128,7 @@ class RunLog:
         if pose:
             self.positioned += 1
             self.distance_m += math.hypot(*pose.velocity_enu_mps.tolist()[:2]) * step_s
-            self._bounds_m[float(f"{pose.hpl_m:.3g}")] += 1
+            self.bounds_m.add(pose.hpl_m)
         place = (pose.lat_deg, pose.lon_deg) if pose else (math.nan, math.nan)
         self.track.add(TrackPoint(utc_s, *place, estimate.context))
         for aid in step.aids:
@@ -151,15 +152,6 @@ class RunLog:
         self.restarts, self.calibration = localizer.restarts, localizer.calibration()
         if self._sighting and math.isfinite(yaw_deg := self._sighting.view.camera_yaw_deg):
             self.calibration["sky_camera_yaw_deg"] = yaw_deg
-
-    def median_bound_m(self) -> float:
-        """Return the median of all rows' bounds. NaN: no row has a position."""
-        below = 0
-        for bound_m in sorted(self._bounds_m):
-            below += self._bounds_m[bound_m]
-            if 2 * below >= self.positioned:
-                return bound_m
-        return math.nan
 
     def _count_ranges(self, weights: SatelliteWeights, context: Context | None) -> None:
         self.ranges += len(weights.sats)

@@ -1,6 +1,6 @@
 """A run in a few lines of words, for the terminal and the report alike."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -9,7 +9,7 @@ from ctxnav_ros.io.reading import name_time
 from ctxnav_ros.io.recording import Recording
 from ctxnav_ros.report.reference import Reference
 from ctxnav_ros.report.run_log import RunLog
-from ctxnav_ros.report.words import duration, few, percent
+from ctxnav_ros.report.words import counts, duration, files_by_kind, percent
 from ctxnav_ros.results import AidSource
 
 Rows = list[tuple[str, str]]
@@ -35,8 +35,8 @@ class Summary:
         used, *details = self.details()
         rows = [
             used,
-            ("Skipped", _counts(self.skipped) or "nothing"),
-            ("Dropped ranges", _counts(log.dropped_ranges)),
+            ("Skipped", counts(self.skipped) or "nothing"),
+            ("Dropped ranges", counts(log.dropped_ranges)),
             ("Contexts", ", ".join(shares)),
             *((f"Aid: {source}", self._aid(source)) for source in log.statuses),
             *details,
@@ -80,11 +80,5 @@ def summarize(
 
 
 def _files(recording: Recording) -> str:
-    names = defaultdict(list)
-    for source in recording.sources:
-        names[source.kind].append(source.path.name)
-    return ", ".join(f"{few(files)} ({kind})" for kind, files in names.items())
-
-
-def _counts(counter: Counter[str]) -> str:
-    return "; ".join(f"{what}: {count}" for what, count in counter.most_common())
+    kinds = files_by_kind(recording.sources)
+    return ", ".join(f"{files} ({kind})" for kind, files in kinds.items())

@@ -1,8 +1,11 @@
 """Quantities and lists as people read them."""
 
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from pathlib import Path
 
-_MAX_NAMES = 3
+from ctxnav_ros.io.reading import name_paths
+from ctxnav_ros.io.recording import Source
 
 
 def duration(span_s: float) -> str:
@@ -30,7 +33,14 @@ def percent(share: float) -> str:
     return ">99 %" if 0.99 < share < 1 - 1e-9 else f"{share * 100:.0f} %"
 
 
-def few(names: Sequence[str]) -> str:
-    """Return the first few names, and how many more there are."""
-    more = f" and {len(names) - _MAX_NAMES} more" if len(names) > _MAX_NAMES else ""
-    return ", ".join(names[:_MAX_NAMES]) + more
+def counts(counter: Counter[str]) -> str:
+    """Return what was counted, the commonest first."""
+    return "; ".join(f"{what}: {count}" for what, count in counter.most_common() if count)
+
+
+def files_by_kind(sources: Iterable[Source]) -> dict[str, str]:
+    """Return the names of the first few files of each kind."""
+    names = defaultdict(list)
+    for source in sources:
+        names[source.kind].append(Path(source.path.name or source.path))
+    return {kind: name_paths(files) for kind, files in names.items()}

@@ -1,0 +1,88 @@
+"""Reads inputs as `ctxnav run` does and, where that fails, each kind of them alone."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from ctxnav_ros.config import Config
+from ctxnav_ros.doctor.survey import Survey
+from ctxnav_ros.errors import InputError
+from ctxnav_ros.gnss.ephemeris import Ephemerides
+from ctxnav_ros.io.adapters import ADAPTERS, NAVIGATION
+from ctxnav_ros.io.atlas import map_files, open_atlas
+from ctxnav_ros.io.reading import Reading
+from ctxnav_ros.io.recognition import inputs_at
+from ctxnav_ros.io.recording import Source, open_recording
+from ctxnav_ros.io.rinex_navigation import load_navigation
+
+
+@dataclass
+class Examination:
+    """All that was found."""
+
+    sources: list[Source] = field(default_factory=list)
+    whole: Survey | None = None  # None: a run would refuse the inputs
+    parts: dict[str, Survey] = field(default_factory=dict)  # in that case, by kind of input
+    ephemerides: Ephemerides | None = None  # of the navigation files
+    skipped: Counter[str] = field(default_factory=Counter)
+    errors: list[str] = field(default_factory=list)
+
+    @contextmanager
+    def noting_errors(self) -> Iterator[None]:
+        """End the block at bad input, and keep its message."""
+        try:
+            yield
+        except InputError as error:
+            if str(error) not in self.errors:
+                self.errors.append(str(error))
+
+
+def examine(paths: Sequence[Path], config: Config, show: Callable[[float], None]) -> Examination:
+    """Read everything once. `show` is given the share that is done."""
+    found = Examination()
+    with found.noting_errors():
+        recording, survey = open_recording(paths, config), Survey(config)
+        for count, measurement in enumerate(recording.measurements()):
+            survey.add(measurement)
+            if count % 500 == 0:
+                show(recording.progress())
+        found.sources, found.skipped = list(recording.sources), recording.skipped
+        found.whole = survey
+    if not found.whole:
+        _recognise_each(found, paths)
+    reading = Reading(config, kinds={source.kind for source in found.sources})
+    for path in _paths(found.sources, NAVIGATION):
+        with found.noting_errors():
+            load_navigation(path, reading)
+            found.ephemerides = reading.ephemerides.copy()
+    if not found.whole:
+        _read_each(found, reading)
+    for name in map_files(config.maps):
+        with found.noting_errors():
+            open_atlas(config.maps, name)
+    return found
+
+
+def _recognise_each(found: Examination, paths: Iterable[Path]) -> None:
+    sources = {}
+    for path in paths:
+        with found.noting_errors():
+            for entry, adapter in inputs_at(path)[0]:
+                sources[entry.resolve()] = Source(entry, adapter.kind)
+    found.sources = list(sources.values())
+
+
+def _read_each(found: Examination, reading: Reading) -> None:
+    found.skipped = reading.skipped
+    for adapter in ADAPTERS:
+        if adapter.read and (paths := _paths(found.sources, adapter.kind)):
+            survey = found.parts[adapter.kind] = Survey(reading.config)
+            with found.noting_errors():
+                for measurement in adapter.read(paths, reading):
+                    survey.add(measurement)
+
+
+def _paths(sources: Iterable[Source], kind: str) -> list[Path]:
+    return [source.path for source in sources if source.kind == kind]

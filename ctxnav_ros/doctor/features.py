@@ -1,0 +1,69 @@
+"""What each input switches on."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from ctxnav_ros.config import Config
+from ctxnav_ros.doctor.survey import Sensor, Survey
+from ctxnav_ros.io.atlas import map_files
+from ctxnav_ros.localizer.platforms import PLATFORMS
+
+_SATELLITES = "raw signals or a satellite view"
+_DOPPLER, _CARRIER = "raw Doppler", "raw carrier phase"
+_CONTEXT, _COMPASS, _WALKS = "context.enabled=true", "platform=aerial", "platform=pedestrian"
+
+
+class _Feature(NamedTuple):
+    name: str
+    needs: tuple[str, ...]
+
+
+_FEATURES = (
+    _Feature("fusion of the receiver's fixes", (Sensor.FIXES,)),
+    _Feature("a weight for each satellite's range", (Sensor.SIGNALS,)),
+    _Feature("velocity from Doppler", (_DOPPLER,)),
+    _Feature("smooth steps from carrier phase", (_CARRIER,)),
+    _Feature("context from reception", (_SATELLITES, _CONTEXT)),
+    _Feature("attitude and inertial bridging of outages", (Sensor.IMU,)),
+    _Feature("step counting", (Sensor.IMU, _WALKS)),
+    _Feature("dead reckoning by speed", (Sensor.ODOMETRY,)),
+    _Feature("height from air pressure", (Sensor.BAROMETER,)),
+    _Feature("heading at rest", (Sensor.MAGNETOMETER, Sensor.IMU, _COMPASS)),
+    _Feature("sky segmentation", (Sensor.SKY, _CONTEXT)),
+    _Feature("context from the scene", (Sensor.FRONT, _CONTEXT)),
+    _Feature("shadow matching", (_SATELLITES, "--buildings")),
+    _Feature("positions from an aerial photo", (Sensor.DOWN, "--orthophoto")),
+    _Feature("positions from known places", (Sensor.FRONT, "--places")),
+    _Feature("a prior on the context", ("--context-map", _CONTEXT)),
+)
+
+
+def switched_on(survey: Survey, config: Config) -> list[str]:
+    """Return the features that a run would use."""
+    return [feature.name for feature, missing in _with_missing(survey, config) if not missing]
+
+
+def one_more(survey: Survey, config: Config) -> dict[str, list[str]]:
+    """Return each input, map or setting that alone would switch features on, with those."""
+    gains: dict[str, list[str]] = {}
+    for feature, missing in _with_missing(survey, config):
+        # A platform is a fact, and no choice.
+        if len(missing) == 1 and missing[0] not in (_COMPASS, _WALKS):
+            is_raw = missing[0] in (_DOPPLER, _CARRIER) and Sensor.SIGNALS not in survey.cadences
+            gains.setdefault(Sensor.SIGNALS if is_raw else missing[0], []).append(feature.name)
+    return gains
+
+
+def _with_missing(survey: Survey, config: Config) -> Iterator[tuple[_Feature, list[str]]]:
+    platform, parts = PLATFORMS[config.platform], survey.parts[Sensor.SIGNALS]
+    facts = {
+        _SATELLITES: Sensor.SIGNALS in survey.cadences or Sensor.SATELLITES in survey.cadences,
+        _DOPPLER: parts["Doppler"],
+        _CARRIER: parts["carrier phase"],
+        _CONTEXT: config.context.enabled,
+        _COMPASS: platform.compass,
+        _WALKS: platform.walks,
+    }
+    given = {*survey.cadences, *(name for name, holds in facts.items() if holds)}
+    given |= {f"--{name.replace('_', '-')}" for name in map_files(config.maps)}
+    return ((each, [need for need in each.needs if need not in given]) for each in _FEATURES)
