@@ -6,7 +6,6 @@ The database is an uncompressed NumPy archive, which holds no pickle. Its arrays
 """
 
 import csv
-import zipfile
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -47,17 +46,17 @@ def read_places(path: Path) -> PlaceDatabase:
     if not _is_places(path):
         raise InputError(f"{path}: is no place database; make one with `ctxnav places build`")
     try:
-        with np.load(path, allow_pickle=False) as archive:
-            if archive[_MARK].item() != _VERSION:
-                raise InputError(
-                    f"{path}: is not of format version {_VERSION}, which this ctxnav reads;"
-                    f" update ctxnav, or {_REBUILD}"
-                )
-            model, names = str(archive["model"]), tuple(map(str, archive["names"].tolist()))
-            rows = (archive[name] for name in ("geotags", "descriptors", "patches"))
-            return _checked(PlaceDatabase(str(path), model, names, *rows))
-    except (EOFError, KeyError, MemoryError, RuntimeError, TypeError, ValueError, zipfile.error):
-        raise InputError(f"{path}: is damaged; copy it again, or {_REBUILD}") from None
+        with path.open("rb") as file, np.load(file, allow_pickle=False) as archive:
+            if archive[_MARK].item() == _VERSION:
+                model, names = str(archive["model"]), tuple(map(str, archive["names"].tolist()))
+                rows = (archive[name] for name in ("geotags", "descriptors", "patches"))
+                return _checked(PlaceDatabase(str(path), model, names, *rows))
+    except Exception as error:  # zipfile and NumPy answer damage with a dozen kinds
+        raise InputError(f"{path}: is damaged; copy it again, or {_REBUILD}") from error
+    raise InputError(
+        f"{path}: is not of format version {_VERSION}, which this ctxnav reads; update ctxnav, or"
+        f" {_REBUILD}"
+    )
 
 
 def _checked(database: PlaceDatabase) -> PlaceDatabase:
