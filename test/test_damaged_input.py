@@ -1,41 +1,26 @@
 """Mutated input gives sound measurements or a message, and never a crash of a C decoder.
 
-Checksums are repaired after mutating, or the damage would not get past the framing.
+CTXNAV_MUTATIONS sets the number of seeds.
 """
 
 import os
 import random
 from collections import Counter
 
+import hatanaka
 import numpy as np
 import pytest
-from input_files import read, rtcm_frames, sentence, write
+from command_line import ctxnav
+from input_files import first_epochs, read, rtcm_frames, sentence, write
+from mutations import TEXT, mutate, mutate_frame
 
-from ctxnav_ros.io.framing import Framer, crc24, ubx_frame
+from ctxnav_ros.config import Config
+from ctxnav_ros.errors import InputError
+from ctxnav_ros.io.framing import Framer
 from ctxnav_ros.io.receiver_stream import ReceiverDecoder
+from ctxnav_ros.pipeline import Pipeline
 
 SEEDS = range(int(os.environ.get("CTXNAV_MUTATIONS", "8")))
-TEXT = b"0123456789 -.,DE\n>G"
-
-
-def mutate(content, count, chance, alphabet=range(256)):
-    content = bytearray(content)
-    for _ in range(count):
-        at = chance.randrange(len(content) + 1)
-        removed, added = chance.choice([(1, 1)] * 6 + [(1, 0), (0, 1)])
-        content[at : at + removed] = chance.choices(alphabet, k=added)
-    return bytes(content)
-
-
-def mutate_frame(frame, chance):
-    count = chance.choice([1, 1, 3, 30])
-    if frame[0] == ord("$"):
-        return sentence(mutate(frame[1:-3], count, chance, TEXT).decode())
-    if frame[0] == 0xB5:
-        return ubx_frame(frame[2], frame[3], mutate(frame[6:-2], count, chance))
-    payload = mutate(frame[3:-3], count, chance)
-    body = b"\xd3" + len(payload).to_bytes(2) + payload
-    return body + crc24(body).to_bytes(3)
 
 
 def assert_sound(epochs):
@@ -91,3 +76,68 @@ def test_mutated_rinex_gives_what_is_intact(version, seed, data_dir, tmp_path):
     assert_sound(epochs)
     assert any(epoch.signals for epoch in epochs)
     assert skipped["damaged ephemerides"] > 0
+
+
+def test_the_command_gets_through_a_mutated_log_and_counts_the_damage(frames, tmp_path):
+    chance = random.Random(0)
+    log = b"".join(mutate_frame(f, chance) if chance.random() < 0.1 else f for f in frames[:400])
+    process = ctxnav("run", write(tmp_path / "log", log), "--out", tmp_path / "out")
+    assert process.returncode == 0
+    assert "damaged receiver messages" in process.stdout
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("compact", [False, True])
+def test_rinex_with_wrong_digits_and_a_damaged_header_is_read_or_refused(
+    compact, seed, data_dir, tmp_path
+):
+    chance, street = random.Random(seed), data_dir / "gnss/tst_f9p"
+    header, epochs = first_epochs(street / "rover.obs", 4)
+    content = (header + "".join(epochs)).encode()
+    write(
+        tmp_path / "o", mutate(hatanaka.rnx2crx(content) if compact else content, 8, chance, TEXT)
+    )
+    navigation = bytearray((street / "base.nav").read_bytes()[:40_000])
+    for at in chance.sample(range(800, len(navigation)), 400):
+        if chr(navigation[at]).isdigit():  # so the record still looks whole, and RTKLIB sees it
+            navigation[at] = chance.choice(b"01234567899")
+    try:
+        assert_sound(read(tmp_path / "o", write(tmp_path / "n", navigation))[0])
+    except InputError as error:
+        assert str(error).startswith(str(tmp_path))  # noqa: PT017
+
+
+def test_an_ephemeris_dated_beyond_the_calendar_is_damage(data_dir, tmp_path):
+    street = data_dir / "gnss/tst_f9p"
+    header, epochs = first_epochs(street / "rover.obs", 1)
+    wild = (
+        (street / "base.nav").read_text().replace("2021 05 17 01 00 00", "2021 5 999999 1 1 1", 1)
+    )
+    skipped = read(write(tmp_path / "o", header + epochs[0]), write(tmp_path / "n", wild))[1]
+    assert skipped["damaged ephemerides"] == 1
+
+
+def test_a_hatanaka_file_cut_by_a_power_loss_gives_its_whole_epochs(data_dir, tmp_path, caplog):
+    street = data_dir / "gnss/tst_f9p"
+    header, epochs = first_epochs(street / "rover.obs", 4)
+    cut = write(tmp_path / "cut", hatanaka.rnx2crx(header + "".join(epochs))[:-200])
+    assert [bool(epoch.signals) for epoch in read(cut, street / "base.nav")[0]] == [True] * 3
+    assert "is cut or damaged" in caplog.text
+
+
+def test_a_host_clock_that_counts_from_boot_puts_no_stamp_before_1970(frames):
+    undated = [f for f in frames if f[3:6] == b"GGA" or (f[0] == 0xD3 and f[3] > 0x42)]
+    late = sentence("GPGGA,230000,4807.038,N,01131.000,E,1,08,0.9,545.4,M,46.9,M,,")
+    decoder = ReceiverDecoder()
+    epochs = decoder.feed(b"".join(undated[:20]) + late, near_utc_s=5.0) + decoder.flush()
+    assert min(epoch.utc_s for epoch in epochs) > 0
+    assert epochs[-1].utc_s == 23 * 3600
+
+
+def test_a_sigma_of_thousands_of_kilometres_between_rtk_fixes_does_no_harm(tmp_path):
+    """A u-blox states 4,295 km when it has no idea."""
+    sigmas_m = [4.295e6 if index in (2, 9, 10) else 0.005 for index in range(16)]
+    rows = [f"{1.7e9 + i / 4},40,-105,1580,{s},{s},{s}\n" for i, s in enumerate(sigmas_m)]
+    header = "utc_s,lat_deg,lon_deg,height_m,sigma_east_m,sigma_north_m,sigma_up_m\n"
+    steps = list(Pipeline(Config()).run(read(write(tmp_path / "fix", header + "".join(rows)))[0]))
+    assert 0.005 < steps[-1].estimate.pose.hpl_m < 0.2

@@ -21,6 +21,9 @@ MAX_SIGNALS_PER_EPOCH = 512
 PRESSURE_PA = (1e4, 1.2e5)  # of the air, from 16 km up to the bottom of a mine
 FIELD_T = (1e-6, 1e-3)  # the Earth's, with room for iron nearby
 
+# A vaguer fix tells no less, but beside centimetres its variance would cancel in the solver.
+_USELESS_SIGMA_M = 1e4
+
 
 def too_many_signals(path: Path, utc_s: float) -> InputError:
     """Return the error for an epoch beyond MAX_SIGNALS_PER_EPOCH."""
@@ -51,7 +54,7 @@ def checked_fix(
         east_m, north_m, up_m = sigma_enu_m
         if 0 < east_m < MAX_SIGMA_M and 0 < north_m < MAX_SIGMA_M:
             up_m = up_m if 0 < up_m < MAX_SIGMA_M else 2 * max(east_m, north_m)
-            sigma = np.array([east_m, north_m, up_m], dtype=float)
+            sigma = np.minimum([east_m, north_m, up_m], _USELESS_SIGMA_M)
     if velocity_enu_mps is not None and math.hypot(*velocity_enu_mps[:2]) < MAX_SPEED_MPS:
         east_mps, north_mps, up_mps = velocity_enu_mps
         velocity = np.array(
