@@ -16,6 +16,8 @@ NAMES = (
     "endurance",
     "fleet",
     "live",
+    "live_hour",
+    "live_speed",
     "mapping",
     "outages",
     "places",

@@ -1,7 +1,6 @@
 """CPU, memory and latency of the running nodes, on a simulated drive in real time. Needs ROS."""
 
 import json
-import os
 import tempfile
 import time
 from pathlib import Path
@@ -50,7 +49,7 @@ def _measure(seconds: float, sky_hz: float) -> dict[str, float]:
         fixes = _departures(graph, NavSatFix, "gps/filtered")
         poses = _departures(graph, Odometry, "odometry/filtered")
         sent, cpu_percent = _play(graph, seconds, sky_hz)
-        pss_mb = {name: _pss_mb(process.popen.pid) for name, process in graph.processes.items()}
+        pss_mb = {name: process.memory_mb("Pss") for name, process in graph.processes.items()}
 
     latencies_ms = [_latency_ms(*epoch, np.array(fixes), np.array(poses)) for epoch in sent]
     median_ms, p99_ms = np.percentile(latencies_ms, [50, 99], method="higher").tolist()
@@ -134,13 +133,4 @@ def _latency_ms(utc_s: float, sent_s: float, fixes: Any, poses: Any) -> float:
 
 
 def _cpu_s(graph: Graph) -> dict[str, float]:
-    seconds = {}
-    for name, process in graph.processes.items():
-        fields = Path(f"/proc/{process.popen.pid}/stat").read_text().rpartition(")")[2].split()
-        seconds[name] = (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
-    return seconds
-
-
-def _pss_mb(pid: int) -> float:
-    rollup = Path(f"/proc/{pid}/smaps_rollup").read_text()
-    return int(rollup.partition("Pss:")[2].split()[0]) * 1024 / 1e6
+    return {name: process.cpu_s for name, process in graph.processes.items()}

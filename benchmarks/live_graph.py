@@ -128,6 +128,11 @@ class Graph:
         self.wait(lambda: name in statuses and until(statuses[name]), f"the diagnostic {name!r}")
         return statuses[name]
 
+    def messages_handled(self, node: str) -> int:
+        """Return how many messages a node had handled by its last status."""
+        values = self._statuses[f"{node}: status"].values
+        return int(next(pair.value for pair in values if pair.key == "messages"))
+
     def wait(self, done: Callable[[], object], what: str, patience_s: float = _PATIENCE_S) -> None:
         """Receive messages until a condition holds. Time out with the nodes' logs."""
         until_s = time.monotonic() + patience_s

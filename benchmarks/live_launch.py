@@ -1,19 +1,21 @@
 """Reads the package's launch files and starts what they name: the ROS wheels have no `launch`."""
 
 import json
+import os
 import re
 import signal
 import subprocess
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Literal
 from xml.etree import ElementTree
 
 from ament_index_python.packages import get_package_prefix, get_package_share_directory
 
 _STOP_S = 30.0
 _SUBSTITUTION = r"\$\((\S+) (\S+?)\)"
-_IS_GIVEN = r"\$\(not \$\(equals \$\(var (\w+)\) ''\)\)"
+_IS_GIVEN = r"\$\(not-equals x\$\(var (\w+)\) x\)"
 
 
 @dataclass(frozen=True)
@@ -90,6 +92,17 @@ class Process:
     def running(self) -> bool:
         """Whether it has not ended."""
         return self.popen.poll() is None
+
+    @property
+    def cpu_s(self) -> float:
+        """The CPU time of all its threads so far."""
+        fields = Path(f"/proc/{self.popen.pid}/stat").read_text().rpartition(")")[2].split()
+        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+    def memory_mb(self, kind: Literal["Pss", "RssAnon", "VmHWM"]) -> float:
+        """Return its share of all memory, what it has allocated itself, or its peak."""
+        text = Path(f"/proc/{self.popen.pid}", "smaps_rollup" if kind == "Pss" else "status")
+        return int(text.read_text().partition(f"{kind}:")[2].split()[0]) * 1024 / 1e6
 
     def interrupt(self) -> None:
         """Press Ctrl-C."""

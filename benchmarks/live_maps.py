@@ -12,11 +12,14 @@ from benchmarks.aerial_flights import PLANE
 from ctxnav_ros.aids.places.describer import Describer
 from ctxnav_ros.camera.images import read_image
 from ctxnav_ros.config import Config
+from ctxnav_ros.io.context_map import write_context_map
 from ctxnav_ros.io.place_file import write_places
 from ctxnav_ros.maps.buildings import BuildingMap
+from ctxnav_ros.maps.context_map import BANDS, CONFIDENCE, ERROR, Grid, Patch
 from ctxnav_ros.maps.places import Geotag, Look, Place, PlaceDatabase
+from ctxnav_ros.measurements import Array
 
-_SPACING_M, _LANE_M = 2.0, 50.0
+_ROUTES_APART_M = 1000.0
 
 
 def save_buildings(path: Path, buildings: BuildingMap) -> Path:
@@ -30,15 +33,24 @@ def save_buildings(path: Path, buildings: BuildingMap) -> Path:
     return path
 
 
-def save_places(path: Path, photos: Sequence[Path], lanes: int = 1) -> Path:
-    """Write photos as a route to the east. Further lanes look unlike it, and only add size."""
+def save_places(path: Path, photos: Sequence[Path], points_m: Array, routes: int = 1) -> Path:
+    """Write photos taken at these points of `PLANE`. Further routes look unlike the first."""
     describer = Describer(Config())
     looks = [describer.describe(read_image(photo))[0] for photo in photos]
     places = []
-    for lane in range(lanes):
-        for index, (descriptor, patches) in enumerate(looks):
-            lat_deg, lon_deg = PLANE.to_geodetic(np.array([index * _SPACING_M, lane * _LANE_M]))
-            look = Look(np.roll(descriptor, lane), np.roll(patches, lane, axis=-1))
-            places.append(Place(f"{lane}/{index}", Geotag(lat_deg, lon_deg, math.nan, 1.0), look))
+    for route in range(routes):
+        for photo, point_m, (descriptor, patches) in zip(photos, points_m, looks, strict=True):
+            place_deg = PLANE.to_geodetic(point_m + np.array([0.0, route * _ROUTES_APART_M]))
+            look = Look(np.roll(descriptor, route), np.roll(patches, route, axis=-1))
+            places.append(Place(photo.name, Geotag(*place_deg, math.nan, 1.0), look))
     write_places(path, PlaceDatabase.of(path.name, describer.model, places))
+    return path
+
+
+def save_context_map(path: Path, grid: Grid, known: Patch, context: str, error_m: float) -> Path:
+    """Write a map that is sure of one context in one patch."""
+    bands = np.zeros((len(BANDS), known.height, known.width), np.float32)
+    bands[BANDS.index(context)] = bands[CONFIDENCE] = 1.0
+    bands[ERROR] = error_m
+    write_context_map(path, grid, [(known, bands)])
     return path

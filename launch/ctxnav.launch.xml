@@ -14,9 +14,10 @@
   <arg name="orthophoto" default="" description="A georeferenced aerial photo"/>
   <arg name="places" default="" description="A database from `ctxnav places build`"/>
   <arg name="context_map" default="" description="A GeoTIFF from `ctxnav map context`"/>
-  <arg name="shadow_matcher" default="$(not $(equals $(var buildings) ''))" description="Start that node"/>
-  <arg name="aerial_matcher" default="$(not $(equals $(var orthophoto) ''))" description="Start that node"/>
-  <arg name="place_recognizer" default="$(not $(equals $(var places) ''))" description="Start that node"/>
+  <!-- Without the x, launch would find an empty argument unequal to ''. -->
+  <arg name="shadow_matcher" default="$(not-equals x$(var buildings) x)" description="Start that node"/>
+  <arg name="aerial_matcher" default="$(not-equals x$(var orthophoto) x)" description="Start that node"/>
+  <arg name="place_recognizer" default="$(not-equals x$(var places) x)" description="Start that node"/>
   <arg name="receiver" default="false" description="Start gnss_receiver, as set under ros.receiver"/>
   <arg name="cameras" default="false" description="Start the nodes of both cameras"/>
   <arg name="sky_camera" default="$(var cameras)" description="Start sky_segmenter"/>

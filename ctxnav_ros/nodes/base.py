@@ -38,6 +38,7 @@ class BaseNode(Node):
     def __init__(self, name: str) -> None:
         super().__init__(name)
         self.stopping = False
+        self.messages = 0  # handled so far: taken by a stage, or sent by a source
         self._failures = 0
         self._failure: tuple[float, str] | None = None
         self._steady_clock = Clock(clock_type=ClockType.STEADY_TIME)
@@ -131,7 +132,7 @@ class BaseNode(Node):
         level = DiagnosticStatus.WARN if problems else DiagnosticStatus.OK
         if self._failure and time.monotonic() - self._failure[0] < _REPEAT_S:
             level, problems = DiagnosticStatus.ERROR, [self._failure[1], *problems]
-        values["failures"] = self._failures
+        values |= {"messages": self.messages, "failures": self._failures}
         own = self.status("status", level, "; ".join(problems) or "running", values)
         message = DiagnosticArray(status=[own, *self.input_statuses()])
         message.header.stamp = self.get_clock().now().to_msg()

@@ -38,7 +38,7 @@ class GnssReceiver(BaseNode):
         self._output = self.publisher(msg.GnssEpoch, EPOCH_TOPIC)
         self._encoder, self._decoder = Encoder(self.config), ReceiverDecoder()
         self._offset = ClockOffset()
-        self._epochs = self._corrections = self._bytes_by_last_report = 0
+        self._corrections = self._bytes_by_last_report = 0
         self._epoch_s = self._correction_s = time.monotonic()
         self._topics: list[str] = []
         self._reader: PortReader | None = None
@@ -65,7 +65,7 @@ class GnssReceiver(BaseNode):
     def health(self) -> tuple[list[str], dict[str, object]]:
         """Say what is missing."""
         problems = [self._why_silent() or self._why_no_signals(), self._offset.warning]
-        values: dict[str, object] = {"epochs": self._epochs}
+        values: dict[str, object] = {}
         if self._offset.offset_s is not None:
             values["host_less_gnss_s"] = f"{self._offset.offset_s:.3f}"
         if self._reader:
@@ -103,7 +103,7 @@ class GnssReceiver(BaseNode):
 
     def _why_no_signals(self) -> str | None:
         # These drivers cannot give raw signals, so their absence is no fault.
-        if not self._epochs or self._settings.driver in ("gps_msgs", "nmea_msgs"):
+        if not self.messages or self._settings.driver in ("gps_msgs", "nmea_msgs"):
             return None
         return self._decoder.missing()
 
@@ -159,7 +159,7 @@ class GnssReceiver(BaseNode):
             return
         gnss_utc_s = epoch.utc_s if is_gnss_time else None
         self._output.publish(self._encoder.epoch(replace(epoch, utc_s=host_s), gnss_utc_s))
-        self._epochs += 1
+        self.messages += 1
 
 
 def main() -> int:

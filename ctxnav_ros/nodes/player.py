@@ -143,6 +143,7 @@ class Player(BaseNode):
             if topic not in self._outputs:  # a camera's node listens to whichever topic it finds
                 self._outputs[topic] = self.publisher(type(message), self._cameras[topic], depth=1)
             self._outputs[topic].publish(message)
+            self.messages += 1
 
     def _wait_for_stamp(self, utc_s: float, began: tuple[float, float]) -> None:
         if rate := self._settings.rate:

@@ -153,6 +153,7 @@ class StageNode(BaseNode):
 
     def health(self) -> tuple[list[str], dict[str, object]]:
         """Name the inputs that are silent or late, and clocks that disagree."""
+        self._poll()  # or the node's own stall would pass for its inputs' silence
         max_lag_s = self.config.localizer.max_latency_s
         problems = [problem for source in self._inputs if (problem := source.problem(max_lag_s))]
         if self.has_started and self.needs and not any(source.count for source in self.needs):
@@ -214,5 +215,6 @@ class StageNode(BaseNode):
         waiting.sort(key=lambda each: each[2]["source_timestamp"])
         for source, message, _ in waiting:
             source.count += 1
+            self.messages += source.subscription.msg_type is not Clock
             source.heard_s = time.monotonic()  # each time: a long backlog is no silence
             self.guarded(source.handle, message)

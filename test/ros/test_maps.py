@@ -15,14 +15,13 @@ from visualization_msgs.msg import MarkerArray
 
 from benchmarks.aerial_flights import PLANE, Flight, save_orthophoto
 from benchmarks.live_launch import Executable, read_launch
-from benchmarks.live_maps import save_buildings, save_places
+from benchmarks.live_maps import save_buildings, save_context_map, save_places
 from ctxnav_ros.config import Config
 from ctxnav_ros.geodesy import Plane
 from ctxnav_ros.io.atlas import open_atlas, with_maps
-from ctxnav_ros.io.context_map import write_context_map
 from ctxnav_ros.io.ros.bag_writer import write_bag
 from ctxnav_ros.io.ros.encoder import Encoder
-from ctxnav_ros.maps.context_map import BANDS, Grid, Patch
+from ctxnav_ros.maps.context_map import Grid, Patch
 from ctxnav_ros.measurements import Camera, Frame, GnssEpoch
 from ctxnav_ros.pipeline import Pipeline
 from ctxnav_ros.results import AidSource, PositionAid
@@ -71,7 +70,8 @@ def test_a_flight_without_gnss_is_played_under_other_topic_names_and_located(
 
 def test_a_forward_camera_and_a_database_alone_give_a_position(ros, data_dir, tmp_path):
     folder = data_dir / "places/gardens_point"
-    database = save_places(tmp_path / "places", sorted((folder / "day_right").iterdir())[:30])
+    mapped = sorted((folder / "day_right").iterdir())[:30]
+    database = save_places(tmp_path / "places", mapped, np.outer(range(30), [2.0, 0.0]))
     fixes, aids = (
         ros.collect(NavSatFix, "gps/filtered"),
         ros.collect(msg.PositionAid, "position_aid"),
@@ -144,13 +144,11 @@ def drawn_at(arrays):
 def test_a_context_map_is_a_prior_and_a_latched_cost_layer(ros, tmp_path):
     """The northern half is a dense forest with errors of 7 m; nothing is known of the rest."""
     grid = Grid.around(np.array([48.0]), np.array([11.0]), cell_m=10, margin_m=200)
-    bands = np.zeros((len(BANDS), grid.rows // 2, grid.columns), np.float32)
-    for name, value in (("dense_forest", 1), ("gnss_error_m", 7), ("confidence", 1)):
-        bands[BANDS.index(name)] = value
-    write_context_map(tmp_path / "context.tif", grid, [(Patch(0, 0, *bands.shape[1:]), bands)])
+    north = Patch(0, 0, grid.rows // 2, grid.columns)
+    path = save_context_map(tmp_path / "context.tif", grid, north, "dense_forest", 7.0)
     contexts = ros.collect(msg.Context, "context")
     only = ["gnss_indicator", "context_classifier", "localizer"]
-    ros.launch("ctxnav.launch.xml", only, context_map=tmp_path / "context.tif")
+    ros.launch("ctxnav.launch.xml", only, context_map=path)
     receiver, seconds = ros.publisher(NavSatFix, "gps/fix", subscribers=2), itertools.count(T0)
     lat_deg, lon_deg = Plane(48.0, 11.0).to_geodetic(np.array([50.0, 100.0]))
     fix = next(Drive(Scenario(imu_hz=0, wheel_hz=0)).measurements()).fix
