@@ -224,6 +224,11 @@ def test_a_fix_that_flatters_itself_does_not_discredit_the_map(tmp_path, caplog)
     assert not caplog.messages
 
 
+def test_a_map_that_nothing_can_check_does_not_weigh_the_fix(tmp_path):
+    plain, aided = (classify(m, [FIX] * 9)[-1] for m in (None, everywhere(tmp_path / "run", OPEN)))
+    assert (aided.label, aided.policy) == (C.OPEN_SKY, plain.policy)
+
+
 def test_no_map_vouches_for_a_jumping_fix(tmp_path):
     jumping = [replace(FIX, fix_jump_m=10.0)] * 9
     plain = probabilities(classify(None, jumping))

@@ -17,6 +17,7 @@ from ctxnav_ros.results import (
     MOTION_TIMEOUT_S,
     Context,
     ContextLabel,
+    GnssPolicy,
     MapView,
     MotionState,
     SceneView,
@@ -49,6 +50,7 @@ class ContextClassifier:
         self._cameras = CameraEvidence(config.context.dwell_s)
         self._averages = self._earlier_averages = features.NO_AVERAGES
         self._belief = self._earlier_belief = self._probabilities = _NOTHING_KNOWN
+        self._policy = blend_policy(_NOTHING_KNOWN)
         self._utc_s = self._still_s = self._label_since_s = -math.inf
         self._step_s = math.inf
         self._map_view: MapView | None = None
@@ -83,12 +85,16 @@ class ContextClassifier:
             self._advance(indicators.utc_s, step_s)
         if step_s >= -SAME_EPOCH_S:
             self._update(indicators)
+            unaided = self._probabilities
             if self._prior:
-                self._probabilities = self._prior.applied(self._probabilities, indicators)
+                self._probabilities = self._prior.applied(unaided, indicators)
+            # A map that no reception has checked names the context, but does not weigh the fix.
+            checked = gnss_evidence.tells_reception(indicators)
+            self._policy = blend_policy(self._probabilities if checked else unaided)
         from_sky = self._cameras.about_satellites(indicators)
         from_signal, from_map = self._signals.direct(indicators), self._from_map(indicators)
         los = line_of_sight.combine(from_signal, self._probabilities, from_sky, from_map)
-        return _context(indicators.utc_s, self._probabilities, indicators.sats, los)
+        return _context(indicators.utc_s, self._probabilities, self._policy, indicators.sats, los)
 
     def tick(self, utc_s: float) -> Context | None:
         """Once GNSS has been silent, return the cameras' word, or else `unknown`.
@@ -97,7 +103,8 @@ class ContextClassifier:
         """
         if utc_s - self._utc_s <= self._config.timeout_s:
             return None
-        return _context(utc_s, self._cameras.sharpened(_NOTHING_KNOWN, utc_s), (), np.empty(0))
+        seen = self._cameras.sharpened(_NOTHING_KNOWN, utc_s)
+        return _context(utc_s, seen, blend_policy(seen), (), np.empty(0))
 
     def _from_map(self, indicators: GnssIndicators) -> Array | None:
         view = self._map_view
@@ -159,7 +166,8 @@ def _following_fix(belief: Array, indicators: GnssIndicators, step_s: float) -> 
     return target + (belief - target) * math.exp(-step_s / _FIX_MEMORY_S)
 
 
-def _context(utc_s: float, belief: Array, sats: tuple[str, ...], los: Array) -> Context:
+def _context(
+    utc_s: float, belief: Array, policy: GnssPolicy, sats: tuple[str, ...], los: Array
+) -> Context:
     label = beliefs.likeliest(belief)
-    policy = blend_policy(belief)
     return Context(utc_s, label, belief.copy(), policy, vision_advice(label), sats, los)
