@@ -233,6 +233,14 @@ def test_bad_shapes_are_repaired_or_skipped_and_counted(read):
     }
 
 
+def test_the_user_is_told_the_counts_and_the_default_height(read, caplog):
+    read(geojson(feature(height=9)))
+    assert not caplog.messages
+    read(geojson(feature(), feature(), feature(square()[:2])))
+    (warning,) = caplog.messages
+    assert warning.endswith(f"map: outlines without area skipped: 1; {DEFAULTED}: 2")
+
+
 def town():
     osm, ring = Osm(), square(2, 0, 3)
     osm.way(square(), {"building": "house", "building:levels": "2"})
@@ -279,7 +287,7 @@ LINK = "<kml><NetworkLink><Link><href>more.kml</href></Link></NetworkLink></kml>
         ("<OGRVRTDataSource/>", "is not KML"),
         (zipped(city_geojson="{}"), "unpack it"),
         (bz2.compress(town().xml().encode()), "unpack it"),
-        (geojson(feature(landuse="grass")), "1 outlines of other things"),
+        (geojson(feature(landuse="grass")), "other things than buildings skipped: 1"),
         (zipped(doc_kml=TOWER)[:-30], "damaged KMZ"),
         (TOWER[:-20], "cut short"),
         (geojson(feature())[:-20], "cut short"),
@@ -288,7 +296,7 @@ LINK = "<kml><NetworkLink><Link><href>more.kml</href></Link></NetworkLink></kml>
         ('{"elements": [3]}', "damaged OpenStreetMap element"),
         ('{"type": "Topology"}', "TopoJSON"),
         (geojson(), "no building outlines"),
-        (LINK, "1 network links not followed"),
+        (LINK, "network links not followed: 1"),
         (geojson(feature(ON_THE_MERIDIAN)), "500000, 5816652 cannot be degrees"),
         (geojson(feature([[22.3, 114.1], [22.4, 114.1], [22.4, 114.2]])), "are swapped"),
         (geojson(feature(), crs="EPSG:25833"), "its coordinates are degrees"),

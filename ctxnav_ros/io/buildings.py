@@ -2,6 +2,7 @@
 
 import io
 import json
+import logging
 import re
 import zipfile
 import zlib
@@ -18,6 +19,8 @@ from ctxnav_ros.io.buildings_survey import Survey
 from ctxnav_ros.io.reading import Reading, is_archive, read_chunks
 from ctxnav_ros.maps.buildings import BuildingMap
 
+_LOG = logging.getLogger(__name__)
+
 MAX_BYTES = 256_000_000  # once decompressed
 MAX_PBF_BYTES = 64_000_000
 
@@ -26,7 +29,10 @@ _HEAD = 1 << 14
 
 
 def read_buildings(path: Path, config: MapsConfig) -> BuildingMap:
-    """Return the buildings and roads of a KML, KMZ, GeoJSON or OpenStreetMap file."""
+    """Return the buildings and roads of a KML, KMZ, GeoJSON or OpenStreetMap file.
+
+    One warning counts all that had to be repaired, skipped or assumed.
+    """
     survey, content = Survey(path), _content(path)
     if content[6:15] == b"OSMHeader":
         _check_size(path, len(content), MAX_PBF_BYTES)
@@ -35,7 +41,10 @@ def read_buildings(path: Path, config: MapsConfig) -> BuildingMap:
         for document in _kml_members(content, path) if is_archive(content) else [content]:
             _read_text(document.decode(json.detect_encoding(document), "replace").strip(), survey)
     survey.drop_untagged()
-    return building_map(survey, config.default_height_m)
+    buildings = building_map(survey, config.default_height_m)
+    if buildings.remarks:
+        _LOG.warning("%s: %s", path, survey.counts())
+    return buildings
 
 
 def _read_text(text: str, survey: Survey) -> None:

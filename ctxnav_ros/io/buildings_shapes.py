@@ -41,7 +41,7 @@ def building_map(survey: Survey, default_height_m: float) -> BuildingMap:
 
 
 def _no_buildings(survey: Survey) -> InputError:
-    skipped = ", ".join(f"{count:,} {what}" for what, count in (+survey.remarks).items())
+    skipped = survey.counts()
     return InputError(
         f"{survey.path}: has no building outlines{f' ({skipped})' if skipped else ''};"
         " export the buildings as polygons"

@@ -63,6 +63,10 @@ class Survey:
             self.remarks[NOT_BUILDINGS] += len(self.outlines) - len(kept)
             self.outlines = kept
 
+    def counts(self) -> str:
+        """Return the remarks as one line."""
+        return "; ".join(f"{what}: {count:,}" for what, count in (+self.remarks).items())
+
     def _add(self, tags: Tags, geometry: Any) -> None:
         kind = geometry["type"]
         if kind == "GeometryCollection":
