@@ -118,6 +118,12 @@ def test_a_place_without_gnss_is_the_worst(tmp_path):
     assert at(indoors, 100)["gnss_error_m"] == at(silent, 400)["gnss_error_m"] == 50
 
 
+def test_a_run_does_not_blame_its_vague_start_on_the_place(tmp_path):
+    settling = [(OPEN, max(15.0 - n, 0.7)) for n in range(100)]
+    context_map = mapped(save_run(tmp_path / "run", settling))
+    assert at(context_map, 20)["gnss_error_m"] == pytest.approx(1, abs=0.05)
+
+
 def test_a_map_may_straddle_the_date_line(tmp_path):
     home = (-16.8, 179.995)
     context_map = mapped(save_run(tmp_path / "run", home=home))

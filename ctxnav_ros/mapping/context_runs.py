@@ -29,6 +29,7 @@ CELL_M = 4.0
 MAX_SIDE_M = 100_000.0
 
 _LAG_S = 2.0  # by which the classifier follows a change
+_SETTLING_S = 20.0  # in which an estimate is vague for being new, whatever the place
 _GAP_S = 5.0  # without a fix, after which GNSS counts as gone
 _MAX_STEP_S = 1.5  # a run has a pose at least once a second
 _MAX_SPEED_MPS = 70.0
@@ -93,7 +94,8 @@ def _track(run: Path) -> Array:
     sigma_m = np.hypot(*epochs["sigma_enu_m"][:, :2].T)
     silent_s = utc_s - np.maximum.accumulate(np.where(epochs["has_gnss"], utc_s, 0))
     lost = np.maximum(contexts[:, INDOOR].sum(axis=1), silent_s > _GAP_S)
-    error_m = (1 - lost) * sigma_m + lost * NO_GNSS_ERROR_M
+    settled = np.searchsorted(utc_s, np.maximum(utc_s, utc_s[:1] + _SETTLING_S), "right") - 1
+    error_m = (1 - lost) * np.minimum(sigma_m, sigma_m[settled]) + lost * NO_GNSS_ERROR_M
     length_m = speed_mps * np.diff(utc_s, prepend=-np.inf).clip(0, _MAX_STEP_S)
     spread_m = np.sqrt(sigma_m**2 / 2 + _WIDTH_M**2)
     place = epochs["lat_deg"], epochs["lon_deg"]
