@@ -105,6 +105,12 @@ def test_a_tiff_of_floats_gives_the_plain_image(picture, channels, white):
     assert_close(decode_image(data), picture[..., (channels * 3)[:3]])
 
 
+def test_a_tiff_with_its_makers_tags_is_read_quietly(picture, tmp_path, capfd):
+    PIL.Image.fromarray(picture[..., ::-1]).save(tmp_path / "a.tif", tiffinfo={50_000: "gain 3"})
+    assert_close(read_image(tmp_path / "a.tif"), picture)
+    assert capfd.readouterr().err == ""
+
+
 def test_a_tiff_cut_short_behind_its_tags_is_refused_quietly(picture, tmp_path, capfd):
     PIL.Image.fromarray(picture).save(tmp_path / "a.tif")
     with pytest.raises(FrameError, match="damaged"):

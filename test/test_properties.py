@@ -117,12 +117,13 @@ def test_a_mark_on_the_ground_keeps_its_place_through_any_lens_and_tilt(model, k
     matrix, distortion = np.array([[200, 0, 160], [0, 200, 150], [0, 0, 1.0]]), (k1, 0.0, 0.0, 0.0)
     project = (cv2.projectPoints, cv2.fisheye.projectPoints)[model == "equidistant"]
     pixel = project(ray[None, None], np.zeros(3), np.zeros(3), matrix, np.array(distortion))[0]
-    frame = np.zeros((300, 320, 3), np.uint8)
-    cv2.circle(frame, np.rint(pixel).astype(int).ravel().tolist(), 5, (255, 255, 255), cv2.FILLED)
+    squares_px2 = ((np.mgrid[:320, :300].T - pixel) ** 2).sum(axis=2, keepdims=True)
+    frame = np.uint8(255 * np.exp(-squares_px2 / 50)).repeat(3, axis=2)
     lens = Calibration((320, 300), (200, 200, 160, 150), model, distortion)
     view = levelled(frame, lens, BODY_FROM_DOWNWARD, up)
-    mark = view.points(*np.nonzero(view.image[..., 0] > 127)[::-1]).mean()
-    assert mark == pytest.approx(complex(right, forward), abs=0.01)
+    points = view.points(*np.indices(view.seen.shape)[::-1])
+    mark = np.average(points, weights=view.image[..., 0])
+    assert mark == pytest.approx(complex(right, forward), abs=0.002)
 
 
 @quick

@@ -24,7 +24,8 @@ MAX_PIXELS = 50_000_000
 MAX_FILE_BYTES = 400_000_000  # the largest image, with four 16-bit channels, uncompressed
 SUFFIXES = (".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp")
 
-_FORMATS = ("BMP", "JPEG", "PNG", "PPM", "WEBP")  # and TIFF
+_FORMATS = ("BMP", "JPEG", "PNG", "PPM", "TIFF", "WEBP")
+_TIFF_FLOAT = 3  # as a sample format
 _MAX_UNIT_LEVEL = 2.0  # floats up to here run from 0 to 1, with some overshoot
 # By the channels of the array and the start of its ROS encoding. OpenCV names a Bayer pattern
 # after its second row and column, ROS after its first.
@@ -51,6 +52,8 @@ _NUMBER = re.compile(r"(\d+(?:\.\d+)?)", re.ASCII)
 
 # A robot has other work for its cores, and these images are small.
 cv2.setNumThreads(1)
+# Or each TIFF frame draws a warning for each of its maker's tags. OpenCV 4.6 has this call on top.
+getattr(cv2.utils, "logging", cv2).setLogLevel(2)
 
 
 class FrameError(InputError):
@@ -169,7 +172,7 @@ def _check_picture(data: bytes) -> None:
 
 
 def _check_tiff(data: bytes) -> None:
-    """Go by the tags alone, since Pillow opens no TIFF that has colours as floats."""
+    """Go by the tags first, since Pillow opens no TIFF that has colours as floats."""
     is_big = data[2] == ord("+")
     tags, file = Tiff.ImageFileDirectory_v2(data[: 16 if is_big else 8]), io.BytesIO(data)
     file.seek(min(tags.next, len(data)))
@@ -179,6 +182,8 @@ def _check_tiff(data: bytes) -> None:
     lengths = tags.get(Tiff.STRIPBYTECOUNTS) or tags[Tiff.TILEBYTECOUNTS]
     if max(map(operator.add, starts, lengths)) > len(data):
         raise ValueError("cut short")
+    if _TIFF_FLOAT not in tags.get(Tiff.SAMPLEFORMAT, ()):
+        _check_picture(data)
 
 
 def _as_counts(pixels: NDArray[Any]) -> NDArray[np.uint16]:

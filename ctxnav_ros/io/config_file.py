@@ -17,6 +17,7 @@ from ctxnav_ros.errors import ConfigError
 
 WRITTEN_BY_CTXNAV = "# Parameters of a ctxnav run. Copy this file before you edit it."
 
+_MAX_BYTES = 1_000_000
 _ROS_SECTION = "ros__parameters"
 _ROS_OWN_KEYS = ("use_sim_time", "start_type_description_service", "qos_overrides")
 
@@ -90,9 +91,13 @@ def config_yaml(config: Config) -> str:
 
 def _read(path: Path) -> dict[str, Any]:
     try:
-        document = _parse(path.read_bytes(), subject=str(path)) or {}
+        with path.open("rb") as file:
+            content = file.read(_MAX_BYTES + 1)
     except OSError as error:
         raise ConfigError(f"{path}: {error.strerror}; name a YAML file of parameters") from None
+    if len(content) > _MAX_BYTES:
+        raise ConfigError(f"{path}: too large for a file of parameters; check the path")
+    document = _parse(content, subject=str(path)) or {}
     if not isinstance(document, dict):
         raise ConfigError(f"{path}: not a set of parameters; write one `key: value` per line")
     values: dict[str, Any] = {}

@@ -85,8 +85,9 @@ def _length(protocol: Protocol, data: bytes, start: int) -> int:
 
 
 def _is_intact(protocol: Protocol, frame: bytes) -> bool:
-    if protocol == "ubx":
-        return frame == ubx_frame(frame[2], frame[3], frame[6:-2])
+    if protocol == "ubx":  # the first sum alone is quick, and rules out most false starts
+        is_likely = sum(frame[2:-2]) % 256 == frame[-2]
+        return is_likely and frame == ubx_frame(frame[2], frame[3], frame[6:-2])
     if protocol == "rtcm":
         return crc24(frame) == 0
     return frame[-3:].upper() == b"*%02X" % functools.reduce(operator.xor, frame[1:-3], 0)
