@@ -8,7 +8,7 @@ from drives import START_S, Result
 
 from ctxnav_ros.geodesy import enu_from_ecef, to_ecef, to_geodetic
 from ctxnav_ros.io.config_file import config_from_dotted
-from ctxnav_ros.measurements import GnssEpoch, Tick
+from ctxnav_ros.measurements import Tick
 from ctxnav_ros.pipeline import Pipeline
 from ctxnav_ros.results import AidSource, PositionAid
 
@@ -41,13 +41,14 @@ def during(start_s, end_s, error_m):
     return lambda elapsed_s: np.array(error_m) * (start_s <= elapsed_s < end_s)
 
 
-def run_aided(world, aids, duration_s, gnss=lambda _: False, late_s=0.0, settings=None):
-    """Return an estimate a second. `gnss(elapsed_s)` tells when there are epochs."""
+def run_aided(world, aids, edit=lambda _, measurement: measurement, late_s=0.0, settings=None):
+    """Return an estimate a second. `edit` is as in `run_drive`."""
+    seconds = range(int(world.scenario.duration_s))
     pipeline, estimates = Pipeline(config_from_dotted(settings or {})), []
     arrivals = heapq.merge(
         ((each.utc_s, each) for each in world.measurements()),
         ((aid.utc_s + late_s, aid) for aid in aids),
-        ((START_S + second, Tick(START_S + second)) for second in range(duration_s)),
+        ((START_S + second, Tick(START_S + second)) for second in seconds),
         key=lambda pair: pair[0],
     )
 
@@ -57,8 +58,8 @@ def run_aided(world, aids, duration_s, gnss=lambda _: False, late_s=0.0, setting
                 pipeline.localizer.add_aid(each)
             elif isinstance(each, Tick):
                 estimates.append(pipeline.localizer.tick(each.utc_s))
-            elif not isinstance(each, GnssEpoch) or gnss(each.utc_s - START_S):
-                yield each
+            elif edited := edit(each.utc_s - START_S, each):
+                yield edited
 
     list(pipeline.run(measurements()))
     return Result(world, estimates, pipeline.localizer)

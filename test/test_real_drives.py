@@ -39,6 +39,12 @@ def test_raw_signals_give_the_headline_accuracy_under_a_bound_that_holds(data_di
     assert score.median_hpl_m <= 4 * score.rms_m
 
 
+def test_the_bound_of_a_phones_smoothed_track_holds(data_dir):
+    score, _ = run_case(find_cases(data_dir, ["tst_pixel4"])[-1], [], smooth=True)
+    assert score.over_hpl <= 0.02
+    assert score.median_hpl_m <= 3 * score.rms_m
+
+
 @pytest.mark.parametrize(
     ("name", "span_s", "cut_s"), [("tokyo_tsukishima", 170, 150.1), ("tunnel_pixel4", 320, 152)]
 )

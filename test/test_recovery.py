@@ -141,6 +141,34 @@ def test_a_bad_motion_sensor_does_not_lock_good_fixes_out(edit, sensors):
     assert run_drive(edit, gnss="fix", duration_s=50, **sensors).errors_m(42).max() < 3.0
 
 
+def without_velocity(epoch):
+    return replace(epoch, fix=replace(epoch.fix, velocity_enu_mps=None))
+
+
+@pytest.mark.parametrize(("fading_s", "worst_m"), [(0.01, 1.5), (0.5, 12.0)])
+def test_a_wheel_that_dies_beside_bare_fixes_is_left_out_until_it_turns(fading_s, worst_m, caplog):
+    def dying(odometry):
+        left = max(1 - (odometry.utc_s - START_S - 20) / fading_s, 0.0)
+        return replace(odometry, forward_mps=left * odometry.forward_mps)
+
+    def edit(elapsed_s, each):
+        if isinstance(each, GnssEpoch):
+            return without_velocity(each) if elapsed_s < 50 else None
+        return on(Odometry, dying, 20, 40)(elapsed_s, each)
+
+    result = run_drive(edit, gnss="fix", imu_hz=0, duration_s=65)
+    assert caplog.text.count("reads zero on the move") == 1
+    assert result.errors_m(20, 50).max() < worst_m
+    assert result.errors_m(27, 50).max() < 1.5
+    assert result.errors_m(50).max() < 10.0  # the wheels carry this outage
+
+
+def test_fixes_that_leap_at_a_standstill_do_not_discredit_the_wheels(caplog):
+    leaping = on(GnssEpoch, lambda epoch: shifted_north(without_velocity(epoch), 30), 5, 8)
+    assert run_drive(leaping, gnss="fix", imu_hz=0, duration_s=12).errors_m().max() < 2.0
+    assert "reads zero" not in caplog.text
+
+
 def test_a_yaw_rate_that_is_never_filled_in_counts_as_absent():
     zero, absent = (
         run_drive(

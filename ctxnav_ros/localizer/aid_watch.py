@@ -22,7 +22,6 @@ _PATIENCE_S, _UNCARRIED_PATIENCE_S = 15.0, 5.0
 _MOST_REFUSED = 400
 _GNSS_TIMEOUT_S = 3.0
 _AGREEING_SIGMAS = 3.0
-_VAGUE_SIGMAS = 3.0  # an estimate that is this much wider than an aid cannot check it
 _DRIFT = 0.03  # of the distance
 _SWERVE_MPS2 = 2.0
 _SMOOTH_SHARE = 0.3
@@ -31,6 +30,7 @@ _LOOSENING = 0.5
 _LOOSE_YAW_RAD, _MOVED_YAW_RAD = 0.03, 0.15
 _MOVED_SCALE = 0.03
 _MOVED_MPS = 10.0
+_SHORTEST_SPAN_S = 0.1
 _REFUTED_M = 100.0  # further than a single-point solution errs, even in a canyon
 
 
@@ -73,7 +73,7 @@ class AidWatch:
             _loosen(keyframe, aid, change)
             if not aid.admitted:
                 lost |= self._vote(keyframe, aid, change)
-            elif aid.spread[:2].max() > _VAGUE_SIGMAS**2 * aid.level_variance_m2:
+            elif aid.meets_vague_estimate:
                 self._start(aid.utc_s)
             elif aid.novelty > 0:
                 self._confirm(aid.utc_s)
@@ -130,7 +130,9 @@ class AidWatch:
             "Position aids agree on a place %.0f m from the estimate; moving there.",
             math.hypot(*gap_m[:2]),
         )
-        _move(change, aid, gap_m, keeps_velocity=keeps_motion and keyframe.is_carried)
+        _move(change, aid, gap_m)
+        if not (keeps_motion and keyframe.is_carried):
+            _take_velocity(change, (shifted if keeps_motion else refused)[-2], refused[-1])
         self._moved_s = keyframe.utc_s
         self._start(aid.utc_s)
         return not keeps_motion or aid.faces_elsewhere
@@ -178,7 +180,7 @@ def _loosen(keyframe: Keyframe, aid: AidTerm, change: Transition) -> None:
         change.widen(x.HEIGHT, gain * aid.excess(slack)[2])
 
 
-def _move(change: Transition, aid: AidTerm, gap_m: Array, *, keeps_velocity: bool) -> None:
+def _move(change: Transition, aid: AidTerm, gap_m: Array) -> None:
     """Put the estimate at an aid, and loosen what the wrong place may have taught it."""
     change.state = change.state.moved(gap_m)
     change.reset(x.LEVEL_POSITION, 2 * math.sqrt(aid.level_variance_m2))
@@ -186,5 +188,13 @@ def _move(change: Transition, aid: AidTerm, gap_m: Array, *, keeps_velocity: boo
     change.widen_heading(_MOVED_YAW_RAD)
     change.widen(x.ODOMETRY_SCALE, _MOVED_SCALE)
     change.widen(x.STRIDE_SCALE, _MOVED_SCALE)
-    if not keeps_velocity:
-        change.widen(x.LEVEL_VELOCITY, _MOVED_MPS)
+
+
+def _take_velocity(change: Transition, old: _Refused, new: _Refused) -> None:
+    """Move as these two aids did, for a wrong aid may have taught any velocity."""
+    old, new = sorted((old, new), key=lambda each: each.utc_s)
+    span_s, state = max(new.utc_s - old.utc_s, _SHORTEST_SPAN_S), change.state
+    way_m = state.enu_from_ecef[:2] @ (new.position_ecef_m - old.position_ecef_m)
+    state.values[x.LEVEL_VELOCITY] = way_m / span_s
+    noise_mps = math.sqrt(old.variance_m2 + new.variance_m2) / span_s
+    change.reset(x.LEVEL_VELOCITY, math.hypot(_MOVED_MPS, noise_mps))

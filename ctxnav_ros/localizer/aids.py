@@ -17,6 +17,8 @@ from ctxnav_ros.results import Context, PositionAid
 _MIN_SIGMA_M = 0.05
 _MIN_SIGMA_RAD = 0.005
 _GATE_SIGMAS = 4.0
+_ADMITTED = 0.5  # a weight
+_VAGUE_SIGMAS = 3.0
 
 
 def aided_state(aid: PositionAid) -> State:
@@ -63,7 +65,12 @@ class AidTerm(Term):
     @property
     def admitted(self) -> bool:
         """Whether the position agrees with the other evidence."""
-        return bool(self.weight[0] > 0.5)
+        return bool(self.weight[0] > _ADMITTED)
+
+    @property
+    def meets_vague_estimate(self) -> bool:
+        """Whether the other evidence is so much less sure than the aid that it cannot check it."""
+        return bool(self.spread[:2].max() > _VAGUE_SIGMAS**2 * self.level_variance_m2)
 
     @property
     def faces_elsewhere(self) -> bool:
@@ -81,7 +88,9 @@ class AidTerm(Term):
     def weigh(self) -> Array:
         """Return the gate's weights. A wrong place spoils all; a bad height or heading itself."""
         squared = self.normalised() ** 2
-        return gate(np.maximum(squared[:2].sum(), squared), _GATE_SIGMAS)
+        weight = gate(np.maximum(squared[:2].sum(), squared), _GATE_SIGMAS)
+        # The least weight would drag a vague estimate a long way, and its velocity with it.
+        return weight * (weight[0] > _ADMITTED or not self.meets_vague_estimate)
 
 
 def _heading(aid: PositionAid, turned_rad: float) -> tuple[float, float] | None:

@@ -36,7 +36,7 @@ def barometer_term(state: State, pressure: Span, dt_s: float) -> Term:
 def magnetometer_term(state: State, field: Span, dt_s: float) -> Term | None:
     """Return a row for the field's bearing, which should be the declination."""
     field_enu_t = state.enu_from_imu @ field.at_end
-    if not is_earths(field_enu_t):
+    if not _is_earths(field_enu_t):
         return None
     east, north, up = field_enu_t
     jacobian = rows(1)
@@ -50,13 +50,12 @@ def compass_attitude(force_mps2: Array, field_t: Array, declination_rad: float) 
     """Return the attitude of an IMU that is not accelerating, from gravity and the field."""
     level = levelling(force_mps2)
     field_level_t = level @ field_t
-    if not is_earths(field_level_t):
+    if not _is_earths(field_level_t):
         return None
     return about_up(math.atan2(*field_level_t[:2]) - declination_rad) @ level
 
 
-def is_earths(field_level_t: Array) -> bool:
-    """Tell whether a field, given in a level frame, can be the Earth's and shows a bearing."""
+def _is_earths(field_level_t: Array) -> bool:
     size_t = float(np.linalg.norm(field_level_t))
     level_t = math.hypot(*field_level_t[:2])
     return _EARTH_FIELD_T[0] < size_t < _EARTH_FIELD_T[1] and level_t > _LEAST_LEVEL_SHARE * size_t

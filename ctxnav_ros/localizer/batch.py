@@ -5,6 +5,7 @@ import math
 from collections.abc import Callable
 
 from ctxnav_ros.errors import SolverError
+from ctxnav_ros.localizer import state as x
 from ctxnav_ros.localizer.keyframe import Keyframe
 from ctxnav_ros.localizer.smoother import Smoother, solver_errors, used_states
 
@@ -13,6 +14,7 @@ _log = logging.getLogger(__name__)
 # A keyframe takes about 0.4 MB, so a longer recording is solved in overlapping blocks.
 _BLOCK = 2000
 _OVERLAP = 600
+_LASTING_SCALE = 1.35  # of the smoothed sigma
 
 
 class Batch:
@@ -44,9 +46,20 @@ class Batch:
                 smoother = Smoother(math.inf, used_states(keyframes))
                 smoother.update(keyframes)
                 for keyframe in keyframes[:delivered]:
-                    smoother.read(keyframe)
+                    _read(smoother, keyframe)
         except SolverError as error:
             _log.warning("Smoothing failed (%s); that part keeps its earlier estimate.", error)
         for keyframe in keyframes[:delivered]:
             self._deliver(keyframe)
         del keyframes[:delivered]
+
+
+def _read(smoother: Smoother, keyframe: Keyframe) -> None:
+    """Give a keyframe its smoothed estimate, but only part of the gain in certainty.
+
+    Past and future share more of their reflections than the graph knows, on a phone above all.
+    """
+    position_m2 = keyframe.covariance[x.POSITION, x.POSITION]  # a view
+    before_m2 = position_m2[:2, :2].trace()
+    smoother.read(keyframe)
+    position_m2 *= min(max(before_m2 / position_m2[:2, :2].trace(), 1.0), _LASTING_SCALE**2)

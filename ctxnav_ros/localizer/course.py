@@ -29,10 +29,7 @@ class Course:
         east_mps, north_mps, _ = keyframe.nominal.values[x.VELOCITY] + keyframe.error[x.VELOCITY]
         speed_mps = math.hypot(east_mps, north_mps)
         sigma_mps = math.sqrt(keyframe.covariance[x.VELOCITY, x.VELOCITY].diagonal()[:2].max())
-        if keyframe.nominal.walks:
-            yaw_rad = keyframe.nominal.values[x.WALK_YAW] + keyframe.error[x.WALK_YAW]
-            self.heading = yaw_rad, math.sqrt(keyframe.covariance[x.WALK_YAW, x.WALK_YAW])
-        elif stated := [aid.heading for aid in keyframe.aids if aid.admitted and aid.heading]:
+        if stated := [aid.heading for aid in keyframe.aids if aid.admitted and aid.heading]:
             self.heading = stated[-1]
         elif self._faces_forward and speed_mps > max(_CLEAR_SIGMAS * sigma_mps, _MIN_SPEED_MPS):
             sigma_rad = math.hypot(sigma_mps / speed_mps, _SLIP_RAD)

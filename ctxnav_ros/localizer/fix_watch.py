@@ -19,7 +19,6 @@ _LEAP_SIGMAS = 3.0
 _CONSECUTIVE_S = 1.5
 _PATIENCE_S = 20.0
 _HARDEST_MPS2 = 10.0
-_BIASES = slice(x.FIX_BIAS.start, x.LASTING_FIX_BIAS.stop)
 
 
 class FixWatch:
@@ -38,15 +37,14 @@ class FixWatch:
         newly_fixed = fix.fixed and not (self._last and self._last.fixed)
         leapt = self._has_leapt(keyframe, fix)
         if newly_fixed:  # the float solution's errors end here, so a leap is a correction
-            change.state.values[_BIASES] = 0.0
-            change.reset(_BIASES, 1.0)
+            change.forget_fix_biases()
             change.widen(x.POSITION, np.abs(fix.misfit[:3]))
             self._leapt_s = -math.inf
         if newly_fixed or leapt:
             return np.zeros(3), np.zeros(3)
         excess = fix.excess(_SLACK_SIGMAS) * np.max(fix.share)
         # The bias states absorb a slow drag, so count what they hold beyond a fix's own error.
-        bias_m = np.abs(fix.jacobian[:3, _BIASES] @ change.state.values[_BIASES])
+        bias_m = np.abs(fix.jacobian[:3, x.FIX_BIASES] @ change.state.values[x.FIX_BIASES])
         excess_m = excess[:3] + np.maximum(bias_m - _SLACK_SIGMAS * fix.whole_sigma_m, 0.0)
         strain_mps = _SPEED_GAIN_PER_S * np.minimum(excess_m, _LARGEST_MISFIT)
         if self._wheeled:  # in flight, a receiver that runs away does so in velocity first

@@ -17,6 +17,7 @@ _UNEVEN_ACCELERATION = 0.1  # white noise would give a third; real vehicles are 
 _TURN_SCALE_ERROR = 0.01
 _HAND_HELD_DRIFT_RAD_RTS = 0.005
 _GRIP_WALK_RAD_RTS = 0.01
+_UNSENSED_TURN_RAD_RTS = 0.4
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,7 +67,7 @@ def advance_walker(transition: Transition, interval: Interval) -> None:
     """Turn the walking direction with the IMU, and let it wander as the grip does."""
     state, turn = transition.state, walkers_turn(transition.state, interval)
     if turn is None or interval.gait is None:
-        state.walks = False
+        transition.widen(x.WALK_YAW, _UNSENSED_TURN_RAD_RTS * math.sqrt(interval.duration_s))
         return
     state.values[x.WALK_YAW] += turn.angle_rad
     transition.jacobian[x.WALK_YAW] += turn.jacobian

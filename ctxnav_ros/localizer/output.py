@@ -92,6 +92,8 @@ def _attitude(
         return state.enu_from_body, jacobian @ covariance @ jacobian.T
     if mode is Mode.PLANAR:
         return state.enu_from_body, np.diag([*[_UNKNOWN_TILT_RAD**2] * 2, covariance[x.YAW, x.YAW]])
+    if state.walks:
+        course = state.values[x.WALK_YAW], math.sqrt(covariance[x.WALK_YAW, x.WALK_YAW])
     if course is not None:
         return about_up(course[0]), np.diag([_UNKNOWN_TILT_RAD, _UNKNOWN_TILT_RAD, course[1]]) ** 2
     return None, None

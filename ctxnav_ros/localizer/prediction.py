@@ -16,6 +16,7 @@ from ctxnav_ros.localizer.state import Mode, State, Transition
 from ctxnav_ros.measurements import Array
 
 SKY_BIAS_SIGMA_M = np.array([1.0, 1.0, 2.0])
+STRIDE_SIGMA = 0.15
 _SKY_BIAS_MEMORY_S = 1500.0
 _FIX_BIAS_MEMORY_S = 30.0
 _LASTING_FIX_BIAS_MEMORY_S = 600.0
@@ -48,7 +49,7 @@ _WALKS = (
     (x.YAW_RATE_SCALE, 0.15, 1e-3),
     (x.DECLINATION, 0.03, 1e-3),  # takes up what the calibration left, too
     (x.BAROMETER_BIAS, 1000.0, 0.05),
-    (x.STRIDE_SCALE, 0.15, 3e-3),
+    (x.STRIDE_SCALE, STRIDE_SIGMA, 3e-3),
 )
 
 

@@ -1,6 +1,7 @@
 """Turns a GNSS epoch into a keyframe's terms, and learns the receiver's habits from them."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -53,19 +54,23 @@ def first_state(epoch: GnssEpoch) -> State | None:
     return None
 
 
-def follow_clock_step(transition: Transition, covariance: Array, raw: Signals) -> bool:
-    """Cut the clock loose if all ranges jumped together, and tell so. The position stays."""
-    if step_m := _clock_step_m(transition.state, covariance, raw):
-        transition.state.values[x.CLOCK] += step_m
-        transition.reset(x.CLOCK, _CLOCK_SIGMA_M)
-    return bool(step_m)
+class _Ranging(NamedTuple):
+    """An epoch's pseudoranges, linearised at a state."""
 
+    state: State
+    sky: Sky
+    model: tuple[Array, Array]
 
-def _clock_step_m(state: State, covariance: Array, raw: Signals) -> float:
-    jacobian, residual_m = signal_models.pseudoranges(state, Sky(state, raw))
-    sigmas = _median_sigmas(jacobian, residual_m, covariance, _LONG_REFLECTION_M)
-    lost = covariance[x.CLOCK, x.CLOCK] > _LOST_CLOCK_M**2
-    return median(residual_m) if lost or sigmas > _CLOCK_STEP_SIGMAS else 0.0
+    @classmethod
+    def of(cls, state: State, raw: Signals, ahead_s: float = 0.0) -> "_Ranging":
+        sky = Sky(state, raw, ahead_s)
+        return cls(state, sky, signal_models.pseudoranges(state, sky))
+
+    def clock_step_m(self, covariance: Array) -> float:
+        """Return by how much all ranges have jumped together, or zero."""
+        sigmas = _median_sigmas(*self.model, covariance, _LONG_REFLECTION_M)
+        lost = covariance[x.CLOCK, x.CLOCK] > _LOST_CLOCK_M**2
+        return median(self.model[1]) if lost or sigmas > _CLOCK_STEP_SIGMAS else 0.0
 
 
 class Receiver:
@@ -81,6 +86,16 @@ class Receiver:
         self._signals_s = self._fix_s = -math.inf
         self._period_s = _LONGEST_PERIOD_S  # between the last two raw epochs
         self._held: GnssEpoch | None = None
+        self._checked: _Ranging | None = None  # for a clock step, and kept for the factor
+
+    def follow_clock_step(self, transition: Transition, covariance: Array, raw: Signals) -> bool:
+        """Cut the clock loose if all ranges jumped together, and tell so. The position stays."""
+        self._checked = _Ranging.of(transition.state, raw)
+        if step_m := self._checked.clock_step_m(covariance):
+            transition.state.values[x.CLOCK] += step_m
+            transition.reset(x.CLOCK, _CLOCK_SIGMA_M)
+            self._checked = None
+        return bool(step_m)
 
     def hold(self, epoch: GnssEpoch) -> bool:
         """Keep a fix that has come just before its raw signals, and tell so.
@@ -105,11 +120,12 @@ class Receiver:
         if raw is not None:
             self._period_s = min(max(epoch.utc_s - self._signals_s, 1e-3), _LONGEST_PERIOD_S)
             self._signals_s = epoch.utc_s
+            ranging, self._checked = self._checked, None
+            if ranging is None or ranging.state is not keyframe.nominal:
+                ranging = _Ranging.of(keyframe.nominal, raw, ahead_s)
             # Where a fix opened the keyframe, a clock step has to wait for the next one.
-            if "fix" not in keyframe.terms or not _clock_step_m(
-                keyframe.nominal, keyframe.prior_covariance, raw
-            ):
-                self._add_signals(keyframe, Sky(keyframe.nominal, raw, ahead_s), before)
+            if "fix" not in keyframe.terms or not ranging.clock_step_m(keyframe.prior_covariance):
+                self._add_signals(keyframe, ranging, before)
         held, self._held = self._held, None
         return self._add_fix(keyframe, held if held and not epoch.fix else epoch) or raw is not None
 
@@ -122,7 +138,8 @@ class Receiver:
             self._kernels[name].learn(keyframe.terms[name].normalised(), dt_s)
         change.widen(x.CLOCK, self._noise.clock_walk_m_rts * math.sqrt(dt_s))
         fix = keyframe.terms.get("fix")
-        if isinstance(fix, FixTerm) and change.state.mode is Mode.KINEMATIC and fix.is_filtered():
+        unaided = change.state.mode is Mode.KINEMATIC and not change.state.walks
+        if isinstance(fix, FixTerm) and unaided and fix.is_filtered():
             # Its velocity is already in its position. With no other sensor, follow the position.
             change.widen(x.POSITION, fix.whole_sigma_m * fix.weight[:3] * math.sqrt(dt_s))
 
@@ -140,8 +157,9 @@ class Receiver:
         keyframe.add({"fix": term})
         return True
 
-    def _add_signals(self, keyframe: Keyframe, sky: Sky, before: Keyframe | None) -> None:
-        keyframe.sky, state, noise, dt_s = sky, keyframe.nominal, self._noise, self._period_s
+    def _add_signals(self, keyframe: Keyframe, ranging: _Ranging, before: Keyframe | None) -> None:
+        state, sky, noise, dt_s = keyframe.nominal, ranging.sky, self._noise, self._period_s
+        keyframe.sky = sky
         earlier = before.sky if before else None
         noise.follow_level(sky, dt_s)
         if earlier is not None and keyframe.key > 2:  # by then the Doppler skew is roughly known
@@ -153,12 +171,8 @@ class Receiver:
             1 / _STILL_MEMORY_S + speed_mps / _MULTIPATH_LENGTH_M, 1 / _MOVING_MEMORY_S
         )
         tail_mps = _REFLECTED_RATE_MPS + _REFLECTED_RATE_PER_SPEED * speed_mps
-        ranges = RangeTerm(
-            sky,
-            signal_models.pseudoranges(state, sky),
-            noise.range_sigma_m(sky) * usable,
-            news(dt_s * renewal_hz),
-        )
+        range_sigma_m = noise.range_sigma_m(sky) * usable
+        ranges = RangeTerm(sky, ranging.model, range_sigma_m, news(dt_s * renewal_hz))
         rates = SignalTerm(
             sky,
             signal_models.range_rates(state, sky),

@@ -1,5 +1,6 @@
 """Recent samples of the sensors other than GNSS, cut into the intervals between keyframes."""
 
+import logging
 import math
 from bisect import bisect_left, bisect_right
 from dataclasses import dataclass
@@ -10,11 +11,19 @@ from ctxnav_ros.measurements import Array, ImuSample, MagneticField, Odometry, P
 from ctxnav_ros.motion.steps import Pedometer
 from ctxnav_ros.results import MOTION_TIMEOUT_S, MotionState
 
+_log = logging.getLogger(__name__)
+
 _MAX_GAP_S = 0.5  # a sensor that pauses for longer is not bridged
 _SLOW_GAP_S = 1.5
 # The value at an interval's edge is a mean over this long, to average out noise and vibration.
 _IMU_EDGE_S, _ODOMETRY_EDGE_S = 0.1, 0.3
 _MEMORY_S = 10.0  # longer than any keyframe can lag behind the sensors
+_SUDDEN_MPS, _HARDEST_BRAKING_MPS2 = 2.0, 15.0
+
+
+def is_zero(odometry_row: list[float]) -> bool:
+    """Tell whether odometry reports a velocity of exactly zero, as a dead sensor does too."""
+    return odometry_row[0] == 0 and not any(abs(part) > 0 for part in odometry_row[1:3])
 
 
 @dataclass(frozen=True, slots=True)
@@ -111,7 +120,7 @@ class SensorLog:
         self._gait, self._level_field = _Log(), _Log(_IMU_EDGE_S)
         self._imu, self._gate = _Log(_IMU_EDGE_S), _Log()
         self._odometry = _Log(_ODOMETRY_EDGE_S, _SLOW_GAP_S)
-        self._has_yaw_rate = False
+        self._has_yaw_rate = self._wheel_dead = self._warned = False
         self._pressure, self._field = _Log(_IMU_EDGE_S, _SLOW_GAP_S), _Log(_IMU_EDGE_S)
 
     def add_imu(self, sample: ImuSample) -> None:
@@ -126,7 +135,26 @@ class SensorLog:
         self._has_yaw_rate |= abs(sample.yaw_rate_radps) > 0
         yaw_rate_radps = sample.yaw_rate_radps if self._has_yaw_rate else math.nan
         row = [sample.forward_mps, sample.left_mps, sample.up_mps, yaw_rate_radps]
-        self._odometry.add(sample.utc_s, row)
+        if not is_zero(row):
+            self._wheel_dead = False
+        elif self._odometry.rows:
+            lost_mps = abs(self._odometry.rows[-1][0])
+            braked_s = abs(sample.utc_s - self._odometry.stamps_s[-1])
+            if lost_mps > _SUDDEN_MPS + _HARDEST_BRAKING_MPS2 * braked_s:
+                self._give_up_wheel()
+        if not self._wheel_dead:
+            self._odometry.add(sample.utc_s, row)
+
+    def refute_rest(self) -> None:
+        """Forget odometry that reads zero while the body is known to move."""
+        if self._odometry.rows:
+            self._odometry = _Log(_ODOMETRY_EDGE_S, _SLOW_GAP_S)
+            self._give_up_wheel()
+
+    def _give_up_wheel(self) -> None:
+        if not self._warned:
+            _log.warning("The odometry reads zero on the move; it is off until it shows a speed.")
+        self._wheel_dead = self._warned = True
 
     def add_pressure(self, sample: Pressure) -> None:
         """Keep a barometer sample."""
@@ -148,7 +176,8 @@ class SensorLog:
         rows = self._gate.between(start_s, end_s)
         verdicts = [[0.0, 0.0]]
         if rows is not None and end_s - self._gate.stamps_s[rows.stop - 1] < MOTION_TIMEOUT_S:
-            verdicts = self._gate.rows[rows]
+            # The gate hears the same wheel.
+            verdicts = verdicts if self._wheel_dead else self._gate.rows[rows]
         return Interval(
             end_utc_s=end_s,
             duration_s=end_s - start_s,

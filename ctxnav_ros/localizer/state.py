@@ -30,6 +30,7 @@ SKY_BIAS = slice(13, 16)  # m by which atmosphere and orbit errors displace ever
 IONOSPHERE = slice(16, 19)  # m that its model misses at L1: overhead, and per 1000 km east, north
 FIX_BIAS = slice(19, 22)  # of the receiver's own fix, in its stated sigmas
 LASTING_FIX_BIAS = slice(22, 25)
+FIX_BIASES = slice(19, 25)
 # The receiver's clock
 CLOCK = 25  # m
 DRIFT = 26  # m/s
@@ -134,6 +135,11 @@ class Transition:
         """Cut a part off from its past and give it a fresh prior."""
         self.jacobian[part] = self.noise[part] = self.noise[:, part] = 0.0
         self.widen(part, sigma)
+
+    def forget_fix_biases(self) -> None:
+        """Start the lasting errors of the receiver's fix afresh."""
+        self.state.values[FIX_BIASES] = 0.0
+        self.reset(FIX_BIASES, 1.0)
 
     def fade(self, part: Part, sigma: float | Array, memories: float) -> None:
         """Advance a Gauss-Markov part by so many of its correlation times."""

@@ -16,10 +16,11 @@ from ctxnav_ros.localizer.course import Course
 from ctxnav_ros.localizer.keyframe import DISTRUSTED, Keyframe
 from ctxnav_ros.localizer.kinematic import measure_turn, walkers_turn
 from ctxnav_ros.localizer.platforms import PLATFORMS
-from ctxnav_ros.localizer.receiver import SAME_INSTANT_S, Receiver, follow_clock_step
+from ctxnav_ros.localizer.receiver import SAME_INSTANT_S, Receiver
 from ctxnav_ros.localizer.recovery import Recovery
 from ctxnav_ros.localizer.rig import Rig
 from ctxnav_ros.localizer.sensors import SensorLog
+from ctxnav_ros.localizer.stall import StallWatch
 from ctxnav_ros.localizer.state import SIZE, Mode, State, Transition
 from ctxnav_ros.localizer.walking import Walker
 from ctxnav_ros.localizer.window import Window
@@ -47,12 +48,12 @@ class Track:
         self.batch: Batch | None = None
         self._last_good: Keyframe | None = None
         self._gnss_s = -math.inf
-        self._aid_watch, self._walker = AidWatch(), Walker()
+        self._aid_watch, self._stall_watch, self._walker = AidWatch(), StallWatch(), Walker()
         self._waiting: list[PositionAid] = []  # for a keyframe at or after their time
         self._new_aids: list[AidTerm] = []  # fused since the last keyframe was finished
         prior = prediction.first_transition(start, config)
         if raw is not None:
-            follow_clock_step(prior, prior.noise, raw)
+            self._receiver.follow_clock_step(prior, prior.noise, raw)
         self._window = self._open_window(prior.state, prior.noise)
 
     @property
@@ -195,9 +196,12 @@ class Track:
         inertial = last.nominal.mode is Mode.INERTIAL
         aids, self._new_aids = self._new_aids, []
         astray = self._recovery.update(last, change, sliding=inertial and self._constraints.sliding)
+        if self._stall_watch.update(last, change):
+            self._sensors.refute_rest()
+            self._walker.give_up(change)
         if self._aid_watch.update(last, aids, change) or astray:
             change.state.mode = Mode.KINEMATIC
-            self._walker.give_up(change.state)
+            self._walker.give_up(change)
             self._aligner = self._aligner.successor()
             self._constraints.forgive_sliding()
             if astray and inertial and self._wheeled:  # a given mounting may be what is wrong
@@ -228,7 +232,7 @@ class Track:
         covariance = transition.propagate(last.covariance)
         if raw is not None and self._aid_watch.yield_to(raw, transition, covariance):
             covariance = transition.propagate(last.covariance)
-        if raw is not None and follow_clock_step(transition, covariance, raw):
+        if raw is not None and self._receiver.follow_clock_step(transition, covariance, raw):
             covariance = transition.propagate(last.covariance)
         keyframe = Keyframe(
             last.key + 1,
