@@ -2,6 +2,7 @@
 
 import re
 
+import cv2
 import numpy as np
 import pytest
 import typer
@@ -103,7 +104,6 @@ def test_the_command_agrees_with_run_and_names_stay_text(tmp_path):
 
 
 def test_cameras_and_settings_switch_features_on_and_off(tmp_path):
-    cv2 = pytest.importorskip("cv2")
     cv2.imwrite(str(tmp_path / "good.png"), np.zeros((48, 64, 3), np.uint8))
     (tmp_path / "bad.png").write_text("no image")
     rows = [(T0, "sky", "good.png"), (T0, "down", "bad.png")]

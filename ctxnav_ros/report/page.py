@@ -102,10 +102,10 @@ def _aids(log: RunLog, reference: Reference | None) -> str:
         sigmas_m = [np.sqrt(aid.cov_en_m2.trace()) for aid in aids]
         errors_m = _aid_errors_m(aids, reference.truth) if aids and reference else []
         rows.append([source, f"{count:,}", _median(sigmas_m), _median(errors_m)])
-        statuses += _tag("dt", source) + _tag("dd", status)
+        statuses += status and _tag("dt", source) + _tag("dd", status)
     table = _table(["Source", "Positions", "Stated error", "True error"], rows)
-    ending = f"<h3>Status at the end</h3><dl>{statuses}</dl>"
-    return statuses and _section("Position aids", "with medians", table + ending)
+    ending = statuses and f"<h3>Status at the end</h3><dl>{statuses}</dl>"
+    return _section("Position aids", "with medians", table + ending) if rows else ""
 
 
 def _aid_errors_m(aids: list[PositionAid], truth: Track) -> list[float]:

@@ -62,7 +62,8 @@ class Summary:
 
     def _aid(self, source: AidSource) -> str:
         count = self.log.aids[source].count if source in self.log.aids else 0
-        return f"{count} positions; at the end: {self.log.statuses[source]}"
+        status = self.log.statuses[source]
+        return f"{count} positions{status and f'; at the end: {status}'}"
 
 
 def summarize(
