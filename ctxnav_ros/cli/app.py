@@ -12,14 +12,17 @@ import typer
 
 from ctxnav_ros.cli.convert import convert
 from ctxnav_ros.cli.demo import demo
+from ctxnav_ros.cli.doctor import doctor
 from ctxnav_ros.cli.evaluate import evaluate
 from ctxnav_ros.cli.export import export
+from ctxnav_ros.cli.map_buildings import map_buildings
 from ctxnav_ros.cli.map_context import map_context
+from ctxnav_ros.cli.places import build, query
 from ctxnav_ros.cli.run import run
 from ctxnav_ros.cli.sky import sky
 from ctxnav_ros.errors import CtxnavError
 
-_MAPS_EXTRA = ("affine", "dask", "distributed", "pyogrio", "rasterio")
+_MAPS_EXTRA = ("affine", "cryptography", "dask", "distributed", "pyogrio", "rasterio")
 
 app = typer.Typer(
     name="ctxnav",
@@ -32,13 +35,19 @@ app = typer.Typer(
 )
 app.command()(demo)
 app.command()(run)
+app.command()(doctor)
 app.command("eval")(evaluate)
 app.command()(export)
 app.command()(sky)
 app.command()(convert)
 _maps = typer.Typer(help="Learn a map from runs or a photo.", no_args_is_help=True)
+_maps.command("buildings")(map_buildings)
 _maps.command("context")(map_context)
 app.add_typer(_maps, name="map")
+_places = typer.Typer(help="Build or try a database of places.", no_args_is_help=True)
+_places.command()(build)
+_places.command()(query)
+app.add_typer(_places, name="places")
 
 
 class _Warnings(logging.Handler):
