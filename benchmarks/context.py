@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import logging
 import tempfile
 import time
 from collections import Counter, defaultdict
@@ -18,6 +19,7 @@ from benchmarks.data import DEFAULT_DATA, DataFolder
 from ctxnav_ros.cli.console import print_table
 from ctxnav_ros.config import Config
 from ctxnav_ros.context.classifier import ContextClassifier
+from ctxnav_ros.context.map_prior import MapPrior
 from ctxnav_ros.errors import InputError
 from ctxnav_ros.gnss.indicator import GnssIndicator
 from ctxnav_ros.io.config_file import load_config
@@ -103,6 +105,7 @@ def prior_figures(folders: Sequence[Path], models: HeldOutModels, scratch: Path)
     def config(*unseen: Path) -> Config:
         return load_config(None, models.without(*sorted(folder.name for folder in unseen)))
 
+    logging.getLogger(MapPrior.__module__).setLevel(logging.ERROR)  # the wrong maps are meant to be
     labelled = [folder for folder in folders if (folder / "truth_context.csv").exists()]
     others = {f: [o for o in labelled if o != f and drive_of(o) == drive_of(f)] for f in labelled}
     # A model must have one run left to learn from.

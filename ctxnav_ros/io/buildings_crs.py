@@ -32,7 +32,7 @@ def unit_m(name: str, path: Path) -> float:
 def to_degrees(points: Array, name: str, path: Path) -> Array:
     """Return longitudes and latitudes, with NaN for the odd point that is nowhere on Earth."""
     degrees = _transformed(points, name, path) if name else points
-    on_earth = (np.abs(degrees) <= _LIMITS_DEG).all(axis=1)
+    on_earth = np.asarray((np.abs(degrees) <= _LIMITS_DEG).all(axis=1))
     if on_earth.mean() > 0.5:
         return np.where(on_earth[:, None], degrees, np.nan)
     x, y = points[on_earth.argmin()].tolist()

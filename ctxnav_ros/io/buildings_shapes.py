@@ -87,7 +87,9 @@ def _superfluous(survey: Survey, shapes: Shapes, part: Mask, raised: Mask) -> Ma
     superfluous = np.zeros(len(shapes), bool)
     if not (detailed := np.flatnonzero(part | raised)).size:
         return superfluous
-    inner, outer = shapely.STRtree(np.where(raised, None, shapes)).query(
+    grounded = shapes.copy()
+    grounded[raised] = None
+    inner, outer = shapely.STRtree(grounded).query(
         shapely.point_on_surface(shapes[detailed]), predicate="within"
     )
     inner = detailed[inner]

@@ -21,7 +21,7 @@ from ctxnav_ros.maps.context_map import (
     Grid,
     Patch,
 )
-from ctxnav_ros.measurements import Array
+from ctxnav_ros.measurements import Array, Mask
 
 _LOG = logging.getLogger(__name__)
 
@@ -100,7 +100,8 @@ def _track(run: Path) -> Array:
     spread_m = np.sqrt(sigma_m**2 / 2 + _WIDTH_M**2)
     place = epochs["lat_deg"], epochs["lon_deg"]
     table = np.column_stack([*place, spread_m / CELL_M, contexts, error_m, length_m / CELL_M])
-    return table[np.isfinite(table).all(axis=1) & (spread_m < _MAX_SIGMA_M) & (length_m > 0)]
+    usable: Mask = np.isfinite(table).all(axis=1) & (spread_m < _MAX_SIGMA_M) & (length_m > 0)
+    return table[usable]
 
 
 def _subdivided(track: Array) -> Array:
@@ -130,7 +131,7 @@ def _by_tile(cells: Array) -> dict[tuple[int, ...], list[int]]:
     ends = (
         np.hstack([cells[:, _PLACE] - reach, cells[:, _PLACE] + reach]) // TILE_CELLS * TILE_CELLS
     )
-    near = defaultdict(list)
+    near: dict[tuple[int, ...], list[int]] = defaultdict(list)
     for index, (top, left, bottom, right) in enumerate(ends.astype(int).tolist()):
         for corner in itertools.product({top, bottom}, {left, right}):
             near[corner].append(index)
