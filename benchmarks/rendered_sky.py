@@ -11,10 +11,8 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import Annotated
-from xml.etree import ElementTree
 
 import numpy as np
-import pymap3d
 import typer
 
 from benchmarks.data import DEFAULT_DATA, DataFolder
@@ -22,20 +20,24 @@ from ctxnav_ros.cli.console import print_table
 from ctxnav_ros.cli.localize import localize
 from ctxnav_ros.cli.options import Overrides
 from ctxnav_ros.config import Config
+from ctxnav_ros.config_maps import MapsConfig
 from ctxnav_ros.evaluation import FIGURE_TITLES, Score, score
+from ctxnav_ros.geodesy import Plane
+from ctxnav_ros.io.buildings import read_buildings
 from ctxnav_ros.io.config_file import load_config
 from ctxnav_ros.io.csv_table import read_table
 from ctxnav_ros.io.reading import Reading
 from ctxnav_ros.io.recording import open_recording
 from ctxnav_ros.io.time_order import merge_streams
 from ctxnav_ros.io.tracks import read_track
-from ctxnav_ros.measurements import Array, Camera, Frame, Measurement
+from ctxnav_ros.maps.neighbourhood import wall_ends
+from ctxnav_ros.measurements import Camera, Frame, Measurement
 from ctxnav_ros.sim.raycast import Walls
 from ctxnav_ros.sim.sky_camera import render
 from training.held_out import HeldOutModels
 
 _RECORDINGS = ("whampoa_f9p", "whampoa_m8t")
-_ORIGIN_DEG = (22.304, 114.189)
+_PLANE = Plane(22.304, 114.189)
 CAMERA_YAW_DEG = 35.0  # the pipeline is not told, and has to find it
 _LEAD_S = 0.1  # of a frame on the next epoch: the mean for a camera at 5 Hz
 
@@ -78,17 +80,12 @@ def _score(config: Config, folder: Path, frames: Iterable[Measurement]) -> Score
         return score(read_track(trajectory), read_track(folder / "truth.csv"))
 
 
-def read_walls(kml: Path) -> Walls:
-    """Read outlines whose third coordinate is the roof's altitude."""
-    edges = []
-    for element in ElementTree.parse(kml).iterfind(".//{*}LineString/{*}coordinates"):
-        corners = [corner.split(",") for corner in (element.text or "").split()]
-        lon_deg, lat_deg, roof_m = np.array(corners, float).T
-        outline_m = _plan_m(lat_deg, lon_deg)
-        edges.append(np.column_stack([outline_m[:-1], outline_m[1:], roof_m[1:]]))
-    table = np.concatenate(edges)
-    table = table[(table[:, :2] != table[:, 2:4]).any(axis=1)]
-    return Walls(table[:, :2], table[:, 2:4], table[:, 4])
+def read_walls(path: Path) -> Walls:
+    """Return the walls of a building file whose roofs are altitudes."""
+    buildings = read_buildings(path, MapsConfig())
+    start_deg, end_deg, building = wall_ends(buildings.footprints)
+    start_m, end_m = (_PLANE.from_geodetic(*ends.T[::-1]) for ends in (start_deg, end_deg))
+    return Walls(start_m, end_m, buildings.roof_m[building])
 
 
 def rendered_frames(walls: Walls, truth: Path) -> Iterator[Frame]:
@@ -96,12 +93,8 @@ def rendered_frames(walls: Walls, truth: Path) -> Iterator[Frame]:
     columns = ("utc_s", "lat_deg", "lon_deg", "height_m", "heading_deg")
     utc_s, lat_deg, lon_deg, height_m, heading_deg = read_table(truth, columns, (), Reading()).T
     yaw_rad = np.unwrap(np.radians(90.0 - heading_deg))
-    track = *_plan_m(lat_deg, lon_deg).T, height_m, yaw_rad
+    track = *_PLANE.from_geodetic(lat_deg, lon_deg).T, height_m, yaw_rad
     for at_s in (utc_s[1:] - _LEAD_S).tolist():
         *eye_m, yaw = (float(np.interp(at_s, utc_s, column)) for column in track)
         view = partial(render, walls, np.array(eye_m), yaw + math.radians(CAMERA_YAW_DEG))
         yield Frame(at_s, Camera.SKY, view)
-
-
-def _plan_m(lat_deg: Array, lon_deg: Array) -> Array:
-    return np.column_stack(pymap3d.geodetic2enu(lat_deg, lon_deg, 0.0, *_ORIGIN_DEG, 0.0)[:2])
