@@ -40,8 +40,8 @@ FORMAT_1 = {
 }
 
 
-def archive(path, **changes):
-    with zipfile.ZipFile(path, "w") as file:
+def archive(path, compression=zipfile.ZIP_STORED, **changes):
+    with zipfile.ZipFile(path, "w", compression) as file:
         for name, (kind, shape, content) in (FORMAT_1 | changes).items():
             header = io.BytesIO()
             fields = {"descr": kind, "fortran_order": False, "shape": shape}
@@ -69,6 +69,10 @@ def test_format_1_is_read_and_written(tmp_path):
         ({"geotags": ("<f8", (1, 4), b"\xff" * 32)}, "is damaged"),
         ({"descriptors": ("<f2", (2, 1), bytes(4))}, "is damaged"),
         ({"patches": ("|i1", (10**13, 16, 16, 32), b"")}, "is damaged"),
+        (
+            {"compression": zipfile.ZIP_DEFLATED, "model": ("<U9999", (), bytes(39996))},
+            "is damaged",
+        ),
     ],
 )
 def test_an_unusable_database_is_named(tmp_path, changes, message):

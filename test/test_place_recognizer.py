@@ -14,8 +14,10 @@ from ctxnav_ros.camera.images import image_files, read_image
 from ctxnav_ros.config import Config
 from ctxnav_ros.context.classifier import ContextClassifier
 from ctxnav_ros.errors import ConfigError, InputError
+from ctxnav_ros.maps.atlas import Atlas
 from ctxnav_ros.measurements import Camera, Frame
 from ctxnav_ros.models import onnx_file
+from ctxnav_ros.pipeline import Pipeline
 from ctxnav_ros.results import ContextLabel, MotionState, Whereabouts
 
 
@@ -88,6 +90,16 @@ def test_sightings_of_one_place_count_once():
     assert all(aids[19:])
     assert sum(aid.novelty for aid in aids[:20] if aid) > 2
     assert sum(aid.novelty for aid in aids[20:]) < 0.3
+
+
+def test_the_camera_alone_holds_a_position_through_a_stop():
+    pictures = images(1)[:20:2] + [images(1)[20]] * 25
+    frames = [frame(image, second) for second, image in enumerate(pictures)]
+    steps = list(Pipeline(Config(), Atlas(places=database())).run(frames))
+    pose = steps[-1].estimate.pose
+    assert math.dist(PLANE.from_geodetic(pose.lat_deg, pose.lon_deg), (20 * STEP_M, 0)) < 1
+    sighting_m = 3 * math.sqrt(steps[-1].aids[0].cov_en_m2[0, 0])
+    assert 0.8 * sighting_m < pose.hpl_m < 2 * sighting_m
 
 
 def test_a_match_outside_the_bound_needs_more_frames_but_is_not_locked_out():

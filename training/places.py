@@ -26,14 +26,12 @@ _TEMPERATURE = 0.07
 OwnFolder = Annotated[
     Path | None, typer.Option(metavar="DIR", help="Your photos, each of a different spot.")
 ]
-Ghosts = Annotated[int, typer.Option(min=0, max=16, help="Number of ghost clusters.")]
 
 
 def main(
     out: vision.OutFile,
     own: OwnFolder = None,
     data: vision.PublicData = DEFAULT_DATA,
-    ghosts: Ghosts = 0,
     steps: vision.Steps = 300,
     seed: vision.Seed = 0,
 ) -> None:
@@ -45,7 +43,7 @@ def main(
     photos = [path for folder in folders for path in image_files(folder)]
     if len(photos) < _BATCH:
         raise InputError(f"{own or data}: has {len(photos)} photos; give at least {_BATCH}")
-    network = PlaceNetwork(ghosts).eval()
+    network = PlaceNetwork().eval()
 
     with torch.no_grad():
         visits = [_two_visits(network, photo, rng) for photo in photos]

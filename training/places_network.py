@@ -20,28 +20,28 @@ _K_MEANS_ROUNDS, _K_MEANS_VIEWS = 10, 400
 
 
 class NetVlad(nn.Module):
-    """Sums each cluster's residuals. What falls to a ghost cluster is left out of the result."""
+    """Sums the residuals of the features that fall to each cluster."""
 
-    def __init__(self, ghosts: int) -> None:
+    def __init__(self) -> None:
         super().__init__()
-        self.assign = nn.Linear(_FEATURES, _CLUSTERS + ghosts, bias=False)
+        self.assign = nn.Linear(_FEATURES, _CLUSTERS, bias=False)
         self.centres = nn.Parameter(torch.zeros(_CLUSTERS, _FEATURES))
 
     @torch.no_grad()
     def start_from(self, features: Tensor) -> None:
         """Place the clusters by k-means, which makes the layer a plain VLAD."""
         points = features[torch.randperm(len(features))[:_K_MEANS_VIEWS]].flatten(0, 1)
-        means = points[torch.randperm(len(points))[: self.assign.out_features]]
+        means = points[torch.randperm(len(points))[:_CLUSTERS]]
         for _ in range(_K_MEANS_ROUNDS):
             nearest = (points @ functional.normalize(means).T).argmax(dim=1)
             members = functional.one_hot(nearest, len(means)).float()
             means = members.T @ points / members.sum(dim=0)[:, None].clamp(min=1)
         self.assign.weight.copy_(functional.normalize(means))
-        self.centres.copy_(means[:_CLUSTERS])
+        self.centres.copy_(means)
 
     def forward(self, features: Tensor) -> Tensor:
         """Return a unit descriptor for each view's unit features."""
-        shares = (_SHARPNESS * self.assign(features)).softmax(dim=2)[..., :_CLUSTERS]
+        shares = (_SHARPNESS * self.assign(features)).softmax(dim=2)
         residuals = shares.transpose(1, 2) @ features - shares.sum(dim=1)[..., None] * self.centres
         return functional.normalize(functional.normalize(residuals, dim=2).flatten(1))
 
@@ -49,7 +49,7 @@ class NetVlad(nn.Module):
 class PlaceNetwork(nn.Module):
     """Gives a descriptor to find a place by, and a grid of patches to check it with."""
 
-    def __init__(self, ghosts: int) -> None:
+    def __init__(self) -> None:
         super().__init__()
         whole = timm.create_model(_BACKBONE, pretrained=True)
         stem = map(whole.get_submodule, ("conv_stem", "bn1"))
@@ -58,7 +58,7 @@ class PlaceNetwork(nn.Module):
         # A mean for each cell: padding and the usual sky and floor would make any two views alike.
         self.mean = torch.zeros(_CHANNELS, GRID, GRID)
         self.whitening = torch.zeros(_CHANNELS, _FEATURES)
-        self.vlad = NetVlad(ghosts)
+        self.vlad = NetVlad()
 
     def maps(self, images: Tensor) -> Tensor:
         """Return the backbone's output. It sees grey, since colour does not survive the night."""

@@ -47,6 +47,8 @@ def read_places(path: Path) -> PlaceDatabase:
         raise InputError(f"{path}: is no place database; make one with `ctxnav places build`")
     try:
         with path.open("rb") as file, np.load(file, allow_pickle=False) as archive:
+            if sum(member.file_size for member in archive.zip.infolist()) > path.stat().st_size:
+                raise ValueError("compressed, so it might unpack to any size")
             if archive[_MARK].item() == _VERSION:
                 model, names = str(archive["model"]), tuple(map(str, archive["names"].tolist()))
                 rows = (archive[name] for name in ("geotags", "descriptors", "patches"))

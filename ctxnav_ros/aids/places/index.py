@@ -15,7 +15,7 @@ _FEW_PLACES = 10  # the mean of so few says as much about them as about their su
 _SHIFT_CELLS = (5, 3)  # columns and rows within which patches move alike; parallax is sideways
 _SAME_VIEW = 0.7  # similarity of descriptors
 _SAMPLES = 100
-_MIN_STEP_M = 0.05
+_MIN_STEP_M = 0.3  # a camera's sway makes views differ more than a shorter way does
 
 
 class PlaceIndex:

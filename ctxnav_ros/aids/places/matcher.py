@@ -15,6 +15,7 @@ _COMMON_SHARE = 0.6  # of the look-alikes' overlap is the road, the walls or the
 _LEAST_USUAL = 0.03
 _VOTE_SOFTNESS = 0.15  # evidence for a factor of e in votes
 _NEW_VIEW = 0.3  # by how much a descriptor's similarity drops once a view counts in full
+_KEPT_NEWNESS = 0.7
 _MIN_LEAD, _MIN_FRAMES = 0.7, 3
 _CERTAIN_LEAD, _CERTAIN_FRAMES = 1.0, 6
 
@@ -48,6 +49,7 @@ class PlaceMatcher:
         self.index = PlaceIndex(database)
         self._paths: Paths | None = None
         self._key = np.zeros(database.descriptors.shape[1], np.float32)
+        self._unchanged = 0  # frames since the one that the paths end in
 
     def forget(self) -> None:
         """Start a new sequence."""
@@ -61,11 +63,16 @@ class PlaceMatcher:
         points = index.points_ecef_m[places] / index.step_m
         gains = _gains(index.overlaps(look, places), elsewhere)
         if self._paths is None:
-            self._paths = Paths.start(points, gains)
+            paths = Paths.start(points, gains)
         else:
-            self._paths = self._paths.extended(points, gains, dt, newness)
-        self._key = key
-        return self._vote(self._paths, places, gains)
+            paths = self._paths.extended(points, gains, dt, newness)
+        match = self._vote(paths, places, gains)
+        # Only a view that has changed is built upon, or a standstill would blur the evidence.
+        if self._paths is None or newness >= _KEPT_NEWNESS:
+            self._paths, self._key, self._unchanged = paths, key, 0
+        else:
+            self._unchanged += 1
+        return match
 
     def _expected(self, dt: float) -> Array:
         """Return where the winner leads, and its best rival, which must get the same chance."""
@@ -90,7 +97,7 @@ class PlaceMatcher:
             scatter_ecef_m2=(shares * gaps_m.T) @ gaps_m,
             gain=float(gains[winner]),
             lead=float(_VOTE_SOFTNESS * (total - against)),
-            frames=int(paths.frames[winner]),
+            frames=int(paths.frames[winner] + self._unchanged * (paths.frames[winner] > 1)),
         )
 
 

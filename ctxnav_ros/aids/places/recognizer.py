@@ -67,10 +67,15 @@ class PlaceRecognizer:
             return None
         geotag, step_m = Geotag(*self._geotags[match.place].tolist()), self._matcher.index.step_m
         sigma_m = math.hypot(geotag.sigma_m, _ASIDE_M, _ALONG_STEPS * step_m)
-        if not (match.certain or self._within_bound(frame.utc_s, match, sigma_m)):
+        gap_m, bound_m = self._gap_and_bound_m(frame.utc_s, match)
+        if gap_m > bound_m + _GATE_SIGMAS * sigma_m and not match.certain:
             self.status = "disputed"
             return None
         self.status = "tracking"
+        novelty = self._novelty(match.point_ecef_m, step_m, geotag.sigma_m)
+        if gap_m < _GATE_SIGMAS * sigma_m < bound_m:
+            # What the localizer has forgotten is told again, up to the worth of one sighting.
+            novelty = max(novelty, 1 - (_GATE_SIGMAS * sigma_m / bound_m) ** 2)
         lat_deg, lon_deg, _ = to_geodetic(match.point_ecef_m)
         level = enu_from_ecef(lat_deg, lon_deg)[:2]
         return PositionAid(
@@ -79,7 +84,7 @@ class PlaceRecognizer:
             lat_deg,
             lon_deg,
             cov_en_m2=level @ match.scatter_ecef_m2 @ level.T + sigma_m**2 * np.eye(2),
-            novelty=self._novelty(match.point_ecef_m, step_m, geotag.sigma_m),
+            novelty=novelty,
             height_m=geotag.height_m,
             height_sigma_m=2 * sigma_m if math.isfinite(geotag.height_m) else math.nan,
         )
@@ -95,13 +100,13 @@ class PlaceRecognizer:
             self._matcher.forget()
         return self._matcher.add(look, dt_s)
 
-    def _within_bound(self, utc_s: float, match: Match, sigma_m: float) -> bool:
+    def _gap_and_bound_m(self, utc_s: float, match: Match) -> tuple[float, float]:
+        """Return how far a match is from the localizer's position, and how far it may be."""
         known = self._whereabouts
         if known is None or (age_s := abs(utc_s - known.utc_s)) > self._timeout_s:
-            return True
+            return math.inf, math.inf
         gap_m = math.dist(to_ecef(known.lat_deg, known.lon_deg, 0.0), match.point_ecef_m)
-        moved_m = age_s * math.hypot(*known.velocity_enu_mps[:2])
-        return gap_m < known.hpl_m + moved_m + _GATE_SIGMAS * sigma_m
+        return gap_m, known.hpl_m + age_s * math.hypot(*known.velocity_enu_mps[:2])
 
     def _novelty(self, point_ecef_m: Array, step_m: float, geotag_sigma_m: float) -> float:
         """Return how much a sighting adds to the last few. One of the same place adds nothing."""

@@ -10,6 +10,7 @@ from ctxnav_ros.measurements import Array, Indices
 # Evidence is a sum of logarithms of overlaps over chance. Lengths are in steps of the database.
 _MEMORY = 0.9  # share of the evidence that outlasts a new view
 _SWERVE_COST = 0.06  # of missing the expected position by one tolerance
+_LEAST_NEWNESS = 0.1
 _JUMP_COST = 1.2  # of starting anywhere else
 _TOLERANCE_STEPS, _TOLERANCE_SHARE = 1.0, 0.3  # the share is of the way since the last frame
 _AGREEING_TOLERANCES = 3.0
@@ -47,7 +48,7 @@ class Paths:
         misses = points[:, None] - self.expected(newness * dt)
         swerves = np.linalg.norm(misses, axis=2) / tolerances
         kept = _MEMORY**newness
-        carried = kept * self.evidence - _SWERVE_COST * swerves**2
+        carried = kept * self.evidence - _SWERVE_COST * swerves**2 / max(newness, _LEAST_NEWNESS)
         carried[swerves > _AGREEING_TOLERANCES] = -np.inf
         link = np.arange(len(points)), carried.argmax(axis=1)
         afresh = kept * max(self.evidence.max(), self.unmapped) - _JUMP_COST
