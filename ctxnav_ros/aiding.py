@@ -7,7 +7,7 @@ from ctxnav_ros.config import Config
 from ctxnav_ros.gnss.indicators import GnssIndicators
 from ctxnav_ros.localizer.localizer import Localizer
 from ctxnav_ros.maps.atlas import Atlas
-from ctxnav_ros.measurements import Camera, Frame, GnssEpoch, Odometry
+from ctxnav_ros.measurements import Camera, Frame, Odometry
 from ctxnav_ros.results import (
     AidSource,
     Attitude,
@@ -76,14 +76,12 @@ class Aiding:
             if stage:
                 stage.add_context(context)
 
-    def add_gnss(self, epoch: GnssEpoch, indicators: GnssIndicators | None) -> MapView | None:
-        """Take in an epoch, and return what the building map says of its satellites."""
+    def add_indicators(self, indicators: GnssIndicators) -> MapView | None:
+        """Take in an epoch's satellites, and return what the building map says of them."""
         if not self._shadow:
             return None
-        self._shadow.add_gnss(epoch)
-        if indicators:
-            self._shadow.add_indicators(indicators)
-        return self._shadow.view(epoch.utc_s)
+        self._shadow.add_indicators(indicators)
+        return self._shadow.view(indicators.utc_s)
 
     def refine(self, estimate: Estimate) -> Estimate:
         """Return an estimate as it is once the shadows of its epoch have been matched."""

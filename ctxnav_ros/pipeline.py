@@ -108,7 +108,7 @@ class Pipeline:
             case Frame():
                 self._look(measurement)
             case GnssEpoch():
-                self._listen(measurement)
+                self._share_indicators(self._indicator.add_gnss(measurement))
                 return self.localizer.add_gnss(measurement)
             case Tick():
                 if self._classifier:
@@ -124,15 +124,11 @@ class Pipeline:
         if self._cameras:
             self._cameras.add_frame(frame, self.localizer.tick)
 
-    def _listen(self, epoch: GnssEpoch) -> None:
-        indicators = self._indicator.add_gnss(epoch)
-        if (view := self._aiding.add_gnss(epoch, indicators)) and self._classifier:
-            self._classifier.add_map_view(view)
-        self._share_indicators(indicators)
-
     def _share_indicators(self, indicators: GnssIndicators | None) -> None:
         if indicators is not None:
             self._indicators = indicators
+            if (view := self._aiding.add_indicators(indicators)) and self._classifier:
+                self._classifier.add_map_view(view)
             self._share_motion(self._gate.add_indicators(indicators))
             if self._cameras:
                 self._cameras.add_indicators(indicators)

@@ -94,7 +94,10 @@ class AidSource(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class PositionAid:
-    """Where the body is, by evidence that the localizer does not have itself."""
+    """Where the body is, by evidence that the localizer does not have itself.
+
+    A shadow aid places the antenna, and replaces all earlier ones: it holds their evidence too.
+    """
 
     utc_s: float
     source: AidSource
@@ -168,6 +171,7 @@ class Estimate:
     context: ContextLabel
     context_stale: bool  # the classifier is silent, so GNSS is weighed as in the baseline
     satellites: SatelliteWeights | None  # None between epochs, and without raw signals
+    unshaded: Pose | None = None  # the pose as it is without shadow matching, where that differs
 
 
 @dataclass(frozen=True, slots=True)
@@ -205,8 +209,8 @@ class Whereabouts:
 
     @classmethod
     def of(cls, estimate: Estimate) -> Self | None:
-        """Return an estimate's position, if it has one."""
-        if (pose := estimate.pose) is None:
+        """Return an estimate's position, if it has one, without what the shadows have added."""
+        if (pose := estimate.unshaded or estimate.pose) is None:
             return None
         place = pose.lat_deg, pose.lon_deg, pose.height_m
         sigma_mps = math.sqrt(pose.velocity_cov_enu_m2ps2[:2, :2].trace() / 2)

@@ -17,6 +17,7 @@ from ctxnav_ros.localizer.platforms import PLATFORMS
 from ctxnav_ros.localizer.receiver import first_state
 from ctxnav_ros.localizer.rig import resolve_rig
 from ctxnav_ros.localizer.sensors import SensorLog
+from ctxnav_ros.localizer.shadows import Shadows
 from ctxnav_ros.localizer.signal_terms import RangeTerm
 from ctxnav_ros.localizer.smoother import solver_errors
 from ctxnav_ros.localizer.state import State
@@ -32,6 +33,7 @@ from ctxnav_ros.measurements import (
     Signals,
 )
 from ctxnav_ros.results import (
+    AidSource,
     Context,
     ContextLabel,
     Estimate,
@@ -45,6 +47,7 @@ _log = logging.getLogger(__name__)
 
 _COAST_S = 10.0  # with nothing to carry it, a position is reported for this long
 _ABANDON_S = 200.0  # and the track is kept for this long, for the sake of its calibration
+_VAGUEST_START_M = 150.0  # a vaguer aid would claim the certainty of a new track's prior
 
 
 class Localizer:
@@ -59,6 +62,7 @@ class Localizer:
         self._track: Track | None = None
         self._context: Context | None = None
         self._batch: Batch | None = None
+        self._shadows, self._batch_shadows = Shadows(), Shadows()
         self.restarts = 0
         self.late_epochs = 0
         self.late_aids = 0
@@ -80,9 +84,16 @@ class Localizer:
 
     def add_aid(self, aid: PositionAid) -> None:
         """Fuse a position aid at its own time. It starts a track if there is none."""
+        if aid.source is AidSource.SHADOW:
+            self._shadows.add(aid)
+            if self._batch is not None:
+                self._batch_shadows.add(aid)
+            return
         if self._track is not None and aid.utc_s - self._track.newest.utc_s > KEYFRAME_S:
             self._catch_up(aid.utc_s)
         if self._track is None:
+            if not aid.cov_en_m2.trace() < _VAGUEST_START_M**2:
+                return
             self._track = self._start_track(aided_state(aid), None)
             aid = replace(aid, novelty=1.0)  # this track holds none of the source's earlier aids
         with self._restart_on_failure():
@@ -134,13 +145,14 @@ class Localizer:
             with self._restart_on_failure():
                 pose = self._pose(self._track.predict(utc_s), self._track.course)
         context = self._context_at(utc_s)
-        return Estimate(
+        estimate = Estimate(
             utc_s=utc_s,
             pose=pose,
             context=context.label if context else ContextLabel.UNKNOWN,
             context_stale=context is None and self._config.context.enabled,
             satellites=_satellites(self._track.newest, utc_s) if self._track else None,
         )
+        return self._shadows.fused(estimate, self._rig)
 
     def calibration(self) -> dict[str, float]:
         """Return the delays, scale and mounting that the data have revealed so far."""
@@ -154,7 +166,8 @@ class Localizer:
             course.follow(keyframe)
             label = keyframe.context.label if keyframe.context else ContextLabel.UNKNOWN
             pose, satellites = self._pose(keyframe, course), _satellites(keyframe, keyframe.utc_s)
-            sink(Estimate(keyframe.utc_s, pose, label, context_stale=False, satellites=satellites))
+            estimate = Estimate(keyframe.utc_s, pose, label, False, satellites)
+            sink(self._batch_shadows.fused(estimate, self._rig))
 
         self._batch = Batch(deliver)
 

@@ -1,0 +1,1 @@
+"""Shadow matching: which satellites a building model hides tells where the antenna is."""

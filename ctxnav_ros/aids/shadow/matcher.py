@@ -1,0 +1,178 @@
+"""The shadow matcher: satellites and a building model in, a position aid out."""
+
+import logging
+import math
+from itertools import compress
+
+import numpy as np
+
+from ctxnav_ros.aids.shadow.cloud import Cloud, has_several_modes, moments, sample
+from ctxnav_ros.aids.shadow.evidence import Evidence, visibility
+from ctxnav_ros.aids.shadow.prior import Prior
+from ctxnav_ros.aids.shadow.surroundings import Surroundings
+from ctxnav_ros.aids.shadow.trust import Trust
+from ctxnav_ros.config import Config
+from ctxnav_ros.context.belief import LABELS
+from ctxnav_ros.gnss.indicators import GnssIndicators
+from ctxnav_ros.maps.buildings import BuildingMap
+from ctxnav_ros.maps.neighbourhood import Neighbourhood
+from ctxnav_ros.measurements import SAME_EPOCH_S, Array
+from ctxnav_ros.results import AidSource, Context, ContextLabel, MapView, PositionAid, Whereabouts
+
+_log = logging.getLogger(__name__)
+
+_PERIOD_S = 0.9  # a faster receiver sees the same shadows several times
+_TIMEOUT_S = 20.0  # without a match, after which the particles start afresh
+_LOOK_M, _LOOK_S = 4.0, 100.0  # after either, the shadows are new evidence: one look
+_INDEPENDENCE = 0.5  # neighbouring satellites share the map's errors
+_WANDER_M = np.array([1.3, 1.3, 1.0])  # per look; the map's errors change as fast
+_LOST = 0.01  # per look
+_FLOOR = 0.2  # of the prior's scale: no aid is sharper
+_ROAD_SIGMA_M, _OFF_ROAD = 5.0, 0.5  # the likelihood per look of being far from every road
+_VIEWPOINTS, _SHOWN = 64, 300
+_RESTING = {ContextLabel.OPEN_SKY, ContextLabel.LIGHT_INDOOR, ContextLabel.DEEP_INDOOR}
+_RESTING_SHARE = 0.9
+_PROBLEMS = {
+    "uncovered": "does not cover the track here, so shadow matching waits until it does",
+    "swapped": "has latitude and longitude swapped: the longitude must come first",
+    "suspended": "contradicts the satellites here, so it is set aside until they agree; "
+    "it may be displaced, lack buildings or have wrong heights",
+}
+
+
+class ShadowMatcher:
+    """Follows the antenna through the shadows of a building model."""
+
+    def __init__(self, config: Config, buildings: BuildingMap) -> None:
+        """Index the buildings. Matching starts with the first whereabouts."""
+        self._name, self._config = buildings.name, config.shadow
+        self._surroundings = Surroundings(buildings, flies=config.platform == "aerial")
+        self._evidence, self._trust = Evidence(config.context), Trust()
+        self._cloud: Cloud | None = None
+        self._belief = np.empty(0)  # the cloud's weights times the prior
+        self._sky: GnssIndicators | None = None
+        self._here: Whereabouts | None = None
+        self._step_m = np.zeros(3)  # since the last match
+        self._matched_s = -math.inf
+        self._resting = False
+        self._problem = ""
+        self._matches = self._aids = 0
+
+    @property
+    def neighbourhood(self) -> Neighbourhood | None:
+        """The buildings around the robot; a new object whenever they change."""
+        return self._surroundings.neighbourhood
+
+    @property
+    def problem(self) -> str:
+        """What is wrong with the map here, for the user; empty if nothing is."""
+        return self._problem and f"{self._name} {_PROBLEMS[self._problem]}"
+
+    @property
+    def status(self) -> str:
+        """A line on how it has fared."""
+        if not self._matches:
+            return self.problem or "waiting for a position, and for satellites among buildings"
+        return f"{self._aids} of {self._matches} matches gave a position"
+
+    def particles(self) -> Array:
+        """Return a sample of the posterior, on the neighbourhood's plane."""
+        return self._sample(_SHOWN)
+
+    def add_indicators(self, indicators: GnssIndicators) -> None:
+        """Take in an epoch's satellites, to be matched when its position is known."""
+        if indicators.sats:
+            self._sky = indicators
+
+    def add_context(self, context: Context) -> None:
+        """Rest where the shadows say nothing: under an open sky, and under a roof."""
+        resting = sum(compress(context.probabilities, (label in _RESTING for label in LABELS)))
+        self._resting = resting > _RESTING_SHARE
+
+    def view(self, utc_s: float) -> MapView | None:
+        """Return what the map says of the newest satellites, or None if it has no word."""
+        if self._problem:
+            return MapView(utc_s, self._problem, (), np.empty(0))
+        near, here, sky, credit = self.neighbourhood, self._here, self._sky, self._trust.credit
+        if not (self._cloud and near and here and sky) or utc_s - self._matched_s > 2 * _PERIOD_S:
+            return None
+        ahead_m = self._step_m + here.velocity_enu_mps * (utc_s - here.utc_s)
+        judged, visible = visibility(near.caster, self._sample(_VIEWPOINTS) + ahead_m, sky)
+        probability = 0.5 + credit * (visible.mean(axis=1) - 0.5)
+        return MapView(utc_s, "", tuple(compress(sky.sats, judged)), probability)
+
+    def add_whereabouts(self, here: Whereabouts) -> PositionAid | None:
+        """Take in the GNSS position and the motion, and match an epoch that waits for them."""
+        last = self._here or here
+        if here.utc_s < last.utc_s:
+            return None
+        self._here, sky = here, self._sky
+        velocity_mps = (here.velocity_enu_mps + last.velocity_enu_mps) / 2
+        self._step_m = self._step_m + velocity_mps * (here.utc_s - last.utc_s)
+        if sky is None or self._resting or sky.utc_s - self._matched_s < _PERIOD_S:
+            return None
+        if not -SAME_EPOCH_S <= here.utc_s - sky.utc_s < _PERIOD_S:
+            return None
+        return self._match(sky, here)
+
+    def _match(self, sky: GnssIndicators, here: Whereabouts) -> PositionAid | None:
+        place_m, shift_m = self._surroundings.follow(here)
+        dt_s, self._matched_s = sky.utc_s - self._matched_s, sky.utc_s
+        since_m = here.velocity_enu_mps * (here.utc_s - sky.utc_s)
+        step_m, self._step_m = self._step_m - since_m, since_m
+        self._report(self._surroundings.problem or ("suspended" if self._trust.refuted else ""))
+        if (near := self.neighbourhood) is None:
+            self._cloud = None
+            return None
+        prior = Prior.around(place_m - since_m, here.hpl_m)
+        cloud, news = self._move(prior, step_m, shift_m, dt_s, here.velocity_sigma_mps)
+        self._weigh(cloud, prior, sky, near, news)
+        self._matches += 1
+
+        level_m, credit = cloud.points_m[:, :2], self._trust.credit
+        found = prior.divided_out(*moments(level_m, self._belief))
+        if not credit or self._problem or not found or has_several_modes(level_m, self._belief):
+            return None
+        self._aids += 1
+        cov_m2 = (found[1] + (_FLOOR * prior.scale_m) ** 2 * np.eye(2)) / credit
+        return PositionAid(sky.utc_s, AidSource.SHADOW, *near.plane.to_geodetic(found[0]), cov_m2)
+
+    def _move(
+        self, prior: Prior, step_m: Array, shift_m: Array, dt_s: float, sigma_mps: float
+    ) -> tuple[Cloud, float]:
+        """Return the cloud at the new epoch, and how much of a look that epoch is worth."""
+        if self._cloud is None or dt_s > _TIMEOUT_S:
+            self._cloud, news = Cloud(self._config.particles, prior), 1.0
+        else:
+            # What an unsure velocity blurs must be seen again, even from the same spot.
+            looks = min(1.0, dt_s / _LOOK_S + math.hypot(*step_m[:2]) / _LOOK_M)
+            looks += (sigma_mps * dt_s / _WANDER_M[0]) ** 2
+            news = min(looks, 1.0)
+            self._cloud.move(step_m - shift_m, _WANDER_M * math.sqrt(looks), _LOST * news, prior)
+        if self._surroundings.knows_height:
+            self._cloud.points_m[:, 2] = prior.centre_m[2]
+        return self._cloud, news
+
+    def _weigh(
+        self, cloud: Cloud, prior: Prior, sky: GnssIndicators, near: Neighbourhood, news: float
+    ) -> None:
+        points_m = cloud.points_m
+        density = prior.density(points_m)
+        look = self._evidence.look(sky, near.caster, points_m, cloud.times(density), news)
+        likelihood = np.exp(_INDEPENDENCE * (look.log_likelihood - look.log_likelihood.max()))
+        if self._config.roads:
+            sigmas = near.road_distance_m(points_m, 3 * _ROAD_SIGMA_M) / _ROAD_SIGMA_M
+            likelihood *= _OFF_ROAD + (1 - _OFF_ROAD) * np.exp(-0.5 * sigmas**2)
+        cloud.weights = cloud.times(likelihood**news * (density > 0) * ~near.inside(points_m))
+        self._belief = cloud.times(density)
+        self._trust.update(look, (self._belief @ points_m - prior.centre_m)[:2], news)
+
+    def _sample(self, count: int) -> Array:
+        if self._cloud is None:
+            return np.empty((0, 3))
+        return self._cloud.points_m[sample(self._belief, count)]
+
+    def _report(self, problem: str) -> None:
+        changed, self._problem = problem != self._problem, problem
+        if changed and problem:
+            _log.warning("%s.", self.problem)
