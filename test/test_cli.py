@@ -16,7 +16,7 @@ from ctxnav_ros.io.config_file import load_config
 from ctxnav_ros.results import ContextLabel
 from ctxnav_ros.sim.scenario import Scenario
 
-OUTPUTS = ["config.yaml", "report.html", "trajectory.csv"]
+OUTPUTS = ["config.yaml", "rays.gz", "report.html", "trajectory.csv"]
 COLUMNS = (
     "utc_s,lat_deg,lon_deg,height_m,v_east_mps,v_north_mps,v_up_mps,heading_deg,"
     "sigma_east_m,sigma_north_m,sigma_up_m,hpl_m,context"

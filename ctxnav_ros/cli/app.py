@@ -61,8 +61,7 @@ class _Warnings(logging.Handler):
         line = f"{record.levelname.lower()}: {record.getMessage()}"
         if line not in self._shown:
             self._shown.add(line)
-            # Looked up now, since a progress bar replaces standard error while it shows.
-            typer.echo(line, file=sys.stderr)
+            _tell(line)
 
 
 def main() -> None:
@@ -86,6 +85,8 @@ def main() -> None:
         if error.name not in _MAPS_EXTRA:
             raise
         _fail(f"this needs {error.name}: in ctxnav's checkout, run pip install '.[maps]'")
+    except MemoryError:
+        _fail("not enough memory for this input; docs/limits.md says what each kind needs")
     except OSError as error:
         _fail(f"{error.filename or 'reading or writing'}: {error.strerror or error}")
     except Exception as error:
@@ -95,5 +96,12 @@ def main() -> None:
 
 
 def _fail(message: str) -> NoReturn:
-    typer.echo(f"error: {' '.join(message.splitlines())}", err=True)
+    _tell(f"error: {' '.join(message.splitlines())}")
     sys.exit(1)
+
+
+def _tell(line: str) -> None:
+    from ctxnav_ros.cli.console import plain
+
+    # Looked up now, since a progress bar replaces standard error while it shows.
+    typer.echo(plain(line), file=sys.stderr)

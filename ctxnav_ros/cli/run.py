@@ -6,11 +6,17 @@ from typing import Annotated, Any
 
 import typer
 
+from ctxnav_ros.cli.map_options import Buildings, ContextMap, Orthophoto, Places
 from ctxnav_ros.cli.options import ConfigFile, Inputs, OutFolder, Overrides
 
-
-def _file(flag: str, meaning: str) -> Any:
-    return typer.Option(flag, metavar="FILE", readable=False, help=meaning)
+_Truth = Annotated[
+    Path | None,
+    typer.Option(
+        metavar="FILE",
+        readable=False,
+        help="For the report. Default: an input folder's truth*.csv.",
+    ),
+]
 
 
 def run(
@@ -22,21 +28,11 @@ def run(
     smooth: Annotated[
         bool, typer.Option("--smooth", help="Also solve in batch, into smoothed.csv.")
     ] = False,
-    buildings: Annotated[
-        Path | None, _file("--buildings", "KML, GeoJSON or OpenStreetMap, for shadow matching.")
-    ] = None,
-    orthophoto: Annotated[
-        Path | None, _file("--orthophoto", "A georeferenced photo, to match the downward camera.")
-    ] = None,
-    places: Annotated[
-        Path | None, _file("--places", "From `ctxnav places build`, to match the forward camera.")
-    ] = None,
-    context_map: Annotated[
-        Path | None, _file("--context-map", "From `ctxnav map context`, as a prior.")
-    ] = None,
-    truth: Annotated[
-        Path | None, _file("--truth", "For the report. Default: a truth*.csv in an input folder.")
-    ] = None,
+    buildings: Buildings = None,
+    orthophoto: Orthophoto = None,
+    places: Places = None,
+    context_map: ContextMap = None,
+    truth: _Truth = None,
 ) -> None:
     """Localize a recording.
 
