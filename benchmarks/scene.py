@@ -8,10 +8,11 @@ import numpy as np
 from benchmarks.data import DEFAULT_DATA, DataFolder
 from benchmarks.frames import frame_ms
 from ctxnav_ros.camera.images import image_files, read_image
-from ctxnav_ros.camera.scene import SCENES, SceneClassifier
+from ctxnav_ros.camera.scene import SceneClassifier
 from ctxnav_ros.cli.console import print_table
 from ctxnav_ros.cli.options import Overrides
 from ctxnav_ros.io.config_file import load_config
+from ctxnav_ros.results import SCENES
 
 _CONFIDENCE_BINS = 10
 

@@ -10,6 +10,7 @@ import numpy as np
 from ctxnav_ros.measurements import Array
 
 MOTION_TIMEOUT_S = 2.0  # after which a verdict of the motion gate no longer holds
+SCENES = ("indoor", "urban", "forest", "water", "open")
 
 
 class ContextLabel(StrEnum):
@@ -71,7 +72,7 @@ class SceneView:
 
     utc_s: float
     problem: str  # empty, or one of dark, blinded, covered and frozen
-    probabilities: Array  # of indoor, urban, forest, water and open
+    probabilities: Array  # in the order of SCENES
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,14 +7,13 @@ import numpy as np
 import pytest
 from sky_frames import with_sky
 
-from ctxnav_ros.camera.scene import SCENES
 from ctxnav_ros.config import Config
 from ctxnav_ros.context.classifier import ContextClassifier
 from ctxnav_ros.gnss.indicators import GnssIndicators
 from ctxnav_ros.io.time_order import merge_streams
 from ctxnav_ros.measurements import Camera, Frame
 from ctxnav_ros.pipeline import Pipeline
-from ctxnav_ros.results import SceneView, SkyView
+from ctxnav_ros.results import SCENES, SceneView, SkyView
 from ctxnav_ros.sim.drive import Drive
 from ctxnav_ros.sim.scenario import Scenario
 from training.gnss_data import Receiver, indicate, read_epochs

@@ -13,8 +13,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from benchmarks.data import DEFAULT_DATA
-from ctxnav_ros.camera.scene import SCENES
 from ctxnav_ros.errors import InputError
+from ctxnav_ros.results import SCENES
 from training import command, vision
 from training.scene_data import SIDE, Photo, own_photos, public_photos, roads
 from training.scene_views import Views

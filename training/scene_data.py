@@ -9,8 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ctxnav_ros.camera.images import Image, image_files, read_image
-from ctxnav_ros.camera.scene import SCENES, squared
+from ctxnav_ros.camera.scene import squared
 from ctxnav_ros.errors import InputError
+from ctxnav_ros.results import SCENES
 from ctxnav_ros.sky.segmentation import SkyClass
 
 SIDE = 224

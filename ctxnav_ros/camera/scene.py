@@ -10,8 +10,7 @@ from ctxnav_ros.camera.exposure import Abstention, unusable
 from ctxnav_ros.camera.images import Image, halved
 from ctxnav_ros.camera.network import Network
 from ctxnav_ros.config import Config
-
-SCENES = ("indoor", "urban", "forest", "water", "open")
+from ctxnav_ros.results import SCENES
 
 
 @dataclass(frozen=True, slots=True)

@@ -12,6 +12,7 @@ from ctxnav_ros.io.ros.messages import Message
 from ctxnav_ros.io.ros.records import from_message
 from ctxnav_ros.measurements import Array, FixQuality
 from ctxnav_ros.results import (
+    SCENES,
     Attitude,
     Context,
     ContextLabel,
@@ -24,7 +25,6 @@ from ctxnav_ros.results import (
 )
 
 _MAX_INDICATOR = 1e30  # its square is still finite
-_SCENES = 5
 _MAX_SCALE = 1e4
 
 
@@ -84,7 +84,7 @@ def read_scene_view(message: Message) -> SceneView:
     """Return a ctxnav/SceneView."""
     view = from_message(SceneView, message)
     shares = view.probabilities
-    if not (len(shares) == _SCENES and _are_shares(shares) and abs(shares.sum() - 1) < 0.01):
+    if not (len(shares) == len(SCENES) and _are_shares(shares) and abs(shares.sum() - 1) < 0.01):
         raise ValueError(view)
     return view
 
