@@ -75,7 +75,6 @@
     <param name="config_file" value="$(var config)"/>
     <param name="use_sim_time" value="$(var use_sim_time)"/>
     <param name="maps.buildings" value="$(var buildings)" type="str"/>
-    <remap from="gps/fix" to="$(var fix_topic)"/>
   </node>
 
   <node pkg="ctxnav" exec="aerial_matcher" namespace="$(var namespace)" output="screen" if="$(var aerial_matcher)">

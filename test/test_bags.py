@@ -122,6 +122,16 @@ def test_a_ruined_bag_is_refused_in_one_line(tmp_path, content):
         read(tmp_path / "ruin")
 
 
+def test_a_chunk_too_large_for_memory_is_refused_before_it_is_unpacked(tmp_path):
+    file = record(tmp_path / "bag", robot(1)) / "bag.mcap"
+    content = bytearray(file.read_bytes())
+    chunk = 17 + int.from_bytes(content[9:17], "little")  # after the mark and the header record
+    content[chunk + 25 : chunk + 33] = (2 * 10**9).to_bytes(8, "little")
+    file.write_bytes(content)
+    with pytest.raises(InputError, match="chunk of over 1 GB"):
+        read(file.parent)
+
+
 def test_two_topics_of_one_type_raise_a_question_that_a_key_answers(tmp_path):
     bag = record(tmp_path / "bag", [*robot(), (T0, "/camera/imu", imu())])
     with pytest.raises(InputError, match=r"/camera/imu, /imu/data.*--set ros\.bag\.imu_topic="):

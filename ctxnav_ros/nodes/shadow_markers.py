@@ -17,7 +17,7 @@ from ctxnav_ros.nodes.stage import StageNode
 from ctxnav_ros.results import Whereabouts
 
 _PARTICLES_PERIOD_S, _WALLS_PERIOD_S = 0.5, 5.0
-_MAX_PARTICLES, _MAX_WALLS = 1000, 2000  # each point costs microseconds that matching needs
+_MAX_WALLS = 2000  # each point costs microseconds that matching needs
 _ABOVE_GROUND_M, _LOWEST_WALL_M = 1.5, 3.0
 _TWO_TRIANGLES = [0, 1, 2, 2, 1, 3]  # of a wall's two feet and two tops
 
@@ -52,7 +52,6 @@ class ShadowMarkers:
             return made
 
         cloud_m = matcher.particles()
-        cloud_m = cloud_m[:: math.ceil(len(cloud_m) / _MAX_PARTICLES) or 1]
         markers = [marker("particles", Marker.POINTS, 0.3, colour(0.3, 0.9, 1.0), cloud_m)]
         if abs(utc_s - self._walls_s) >= _WALLS_PERIOD_S:
             self._walls_s, grey = utc_s, colour(0.7, 0.72, 0.76, 0.45)

@@ -15,12 +15,14 @@ from rosbags.typesys import Stores, TypesysError, get_types_from_msg, get_typest
 from rosbags.typesys.store import Typestore
 
 from ctxnav_ros.errors import InputError
-from ctxnav_ros.io.reading import Reading
+from ctxnav_ros.io.reading import Reading, read_head
 from ctxnav_ros.io.ros.bag_formats import MCAP_MARK, ROS1_MARK
 from ctxnav_ros.io.ros.bag_types import known_types
 from ctxnav_ros.io.ros.messages import Message
 from ctxnav_ros.io.ros.unclosed_database import is_cut, salvaged, with_log
-from ctxnav_ros.io.ros.unclosed_mcap import UnclosedMcap, is_unclosed
+from ctxnav_ros.io.ros.unclosed_mcap import UnclosedMcap, is_unclosed, largest_chunk_bytes
+
+MAX_CHUNK_BYTES = 10**9  # a real one holds about a megabyte, or one image
 
 
 class BagFile:
@@ -28,6 +30,7 @@ class BagFile:
 
     def __init__(self, path: Path, stack: ExitStack) -> None:
         self._path = path
+        _check_chunks(path)
         try:
             self._reader, self._is_cut = _open(path, stack)
         except Exception as error:  # rosbags passes on whatever its parsers raise for damage
@@ -88,6 +91,15 @@ def readable_parts(path: Path) -> list[Path]:
     mcaps, databases = sorted(path.glob("*.mcap")), sorted(path.glob("*.db3"))
     is_sound = not (any(map(is_unclosed, mcaps)) or any(map(is_cut, databases)))
     return [path] if is_sound else [file for file in mcaps + databases if file.stat().st_size]
+
+
+def _check_chunks(path: Path) -> None:
+    for file in path.glob("*.mcap") if path.is_dir() else [path]:
+        if read_head(file).startswith(MCAP_MARK) and largest_chunk_bytes(file) > MAX_CHUNK_BYTES:
+            raise InputError(
+                f"{file}: has a chunk of over {MAX_CHUNK_BYTES // 10**9} GB; rewrite it in smaller"
+                " chunks, as with `mcap compress`"
+            )
 
 
 def _open(path: Path, stack: ExitStack) -> tuple[Any, bool]:

@@ -25,6 +25,14 @@ def is_unclosed(path: Path) -> bool:
         return file.read() != MCAP_MARK
 
 
+def largest_chunk_bytes(path: Path) -> int:
+    """Return the most that an MCAP file says a chunk unpacks to. Each is unpacked in memory."""
+    with path.open("rb") as file:
+        records = _records(file, len(MCAP_MARK), path.stat().st_size)
+        sizes = (file.read(24)[16:] for opcode, _ in records if opcode == _CHUNK_OPCODE)
+        return max((int.from_bytes(size, "little") for size in sizes), default=0)
+
+
 class UnclosedMcap(McapReader):
     """Reads the whole records, also those within an uncompressed chunk that is cut."""
 
@@ -71,11 +79,15 @@ def _written_bytes(file: BinaryIO) -> int:
     return end if size - end >= _SECTOR_BYTES else size
 
 
-def _end_of_records(file: BinaryIO, end: int, size: int) -> int:
-    """Return where the run of whole records that starts at `end` stops."""
+def _end_of_records(file: BinaryIO, start: int, size: int) -> int:
+    return max((end for _, end in _records(file, start, size)), default=start)
+
+
+def _records(file: BinaryIO, end: int, size: int) -> Iterator[tuple[int, int]]:
+    """Yield the opcode and the end of each whole record from `end` on, standing at its body."""
     while file.seek(end) + _RECORD.size <= size:
         opcode, length = _RECORD.unpack(file.read(_RECORD.size))
-        if file.tell() + length > size or not 0 < opcode <= _LAST_DATA_OPCODE:
-            break
         end = file.tell() + length
-    return end
+        if end > size or not 0 < opcode <= _LAST_DATA_OPCODE:
+            return
+        yield opcode, end
