@@ -16,7 +16,7 @@ RUN source /opt/ros/jazzy/setup.bash && colcon build && rm -rf build log
 
 # ROS's own modules need NumPy to stay at 1.
 RUN python3 -m venv --system-site-packages /venv \
-    && /venv/bin/pip install --no-cache-dir ./src/ctxnav 'numpy<2'
+    && /venv/bin/pip install --no-cache-dir './src/ctxnav[maps]' 'numpy<2'
 ENV PATH=/venv/bin:$PATH
 # A host's user cannot write to root's shared memory: topics would be listed, but carry nothing.
 ENV FASTDDS_BUILTIN_TRANSPORTS=UDPv4
