@@ -40,7 +40,7 @@ class Corridor:
         )
         surface = np.where(on_wall, right > 0, 2 + (down > 0))
         spots = np.dstack([along_m + reach * ahead, across_m + _HEIGHT_M * surface]) * _PX_PER_M
-        view = cv2.remap(self._texture, *cv2.split(spots.astype(np.float32)), cv2.INTER_LINEAR)
+        view = cv2.remap(self._texture, spots.astype(np.float32), None, cv2.INTER_LINEAR)
         light = rng.uniform(0.75, 1.1) * np.exp(-reach * ahead / _BEYOND_M)
         noisy = light[..., None] * view + rng.normal(0, 3, (height, width, 1))
         return np.asarray(noisy.clip(0, 255), np.uint8)

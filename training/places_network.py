@@ -27,7 +27,6 @@ class NetVlad(nn.Module):
         self.assign = nn.Linear(_FEATURES, _CLUSTERS, bias=False)
         self.centres = nn.Parameter(torch.zeros(_CLUSTERS, _FEATURES))
 
-    @torch.no_grad()
     def start_from(self, features: Tensor) -> None:
         """Place the clusters by k-means, which makes the layer a plain VLAD."""
         points = features[torch.randperm(len(features))[:_K_MEANS_VIEWS]].flatten(0, 1)
@@ -36,8 +35,8 @@ class NetVlad(nn.Module):
             nearest = (points @ functional.normalize(means).T).argmax(dim=1)
             members = functional.one_hot(nearest, len(means)).float()
             means = members.T @ points / members.sum(dim=0)[:, None].clamp(min=1)
-        self.assign.weight.copy_(functional.normalize(means))
-        self.centres.copy_(means)
+        self.assign.weight.data.copy_(functional.normalize(means))
+        self.centres.data.copy_(means)
 
     def forward(self, features: Tensor) -> Tensor:
         """Return a unit descriptor for each view's unit features."""

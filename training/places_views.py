@@ -19,9 +19,8 @@ def visit(photo: Image, side_px: int, rng: Generator) -> tuple[Image, Array]:
     photo_from_view = cv2.getPerspectiveTransform(_CORNERS, corners.astype(np.float32))
     in_pixels = np.diag([*photo.shape[1::-1], 1]) @ photo_from_view / [side_px, side_px, 1]
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-    view = np.asarray(
-        cv2.warpPerspective(photo, in_pixels, (side_px, side_px), None, flags, cv2.BORDER_REFLECT)
-    )
+    warped = cv2.warpPerspective(photo, in_pixels, (side_px,) * 2, None, flags, cv2.BORDER_REFLECT)
+    view = np.asarray(warped, np.uint8)
     if rng.random() < _NIGHT_SHARE:
         view = _at_night(view, rng)
     return through_a_camera(view, rng), np.asarray(photo_from_view, float)
@@ -36,7 +35,7 @@ def _at_night(view: Image, rng: Generator) -> Image:
     pools = rng.normal(0, 0.6, rng.integers(2, 8, 2))
     grey *= np.exp(cv2.resize(pools, (side_px, side_px), interpolation=cv2.INTER_CUBIC))
     for _ in range(rng.integers(5)):
-        offsets = np.arange(side_px) - rng.uniform(0, [[side_px / 2], [side_px]])
+        offsets = np.arange(side_px) - rng.uniform(0, np.array([[side_px / 2], [side_px]]))
         glow = np.exp(-np.abs(offsets) / rng.uniform(2, 10))
         grey += 500 * np.outer(*glow)
     grey = grey * (rng.uniform(60, 150) / (grey.mean() + 1))

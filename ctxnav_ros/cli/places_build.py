@@ -100,7 +100,7 @@ class _Builder:
         try:
             look, unusable = self._describer.describe(frame.image())
         except FrameError as error:
-            _LOG.warning("skipped %s", error)
+            _LOG.warning("skipped the frame %s: %s", frame.name, error)
             return "Missing or damaged"
         if recorded and unusable:
             return unusable.capitalize()

@@ -63,7 +63,7 @@ def read_places(path: Path) -> PlaceDatabase:
 
 def _checked(database: PlaceDatabase) -> PlaceDatabase:
     count, arrays = len(database.names), (database.geotags, database.descriptors, database.patches)
-    layout = [(len(array), array.ndim, array.dtype) for array in arrays]
+    layout = [(len(array), array.ndim, array.dtype.type) for array in arrays]
     if layout != [(count, 2, np.float64), (count, 2, np.float16), (count, 4, np.int8)]:
         raise ValueError("arrays that do not fit together")
     lat_deg, lon_deg, _, sigma_m = database.geotags.T

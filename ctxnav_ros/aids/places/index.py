@@ -76,7 +76,7 @@ class PlaceIndex:
             shifts = cells[partner] - cells + 2 * columns * rows + columns
             votes = np.bincount(shifts, mutual, 4 * rows * columns).reshape(2 * rows, -1)
             overlaps.append(cv2.boxFilter(votes, -1, _SHIFT_CELLS, normalize=False).max())
-        return np.array(overlaps) / len(cells)
+        return np.asarray(np.divide(overlaps, len(cells)))
 
     def _distances_m(self, point_ecef_m: Array) -> Array:
         gaps_m = self.points_ecef_m - point_ecef_m
