@@ -10,7 +10,7 @@ from pyubx2 import GET, UBXMessage, UBXReader
 
 from ctxnav_ros.errors import InputError
 from ctxnav_ros.io import ubx
-from ctxnav_ros.io.framing import Framer
+from ctxnav_ros.io.framing import Framer, crc24, ubx_frame
 from ctxnav_ros.io.receiver_stream import ReceiverDecoder
 from ctxnav_ros.measurements import FixQuality
 
@@ -176,6 +176,29 @@ def test_live_rtcm_comes_out_at_once_and_in_its_own_week_whatever_the_host_belie
     outputs = [decoder.feed(frame, near_utc_s=1001.0) for frame in epochs[1]]
     assert [len(output) for output in outputs] == [0, 0, 0, 1]
     assert outputs[-1][0].utc_s == read(*street)[0][1].utc_s
+
+
+def test_satellites_of_an_unknown_system_or_slot_are_passed_over(frames, walk):
+    def with_strangers(frame):
+        payload = bytearray(frame[6:-2])
+        for system, number in ((7, 3), (99, 1), (6, 255)):  # NavIC, none, and an unknown slot
+            payload += payload[16:36] + bytes([system, number]) + payload[38:48]
+            payload[11] += 1
+        return ubx_frame(*ubx.RXM_RAWX, bytes(payload))
+
+    mixed = [with_strangers(f) if f[2:4] == ubx.RXM_RAWX else f for f in frames]
+    assert_same(decode(mixed)[-20:], walk[-20:])
+
+
+def test_a_glonass_slot_beyond_rtklibs_table_never_reaches_it(street):
+    ephemerides, (epoch,) = rtcm_frames(*street, epochs=1)
+    body = bytearray(epoch[1][:-3])
+    body[18] |= 1  # in the mask of satellites, slot 55
+    decoder = ReceiverDecoder()
+    decoder.feed(b"".join(ephemerides))
+    decoder._rtcm.decode = pytest.fail
+    decoder.feed(body + crc24(body).to_bytes(3))
+    assert decoder.skipped == {"damaged receiver messages": 1}
 
 
 def test_a_base_stations_rtcm_beside_rawx_is_ignored(frames, walk, street):

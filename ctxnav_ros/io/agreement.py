@@ -10,7 +10,7 @@ import numpy as np
 
 from ctxnav_ros.errors import InputError
 from ctxnav_ros.geodesy import enu_from_ecef, to_ecef, to_geodetic
-from ctxnav_ros.gnss.geometry import ranges_and_directions
+from ctxnav_ros.gnss.geometry import ranges_and_directions, receiver_range_rates_mps
 from ctxnav_ros.gnss.gps_time import leap_seconds
 from ctxnav_ros.gnss.quality.speed import doppler_speed
 from ctxnav_ros.gnss.single_point import solve_position
@@ -85,7 +85,7 @@ class Agreement:
             self._solved = utc_s, position_m, enu_from_ecef(*to_geodetic(position_m)[:2])
         _, position_m, axes = self._solved
         directions = ranges_and_directions(signals, position_m)[1]
-        own_mps = signals.range_rate_mps - (signals.sat_velocity_ecef_mps * directions).sum(axis=1)
+        own_mps = receiver_range_rates_mps(signals, directions)
         sigma_mps = np.full(len(own_mps), _DOPPLER_SIGMA_MPS)
         return doppler_speed(directions @ axes.T, own_mps, sigma_mps, axes=2).mps
 

@@ -13,12 +13,9 @@ from ctxnav_ros.gnss.gps_time import GPS_EPOCH_S
 from ctxnav_ros.io.csv_kinds import CSV_KINDS, CsvKind
 from ctxnav_ros.io.csv_rows import head_header
 from ctxnav_ros.io.csv_table import Table
-from ctxnav_ros.io.csv_units import check_coordinates
 from ctxnav_ros.io.limits import MAX_SPAN_S
 from ctxnav_ros.io.reading import Reading, read_head
 from ctxnav_ros.measurements import Array, Measurement
-
-__all__ = ["check_coordinates", "is_table", "read_tables"]
 
 _LOG = logging.getLogger(__name__)
 
@@ -97,8 +94,8 @@ def _riders(kind: CsvKind, paths: Sequence[Path], reading: Reading) -> list[CsvK
 
 def _check_use(kind: CsvKind, path: Path, sample: Array) -> None:
     if not kind.possible(sample).any():
-        names = zip(kind.required, np.isnan(sample).all(axis=0), strict=False)
-        empty = ", ".join(name for name, is_empty in names if is_empty)
+        names = zip(kind.required, sample.T, strict=False)
+        empty = ", ".join(name for name, column in names if np.isnan(column).all())
         remedy = f"fill in {empty}" if empty else f"check the units of {kind.name} tables"
         raise InputError(f"{path}: no row holds possible values; {remedy}")
     if (middle_s := sample[len(sample) // 2, 0]) < GPS_EPOCH_S:

@@ -111,7 +111,8 @@ class NumberReader:
 
     def _parse_any(self, lines: list[str]) -> Array:
         header, width = self._header, len(self._header.names)
-        rows, numbers, unfit = [], [], []
+        rows: list[list[str]] = []
+        numbers, unfit = [], []
         cut_test = cache(lambda place: self._cut_test(lines, place))
         for number, line in enumerate(lines, self._line_number + 1):
             if not (cells := csv_rows.row_cells(self._path, header, number, line)):

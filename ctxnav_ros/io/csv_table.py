@@ -4,6 +4,7 @@ import logging
 import math
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import SupportsInt
 
 import numpy as np
 
@@ -113,9 +114,9 @@ class Table:
             raise too_many_signals(self._paths[int(crowded[0, -1])], crowded[0, 0])
         return rows
 
-    def _hand_over(self, count: int) -> None:
+    def _hand_over(self, count: SupportsInt) -> None:
         """Consecutive files take over from each other once. Two sensors' keep taking turns."""
-        self._handovers += count
+        self._handovers += int(count)
         if self._handovers > 2 * len(self._paths):
             raise InputError(
                 f"{name_paths(self._paths)}: two different {self._name} tables cover the same"

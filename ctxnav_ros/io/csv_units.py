@@ -5,8 +5,10 @@ Each check sees rows in time order, with the columns of its kind, and raises Inp
 
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ctxnav_ros.errors import InputError
 from ctxnav_ros.gnss.observations import PSEUDORANGE_LIMITS_M
@@ -60,7 +62,7 @@ def check_fixes(path: Path, table: Array) -> None:
         return np.asarray(_DEGREE_M * steps_deg[moving] / step_s[moving])
 
     as_written, stated = moved(table[:, 1], table[:, 2]), stated[moving]
-    readings = {
+    readings: dict[str, NDArray[Any]] = {
         "latitude and longitude seem swapped": moved(table[:, 2], table[:, 1]),
         "v_east_mps and v_north_mps seem swapped": 1j * as_written.conj(),
         "the velocities seem to be in km/h, so write m/s": 3.6 * as_written,

@@ -136,7 +136,7 @@ def _lines_by_chunk(chunks: Iterable[bytes], path: Path | None) -> Iterator[list
     yield [tail] if tail else []
 
 
-def name_paths(paths: Sequence[Path]) -> str:
+def name_paths(paths: Sequence[Path | str]) -> str:
     """Return the subject of a message about these files."""
     more = f" and {len(paths) - _MAX_NAMES} more" if len(paths) > _MAX_NAMES else ""
     return ", ".join(map(str, paths[:_MAX_NAMES])) + more
