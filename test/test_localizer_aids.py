@@ -107,6 +107,10 @@ def test_aids_that_face_backwards_do_not_make_the_steps_negative():
     assert result.errors_m(90).max() < 5.0
 
 
+def test_an_aid_that_is_kilometres_vague_starts_no_track():
+    assert all(each.pose is None for each in run("car", 5, sigma_m=3000.0).estimates)
+
+
 def test_repeats_of_one_sighting_add_no_certainty():
     def repeated(aid):
         return replace(aid, novelty=float(aid.utc_s == START_S))

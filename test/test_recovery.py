@@ -6,10 +6,17 @@ from functools import partial
 import gtsam
 import numpy as np
 import pytest
+from command_line import save_drive
 from drives import GNSS_ONLY, START_S, Result, on, run_drive, without_fix
+from typer.testing import CliRunner
 
+from ctxnav_ros.cli.app import app
 from ctxnav_ros.config import Config
+from ctxnav_ros.evaluation import score
 from ctxnav_ros.geodesy import LIGHT_SPEED_MPS
+from ctxnav_ros.io.tracks import read_track
+from ctxnav_ros.localizer.keyframe import Keyframe
+from ctxnav_ros.localizer.smoother import Smoother
 from ctxnav_ros.measurements import Fix, FixQuality, GnssEpoch, ImuSample, Odometry, Signals
 from ctxnav_ros.pipeline import Pipeline
 from ctxnav_ros.sim.drive import Drive
@@ -117,6 +124,42 @@ def test_input_that_breaks_the_solver_restarts_it_and_never_reaches_the_output(p
     assert "restarting from the last good state" in caplog.text
     assert all(np.isfinite(each.pose.lat_deg) for each in result.estimates if each.pose)
     assert result.errors_m(39).max() < 5.0
+
+
+def leave_unconstrained(monkeypatch, keys):
+    """Hand GTSAM an empty motion factor for each of these keyframes, once."""
+    motion_factor, keys = Smoother._motion_factor, set(keys)
+
+    def emptied(smoother, keyframe, *, first):
+        if keyframe.key not in keys:
+            return motion_factor(smoother, keyframe, first=first)
+        keys.remove(keyframe.key)
+        return smoother._factor({keyframe.key: np.zeros((1, smoother.used.sum()))}, np.zeros(1))
+
+    monkeypatch.setattr(Smoother, "_motion_factor", emptied)
+
+
+def test_an_indeterminate_system_restarts_the_graph_and_the_run_says_so(monkeypatch, tmp_path):
+    drive = save_drive(Scenario(duration_s=30, imu_hz=0), tmp_path / "drive")
+    leave_unconstrained(monkeypatch, [18])
+    process = CliRunner().invoke(app, ["run", str(drive), "--out", str(tmp_path / "out")])
+    assert process.exit_code == 0
+    assert "Solver restarts 1" in " ".join(process.output.split())
+    assert "The solver failed (Indetermin" in (tmp_path / "out" / "report.html").read_text()
+    track, truth = read_track(tmp_path / "out" / "trajectory.csv"), read_track(drive / "truth.csv")
+    assert score(track, truth).available > 0.9
+    assert score(track, truth).max_m < 4.0
+
+
+def test_a_run_that_the_solver_never_gets_through_fails(monkeypatch, tmp_path):
+    def failing(*_):
+        raise np.linalg.LinAlgError("not positive definite")
+
+    drive = save_drive(Scenario(duration_s=5, imu_hz=0), tmp_path / "drive")
+    monkeypatch.setattr(Keyframe, "settle", failing)
+    process = CliRunner().invoke(app, ["run", str(drive), "--out", str(tmp_path / "out")])
+    assert process.exit_code == 1
+    assert not (tmp_path / "out" / "trajectory.csv").exists()
 
 
 def as_rtk(drive, epoch, error_m=0.0, quality=FixQuality.RTK_FIXED):

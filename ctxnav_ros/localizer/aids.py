@@ -116,7 +116,7 @@ def _body_at(
     jacobian[:, x.POSITION] = np.eye(3)
     lever_m = rig.antenna_body_m
     if state.mode is Mode.KINEMATIC:  # the body is somewhere on a circle below
-        return jacobian, antenna_m - lever_m[2] * UP, slack_m2 + lever_m[:2] @ lever_m[:2] / 2
+        return jacobian, antenna_m - lever_m[2] * UP, slack_m2 + math.hypot(*lever_m[:2]) ** 2 / 2
     lever_enu_m = about_up(turn_radps * ahead_s) @ state.enu_from_body @ lever_m
     jacobian[:, x.ATTITUDE] = skew(lever_enu_m)
     return jacobian, antenna_m - lever_enu_m, slack_m2

@@ -32,6 +32,12 @@ class Compass:
     def __init__(self) -> None:
         self._forget()
 
+    def _forget(self) -> None:
+        self._turns = self._count = self._squares = self._field_s = 0.0
+        self._products = self._offset_t = 0j
+        self._usual_t = 0j  # level + i vertical strength
+        self._sigma_t = math.inf  # of the offset
+
     def update(self, interval: Interval, turn_rad: float, change: Transition) -> None:
         """Take in a finished interval, and loosen the compass by what a turn may have done."""
         field, gait, dt_s = interval.level_field, interval.gait, interval.duration_s
@@ -75,12 +81,6 @@ class Compass:
         term = Term(jacobian, np.array([residual_rad]), np.array([_BEARING_SIGMA_RAD]))
         term.kernel, term.share = DynamicCovariance(), news(interval.duration_s / _DISTURBANCE_S)
         return term
-
-    def _forget(self) -> None:
-        self._turns = self._count = self._squares = self._field_s = 0.0
-        self._products = self._offset_t = 0j
-        self._usual_t = 0j  # level + i vertical strength
-        self._sigma_t = math.inf  # of the offset
 
     def _fit(self, lever: complex, left_t: complex, dt_s: float) -> None:
         """Add `left_t = lever * offset` to a least-squares fit."""

@@ -9,7 +9,15 @@ from operator import attrgetter
 import numpy as np
 
 from ctxnav_ros.config import Vector
-from ctxnav_ros.measurements import Array, Fix, GnssEpoch, ImuSample, MagneticField, Measurement
+from ctxnav_ros.measurements import (
+    Array,
+    Fix,
+    GnssEpoch,
+    ImuSample,
+    Indices,
+    MagneticField,
+    Measurement,
+)
 from ctxnav_ros.motion.angles import from_rpy_deg
 from ctxnav_ros.results import ContextLabel
 from ctxnav_ros.sim.drive import Truth
@@ -76,7 +84,7 @@ class Walk:
         self._hand_m = self._level_m + (_REACH_M + sway_m) * np.exp(1j * self._yaw_rad)
 
         swing_rad = going * math.radians(scenario.swing_deg)
-        regripped = _eased(1.0 * (self._time_s > scenario.regrip_s), 1.5)
+        regripped = _eased((self._time_s > scenario.regrip_s).astype(float), 1.5)
         self._hand_rpy_rad = np.column_stack(
             [
                 0.3 * swing_rad * np.cos(phase_rad / 2),
@@ -108,7 +116,8 @@ class Walk:
     def _route(self) -> tuple[Array, Array]:
         """Return how much of the full pace is walked, and the yaw."""
         rng, time_s = self._rng(0), self._time_s
-        going, yaw_rad = 1.0 * (time_s > _FIRST_REST_S), np.full(len(time_s), rng.uniform(-3, 3))
+        going = (time_s > _FIRST_REST_S).astype(float)
+        yaw_rad = np.full(len(time_s), rng.uniform(-3, 3))
         at_s = _FIRST_REST_S
         while (at_s := at_s + rng.uniform(*_LEGS_S)) < time_s[-1]:
             if rng.random() < _STOP_SHARE:
@@ -155,7 +164,7 @@ class Walk:
             velocity_mps = rng.normal(self.truth_at(utc_s).velocity_enu_mps, 0.15)
             yield GnssEpoch(utc_s, Fix(*place, _FIX_SIGMA_M, velocity_mps))
 
-    def _attitudes(self, rows: Array) -> Array:
+    def _attitudes(self, rows: Indices) -> Array:
         hand = [from_rpy_deg(tuple(rpy_deg)) for rpy_deg in np.degrees(self._hand_rpy_rad[rows])]
         return np.array(hand) @ from_rpy_deg(self.scenario.grip_rpy_deg)
 
@@ -166,15 +175,16 @@ class Walk:
         wander: Array = np.sin(along[:, None] * rates + phases).sum(axis=1) / math.sqrt(6)
         return wander
 
-    def _index(self, elapsed_s: Array | float) -> Array:
-        return np.rint(np.multiply(elapsed_s, _GRID_HZ)).astype(int)
+    def _index(self, elapsed_s: Array | float) -> Indices:
+        return np.asarray(np.rint(np.multiply(elapsed_s, _GRID_HZ)), dtype=np.intp)
 
     def _rng(self, stream: int) -> np.random.Generator:
         return np.random.default_rng([self.scenario.seed, stream])
 
 
 def _integral(rate: Array) -> Array:
-    return rate.cumsum() / _GRID_HZ
+    total: Array = rate.cumsum() / _GRID_HZ
+    return total
 
 
 def _eased(values: Array, span_s: float) -> Array:
