@@ -17,7 +17,7 @@ from ctxnav_ros.camera.images import Image
 from ctxnav_ros.geodesy import Plane
 from ctxnav_ros.measurements import Array, Camera, Frame, Odometry
 from ctxnav_ros.motion.angles import from_rpy_deg
-from ctxnav_ros.results import MotionState
+from ctxnav_ros.results import MotionState, PositionAid, Whereabouts
 
 METRES_PER_PX = 1.5
 FRAME_S = 0.5
@@ -25,7 +25,8 @@ START_S = 1_750_000_000.0
 ORIGIN_DEG = 47.6, 19.3  # of every photo's middle; any place would do
 PLANE = Plane(*ORIGIN_DEG)
 
-_LENS = plain_lens((320, 240), 65.0)  # the matcher is not told
+FIELD_DEG = 65.0
+_LENS = plain_lens((320, 240), FIELD_DEG)
 _HEIGHTS_M = 100.0, 160.0  # from which a frame shows 127 x 96 to 204 x 153 m
 _SPEED_MPS, _MAX_TURN_RADPS = 12.0, 0.35
 _MARGIN_M = 130.0  # from the photo's edge, so that it fills the frames
@@ -60,16 +61,22 @@ class Moment(NamedTuple):
     heading_deg: float
 
 
+def error_m(place: PositionAid | Whereabouts, moment: Moment) -> float:
+    """Return how far a place is from the truth."""
+    return abs(complex(*PLANE.from_geodetic(place.lat_deg, place.lon_deg)) - moment.position_m)
+
+
 @dataclass(frozen=True, slots=True)
 class Flight:
     """A path between random waypoints, climbing and sinking, with sensors that err."""
 
     ground: Image
     seed: tuple[int, ...]
-    frames: int = 100
+    frames: int = 150
     odometry: bool = True
     tilt_deg: float = 0.0  # the most roll and pitch, which an IMU reports with an error
     imu: bool = False
+    mirrored: bool = False  # ground of the same kind, which is nowhere on the map
     kidnapped_at: int | None = None  # the frame before which the body is put down elsewhere
 
     def moments(self) -> Iterator[Moment]:
@@ -131,6 +138,8 @@ class Flight:
         y_px = (rows - 1) / 2 - position_m.imag / METRES_PER_PX
         height_px = height_m / METRES_PER_PX
         to_ground = np.array([[height_px, 0, -x_px], [0, -height_px, -y_px], [0, 0, -1]]) @ rays
+        if self.mirrored:
+            to_ground = np.array([[-1, 0, columns - 1], [0, 1, 0], [0, 0, 1]]) @ to_ground
         flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
         image = cv2.warpPerspective(self.ground, to_ground, _LENS.size_px, flags=flags)
         noise = 2 * rng.standard_normal((*image.shape[:2], 1), np.float32)

@@ -14,13 +14,13 @@ from training import aerial_data, command, vision
 from training.aerial_network import AerialNetwork
 
 _PAIRS = 8  # of views in a batch
-_AGREEMENT_WEIGHT = 1.0
+_AGREEMENT_WEIGHT = 0.5
 # From a label to the classes that it allows, and to its weight. Roads are thin, and match well.
 _ALLOWED = np.ones((256, len(Cover)), np.float32)
 _ALLOWED[: len(Cover)] = np.eye(len(Cover))
 _ALLOWED[aerial_data.NOT_ROAD, [Cover.ROAD, Cover.WATER]] = 0
 _WEIGHTS = np.ones(256, np.float32)
-_WEIGHTS[[Cover.LAND, Cover.ROAD]] = 0.7, 2.0
+_WEIGHTS[[Cover.LAND, Cover.ROAD]] = 0.6, 2.0
 
 OwnFolder = Annotated[
     Path | None,
@@ -34,7 +34,7 @@ def main(
     own: OwnFolder = None,
     metres_per_px: OwnResolution = METRES_PER_PX,
     data: vision.PublicData = DEFAULT_DATA,
-    steps: vision.Steps = 6000,
+    steps: vision.Steps = 9000,
     seed: vision.Seed = 0,
 ) -> None:
     """Train the land-cover network on the public sets, your own photos, or both."""
@@ -51,8 +51,8 @@ def main(
     network = AerialNetwork().train()
 
     def next_loss() -> Tensor:
-        drawn = rng.choice(len(photos), _PAIRS, p=shares)
-        views = (aerial_data.two_views(photos[index], rng) for index in drawn)
+        drawn = rng.choice(len(photos), (_PAIRS, 2), p=shares)
+        views = (aerial_data.patchwork([photos[i] for i in pair], rng) for pair in drawn)
         first, second, labels = zip(*views, strict=True)
         logits = network.logits(vision.as_batch(first + second))
         return _loss(logits, np.stack(labels)[:, ::2, ::2])

@@ -1,6 +1,7 @@
 """The labelled aerial photos that the land-cover network learns from, and views cut from them."""
 
 import csv
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,7 +14,7 @@ from ctxnav_ros.errors import InputError
 from ctxnav_ros.maps.land_cover import METRES_PER_PX, Cover
 from training.photometry import colour_tinted, exposed, through_a_camera
 
-SIDE = 96
+SIDE = 128
 NOT_ROAD = 5  # dry ground whose kind the labels do not tell
 IGNORE = 255
 HELD_OUT_TILES = ("tile2", "tile3")
@@ -63,21 +64,29 @@ def suburbs(aerial: Path) -> list[Photo]:
     return [Photo(photo.dates, meaning[photo.labels]) for photo in photos]
 
 
+def outlined_pairs() -> set[str]:
+    """Return the names of the photo pairs that are trained on."""
+    return {row["pair"] for row in _outlines()}
+
+
+def _outlines() -> list[dict[str, str]]:
+    return list(csv.DictReader(_OUTLINES.read_text("utf-8").splitlines()))
+
+
 def countryside(aerial: Path) -> list[Photo]:
     """Return the photo pairs that have outlines. No labelled set has woods or fields."""
     photos: dict[str, Photo] = {}
-    with _OUTLINES.open(encoding="utf-8", newline="") as file:
-        for row in csv.DictReader(file):
-            if (name := row["pair"]) not in photos:
-                folder = aerial / "sztaki_airchange" / name
-                dates = read_image(folder / "im1.jpg"), read_image(folder / "im2.jpg")
-                photos[name] = Photo(dates, np.full(dates[0].shape[:2], IGNORE, np.uint8))
-            points = np.array(row["points_px"].split(), np.int32).reshape(-1, 2)
-            cover = Cover[row["cover"].upper()]
-            if cover == Cover.ROAD:
-                cv2.polylines(photos[name].labels, [points], False, (cover,), _ROAD_WIDTH_PX)
-            else:
-                cv2.fillPoly(photos[name].labels, [points], (cover,))
+    for row in _outlines():
+        if (name := row["pair"]) not in photos:
+            folder = aerial / "sztaki_airchange" / name
+            dates = read_image(folder / "im1.jpg"), read_image(folder / "im2.jpg")
+            photos[name] = Photo(dates, np.full(dates[0].shape[:2], IGNORE, np.uint8))
+        points = np.array(row["points_px"].split(), np.int32).reshape(-1, 2)
+        cover = Cover[row["cover"].upper()]
+        if cover == Cover.ROAD:
+            cv2.polylines(photos[name].labels, [points], False, (cover,), _ROAD_WIDTH_PX)
+        else:
+            cv2.fillPoly(photos[name].labels, [points], (cover,))
     return list(photos.values())
 
 
@@ -98,6 +107,16 @@ def two_views(photo: Photo, rng: Generator) -> tuple[Image, Image, Image]:
         _on_another_day(cut(photo.dates[date], cv2.INTER_LINEAR), labels, rng) for date in (0, -1)
     )
     return first, second, labels
+
+
+def patchwork(photos: Sequence[Photo], rng: Generator) -> tuple[Image, Image, Image]:
+    """Return `two_views` of one photo, with blots of another, so that small woods are learnt."""
+    below, above = (two_views(photo, rng) for photo in photos)
+    noise = rng.random((rng.integers(2, 7),) * 2, np.float32)
+    blots = cv2.resize(noise, (SIDE, SIDE), interpolation=cv2.INTER_CUBIC) > rng.uniform(0.5, 1.1)
+    for target, source in zip(below, above, strict=True):
+        cv2.copyTo(source, blots.view(np.uint8), target)
+    return below
 
 
 def _on_another_day(image: Image, labels: Image, rng: Generator) -> Image:

@@ -16,7 +16,8 @@ class AerialNetwork(nn.Module):
         blocks = list(backbone.get_submodule("blocks").children())
         stem = nn.Sequential(backbone.get_submodule("conv_stem"), backbone.get_submodule("bn1"))
         self.frozen = nn.ModuleList([stem, blocks[0]]).requires_grad_(False)
-        self.encoder = nn.ModuleList(blocks[1:3])
+        # With more blocks it would see further than a training view, and fail on larger images.
+        self.encoder = nn.ModuleList([blocks[1], next(blocks[2].children())])
         freeze_depthwise(self.encoder)
         self.decoder = _Decoder()
 

@@ -71,6 +71,8 @@ def _open(path: Path, drivers: list[str]) -> DatasetReader:
 
 
 def _check_pixels(path: Path, dataset: DatasetReader) -> None:
+    if any(tag.startswith("CTXNAV_") for tag in dataset.tags()):
+        raise InputError(f"{path}: is a context map, not a photo; give it with --context-map")
     if min(dataset.shape) < MIN_SIDE_PX or not dataset.count:
         raise InputError(
             f"{path}: too small to match against; each side needs {MIN_SIDE_PX} pixels"

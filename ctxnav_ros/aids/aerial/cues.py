@@ -1,6 +1,6 @@
-"""What is compared between a view and the map: land cover, and the orientation of edges.
+"""What is compared between a view and the map: land cover, edges' orientation and local contrast.
 
-Both outlast a change of season, light or camera, which brightness and colour do not.
+They outlast a change of season, light or camera, which brightness and colour do not.
 """
 
 import cmath
@@ -25,8 +25,12 @@ Codes = NDArray[np.uint16]
 BLUR_PX = 0.8
 
 # A cell's code. Bits 0 to 3 are the signs of its orientation along four axes, so that the Hamming
-# distance counts steps of 22.5 degrees. Bit 4 says that it has an edge. From bit 8, one per class.
-_EDGE, _CLASS_SHIFT = 16, 8
+# distance counts steps of 22.5 degrees. Bit 4 says that it has an edge, and bits 5 and 6 that it is
+# lighter or darker than its surroundings. From bit 8, one per class.
+_EDGE, _LIGHTER, _DARKER, _CLASS_SHIFT = 16, 32, 64, 8
+_SHADED = _LIGHTER | _DARKER
+_MIN_CONTRAST = 0.4  # of the RMS contrast nearby
+_SURROUND_PX = 7  # the side of the box that a cell is compared with
 _AXES = np.exp(-0.25j * np.pi * np.arange(4)).astype(np.complex64)
 _MIN_EDGE = 0.5  # of the mean squared gradient nearby
 _NEARBY_PX = 3.0
@@ -53,6 +57,28 @@ def orientations(grey: Plane, present: Mask, blur_px: float = BLUR_PX) -> Field:
     return as_field(parts)
 
 
+def contrasts(
+    grey: Plane, present: Mask, surround_px: int = _SURROUND_PX, blur_px: float = BLUR_PX
+) -> Plane:
+    """Return how much lighter each cell is than its surroundings, relative to those nearby."""
+    inside = present.astype(np.float32)
+    both = cv2.merge([grey * inside, inside])  # blurred alike, so that absent cells do not count
+    around = _boxed(both, surround_px)
+    near = cv2.GaussianBlur(both, (5, 5), blur_px) if blur_px else both
+    lighter = inside * (_ratio(near) - _ratio(around))
+    scale = np.sqrt(_boxed(lighter * lighter, 2 * surround_px - 1) + _NOISE_LEVELS2)
+    return np.asarray(lighter / scale)
+
+
+def _boxed(image: np.ndarray, side_px: int) -> np.ndarray:
+    """Return a blur that is nearly round, and costs the same at any width."""
+    return cv2.blur(cv2.blur(image, (side_px, side_px)), (side_px, side_px))
+
+
+def _ratio(pair: np.ndarray) -> Plane:
+    return np.asarray(pair[..., 0] / (pair[..., 1] + 1e-6))
+
+
 def as_field(parts: np.ndarray) -> Field:
     """Return an image of two channels as complex numbers."""
     return parts.view(np.complex64)[..., 0]
@@ -69,6 +95,12 @@ def edge_codes(field: Field) -> Codes:
     for bit, axis in enumerate(_AXES):
         codes += ((field * axis).real > 0) * np.uint16(1 << bit)
     return np.asarray(codes, np.uint16)
+
+
+def contrast_codes(contrast: Plane) -> Codes:
+    """Return the bits of each cell's contrast."""
+    lighter, darker = contrast > _MIN_CONTRAST, contrast < -_MIN_CONTRAST
+    return np.asarray(lighter * np.uint16(_LIGHTER) + darker * np.uint16(_DARKER))
 
 
 class Cues:
@@ -120,7 +152,17 @@ class Look:
         """Return the code at each of `points`, as it would read on the map at this yaw."""
         turn = np.complex64(cmath.exp(2j * yaw_rad))
         codes = edge_codes(self.field(map_px).ravel()[self._cells] * turn)
+        codes |= self._contrast_codes
         return codes | self._class_codes if classes else codes
+
+    @cached_property
+    def contrast(self) -> Plane:
+        """Of each cell against its surroundings."""
+        return contrasts(self.grey, self.view.seen)
+
+    @cached_property
+    def _contrast_codes(self) -> Codes:
+        return contrast_codes(self.contrast.ravel()[self._cells])
 
     @cached_property
     def _class_codes(self) -> Codes:
@@ -136,6 +178,7 @@ class Patch:
         self._image, self._cues = image, cues
         self.grey = cues.grey(image)
         self.codes = edge_codes(orientations(self.grey, present))
+        self.codes |= contrast_codes(contrasts(self.grey, present))
         self.has_classes = False
 
     def add_classes(self) -> None:
@@ -162,7 +205,8 @@ class Comparison:
         mix = 1 - np.square(counts / len(codes)).sum()  # 0 where one class fills the view
         scores = self._agreements(wrong)
         least = math.sqrt(np.count_nonzero(codes & _EDGE) + 1)  # that of independent cells
-        self._weights = np.array([1.0, _CLASS_WEIGHT * mix]) / np.maximum(scores.std(axis=0), least)
+        weights = np.array([1.0, 1.0, _CLASS_WEIGHT * mix])
+        self._weights = weights / np.maximum(scores.std(axis=0), least)
         joined = scores @ self._weights
         self._mean, self._deviation = joined.mean(), max(joined.std(), 1.0)
 
@@ -186,11 +230,11 @@ def _agreements(
     codes: Codes,
     class_counts: Indices,
 ) -> Array:
-    """Return, for each pose, by how much edges and classes agree more often than by chance.
+    """Return, for each pose, by how much edges, contrast and classes agree beyond chance.
 
     The patch's border is blank. Looking up has a loop to itself, so that the others vectorize.
     """
-    sums, cells, flat = np.zeros((len(origins), 2)), len(codes), patch.ravel()
+    sums, cells, flat = np.zeros((len(origins), 3)), len(codes), patch.ravel()
     side, zero = np.int32(len(patch)), np.float32(0)
     last = np.float32(side - 1)
     indices, mapped = np.empty(cells, np.uint32), np.empty(cells, np.uint16)
@@ -201,7 +245,7 @@ def _agreements(
             y = origin.imag + factor.imag * right[cell] + factor.real * forward[cell]
             row, column = np.int32(min(max(-y, zero), last)), np.int32(min(max(x, zero), last))
             indices[cell] = row * side + column
-        edges = classes = by_chance = 0
+        edges = shades = classes = by_chance = 0
         for cell in range(cells):
             mapped[cell] = code = flat[indices[cell]]
             by_chance += class_counts[np.uint16(code >> _CLASS_SHIFT)]
@@ -209,6 +253,8 @@ def _agreements(
             both, differ = mapped[cell] & codes[cell], mapped[cell] ^ codes[cell]
             distance = (differ & 1) + (differ >> 1 & 1) + (differ >> 2 & 1) + (differ >> 3 & 1)
             edges += 2 - distance if both & _EDGE else 0
+            shades += both & _SHADED != 0
+            shades -= differ & _SHADED == _SHADED
             classes += both >> _CLASS_SHIFT != 0
-        sums[pose, 0], sums[pose, 1] = edges, classes - by_chance / cells
+        sums[pose, 0], sums[pose, 1], sums[pose, 2] = edges, shades, classes - by_chance / cells
     return sums

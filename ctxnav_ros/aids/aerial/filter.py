@@ -13,11 +13,12 @@ from ctxnav_ros.maps.orthophoto_cache import OrthophotoCache
 
 _HYPOTHESES = 3
 _TRIES_PER_BIRTH = 6
-_LEAST_EVIDENCE = -1.8  # to stay
-_SURE_EVIDENCE = 2.5  # to give fixes
+_LEAST_EVIDENCE = -2.2  # to stay
+_SURE_EVIDENCE = 3.5  # to give fixes
 _SETTLED_EVIDENCE = 6.0  # from which on the search only keeps watch
 _WATCH_SHARE = 0.15  # of its effort
-_FIX_SCORE = 4.0  # that the frame itself must reach
+_LEAST_PEAK, _WATCH_PEAK = 4.8, 6.0  # of the search, in standard deviations over its window
+_FIX_SCORE = 4.3  # that the frame itself must reach
 _RIVAL_SCORE = 0.7  # as a share of the leader's: the place has a double
 
 
@@ -28,7 +29,7 @@ class Filter:
         self._tiles, self._cues, self._tries = tiles, cues, config.search_tries
         self._search = Search(tiles, cues, (config.min_height_m, config.max_height_m))
         self._rng = np.random.default_rng(0)
-        self._hypotheses: list[Hypothesis] = []  # the one with the most evidence first
+        self._hypotheses: list[Hypothesis] = []  # the most promising first
 
     def update(self, look: Look, step: Step, priors: Sequence[Prior]) -> Hypothesis | None:
         """Take in a view, and return the hypothesis that it confirms beyond doubt, if any."""
@@ -40,15 +41,15 @@ class Filter:
         self._prune(look)
         leader = self._leader()
         if leader and leader.evidence > _SETTLED_EVIDENCE:
-            self._propose(look, priors[-1:], _WATCH_SHARE * self._tries)
+            self._propose(look, priors[-1:], _WATCH_SHARE * self._tries, _WATCH_PEAK)
         else:
-            self._propose(look, priors, self._tries)
+            self._propose(look, priors, self._tries, _LEAST_PEAK)
         self._prune(look)
         return self._leader()
 
-    def _propose(self, look: Look, priors: Sequence[Prior], tries: float) -> None:
+    def _propose(self, look: Look, priors: Sequence[Prior], tries: float, least: float) -> None:
         births = max(1, round(tries / _TRIES_PER_BIRTH))
-        for pose in self._search.proposals(look, priors, tries)[: 3 * births]:
+        for pose in self._search.proposals(look, priors, tries, least)[: 3 * births]:
             if births and not any(other.is_at(pose, look.view) for other in self._hypotheses):
                 births -= 1
                 self._hypotheses.append(
@@ -58,7 +59,7 @@ class Filter:
 
     def _prune(self, look: Look) -> None:
         kept: list[Hypothesis] = []
-        for each in sorted(self._hypotheses, key=lambda each: -each.evidence):
+        for each in sorted(self._hypotheses, key=lambda each: -each.evidence - each.score / 2):
             diffuse = each.spread_m > 0.15 * look.view.side * each.pose.height_m
             doubled = any(other.is_at(each.pose, look.view) for other in kept)
             promising = each.evidence > 0 or (each.evidence > _LEAST_EVIDENCE and each.score > 3)

@@ -13,8 +13,8 @@ from ctxnav_ros.maps.orthophoto import Window
 from ctxnav_ros.maps.orthophoto_cache import OrthophotoCache
 
 # Scores and evidence are both in standard deviations of the score at a wrong place.
-_SEARCH_SCORE = 5.0  # what a search of the map finds at a wrong place
-_FOLLOW_SCORE = 2.8  # what a wrong cloud finds on new ground
+_SEARCH_SCORE = 6.0  # what a search of the map finds at a wrong place
+_FOLLOW_SCORE = 3.3  # what a wrong cloud finds on new ground
 _MAX_EVIDENCE = 8.0  # so that a long past does not outweigh the present
 _SHARPNESS = 3.0  # log likelihood per unit of score
 
@@ -61,6 +61,7 @@ class Hypothesis:
         self._particles = np.column_stack(step.applied(*self._particles.T))
         self._particles += self._noise() * (sigma_m, step.shape_sigma)
         self.pose = Pose(*step.applied(*self.pose))
+        self.tilt = step.tilted(self.tilt)
         self._jolt_m = math.hypot(sigma_m, step.shape_sigma * self.pose.height_m / 2)
 
     def weigh(self, look: Look, new_ground: float, *, segment: bool = False) -> None:

@@ -7,8 +7,8 @@ import numpy as np
 from ctxnav_ros.aids.aerial.cues import Cues, Look
 from ctxnav_ros.aids.aerial.filter import Filter
 from ctxnav_ros.aids.aerial.motion import Motion, Step
-from ctxnav_ros.aids.aerial.refine import Alignment, align
-from ctxnav_ros.aids.aerial.search import Prior
+from ctxnav_ros.aids.aerial.refine import Aligner, Alignment
+from ctxnav_ros.aids.aerial.search import USUAL, Prior
 from ctxnav_ros.aids.aerial.view import (
     BODY_FROM_DOWNWARD,
     Pose,
@@ -17,7 +17,8 @@ from ctxnav_ros.aids.aerial.view import (
     plain_lens,
     stated_lens,
 )
-from ctxnav_ros.camera.frames import FreezeWatch, Pace, pixels
+from ctxnav_ros.aids.pace import MatchPace
+from ctxnav_ros.camera.frames import FreezeWatch, pixels
 from ctxnav_ros.config import Config
 from ctxnav_ros.geodesy import heading_deg
 from ctxnav_ros.maps.land_cover import LandCover
@@ -28,7 +29,6 @@ from ctxnav_ros.results import (
     AidSource,
     Attitude,
     Context,
-    ContextLabel,
     MotionState,
     PositionAid,
     Whereabouts,
@@ -36,17 +36,13 @@ from ctxnav_ros.results import (
 from ctxnav_ros.sky.attitude import AttitudeLog
 from ctxnav_ros.sky.lens import given_mounting
 
-_SELDOM_HZ = 0.5
-_GOOD_RECEPTION = np.isin(
-    [*ContextLabel], [ContextLabel.OPEN_SKY, ContextLabel.SUBURBAN, ContextLabel.WATER]
-)
-_GOOD_PROBABILITY, _GOOD_HPL_M = 0.7, 15.0
 _MIN_EDGE_SHARE = 0.03
 _UP = np.array([0.0, 0.0, 1.0])
 _MIN_UPRIGHT = 0.5  # an IMU that leans further is mounted otherwise than stated
-_TILT_RAD, _TILT_RANGE_RAD = math.radians(2), (math.radians(0.4), math.radians(8))
-_TILT_MEMORY = 0.9  # from one fix to the next
-_USUAL = Prior(Pose(0j, complex(math.log(120.0))), log_height_sigma=0.7)
+_GOOD_TILT_RAD = math.radians(2)  # a localizer that is surer than this beats the IMU alone
+_HIDDEN_TILT_RAD = math.radians(0.5)  # of a mounting or an IMU; too small for the frames to show
+_TOLD_TURNS = 3  # of the search at a measured height, for each at any height
+_LENS_DOUBT = 0.25  # of a focal length that is not stated
 _ERROR_SIDES, _ERROR_S = 0.5, 5.0  # a fix's error is a new one after this much travel, or time
 _MAX_SIGMA_SIDES = 0.05
 _LEAST_SHAPE_SIGMA = 0.008
@@ -66,12 +62,11 @@ class AerialMatcher:
         self._cues = Cues(LandCover(config.aerial.model), semantic=config.aerial.cues == "semantic")
         self._filter = Filter(config.aerial, OrthophotoCache(orthophoto), self._cues)
         self._motion, self._attitudes, self._freeze = Motion(), AttitudeLog(), FreezeWatch()
-        self._full_pace, self._seldom_pace = Pace(config.aerial.rate_hz), Pace(_SELDOM_HZ)
-        self._context: Context | None = None
+        self._pace = MatchPace(config.aerial.rate_hz, self._timeout_s)
         self._whereabouts: Whereabouts | None = None
         self._reckoned: Prior | None = None  # the last fix, carried on
         self._last_fix = -math.inf, 0j  # its stamp and position
-        self._tilt_variance = _TILT_RAD**2  # of what levelling leaves, as the fixes have shown it
+        self._aligner = Aligner()
 
     def add_odometry(self, odometry: Odometry) -> None:
         """Take in the body's velocity."""
@@ -79,12 +74,12 @@ class AerialMatcher:
 
     def add_motion(self, motion: MotionState) -> None:
         """Take in the motion gate's verdict, with the IMU's vertical and turn."""
-        for part in (self._motion, self._full_pace, self._freeze):
+        for part in (self._motion, self._pace, self._freeze):
             part.add_motion(motion)
 
     def add_context(self, context: Context) -> None:
         """Take in the context, which decides how often frames are matched."""
-        self._context = context
+        self._pace.add_context(context)
 
     def add_attitude(self, attitude: Attitude) -> None:
         """Take in the localizer's attitude."""
@@ -97,7 +92,7 @@ class AerialMatcher:
     def add_frame(self, frame: Frame) -> PositionAid | None:
         """Return the position, if a frame is due and tells it. A corrupt one raises FrameError."""
         utc_s = frame.utc_s
-        if not (self._seldom_pace if self._gnss_is_good(utc_s) else self._full_pace).admits(utc_s):
+        if not self._pace.admits(utc_s, self._whereabouts):
             return None
         image = pixels(frame)
         if self._freeze.is_frozen(image):
@@ -114,19 +109,16 @@ class AerialMatcher:
         fix = self._locate(utc_s, view)
         return fix and self._aid(utc_s, fix, view, has_scale=lens is not None)
 
-    def _gnss_is_good(self, utc_s: float) -> bool:
-        context, whereabouts = self._context, self._whereabouts
-        if context is None or abs(utc_s - context.utc_s) > self._timeout_s:
-            return False
-        is_tight = whereabouts is None or whereabouts.hpl_m < _GOOD_HPL_M
-        return is_tight and context.probabilities[_GOOD_RECEPTION].sum() > _GOOD_PROBABILITY
-
     def _up_body(self, utc_s: float) -> Array:
         """Return the vertical by the localizer, which knows of accelerations, else by the IMU."""
         up, attitude = self._motion.up_body(utc_s), self._attitudes.at(utc_s)
         if self._config.gimbal or up is None:  # without an IMU the localizer only assumes a tilt
             return _UP
-        if attitude and attitude.enu_from_body is not None and attitude.tilt_sigma_rad < _TILT_RAD:
+        if (
+            attitude
+            and attitude.enu_from_body is not None
+            and attitude.tilt_sigma_rad < _GOOD_TILT_RAD
+        ):
             up = attitude.enu_from_body[2]
         return up if up[2] > _MIN_UPRIGHT else _UP
 
@@ -139,15 +131,12 @@ class AerialMatcher:
         self._reckon(step)
         self.status = "searching"
         leader = self._filter.update(look, step, self._priors(utc_s))
-        tilt_sigma_rad = float(np.clip(math.sqrt(self._tilt_variance), *_TILT_RANGE_RAD))
-        fix = leader and align(look, leader, tilt_sigma_rad)
+        fix = leader and self._aligner.align(look, leader, self._motion.sway_rad)
         if not leader or not fix:
             return None
         if math.sqrt(fix.cov_m2.trace()) > _MAX_SIGMA_SIDES * view.side * fix.pose.height_m:
             return None
         self.status, leader.tilt = "tracking", fix.tilt
-        shown = abs(fix.tilt) ** 2 / 2 + fix.tilt_variance
-        self._tilt_variance += (1 - _TILT_MEMORY) * (shown - self._tilt_variance)
         self._reckoned = Prior(fix.pose, 0.1 * view.side * fix.pose.height_m, 0.03, 0.03)
         return fix
 
@@ -163,13 +152,13 @@ class AerialMatcher:
 
     def _priors(self, utc_s: float) -> list[Prior]:
         """Return where to search. The last one believes nothing, in case all else is wrong."""
-        priors, told = [], _USUAL
+        priors, told = [], USUAL
         if height_m := self._motion.height_m:
             told = Prior(Pose(0j, complex(math.log(height_m))), log_height_sigma=0.08)
         elif self._reckoned:
             told = Prior(self._reckoned.pose, log_height_sigma=0.2)
-        if told is not _USUAL:
-            priors += [told, told]
+        if told is not USUAL:
+            priors += [told] * _TOLD_TURNS
         whereabouts, attitude = self._whereabouts, self._attitudes.at(utc_s)
         if whereabouts and abs(utc_s - whereabouts.utc_s) < self._timeout_s:
             place = self._photo.plane.from_geodetic(whereabouts.lat_deg, whereabouts.lon_deg)
@@ -183,7 +172,7 @@ class AerialMatcher:
                 priors.append(
                     told._replace(pose=pose._replace(shape=shape), yaw_sigma_rad=yaw_sigma_rad)
                 )
-        return [*priors, *filter(None, [self._reckoned]), _USUAL]
+        return [*priors, *filter(None, [self._reckoned]), USUAL]
 
     def _aid(self, utc_s: float, fix: Alignment, view: View, *, has_scale: bool) -> PositionAid:
         position_m, height_m = fix.pose.position_m, fix.pose.height_m
@@ -194,18 +183,20 @@ class AerialMatcher:
         )
         yaw_rad = fix.pose.shape.imag - self._photo.east_rad(lat_deg, lon_deg)
         pixel_m = max(view.step * height_m, self._photo.metres_per_px)
-        common_m2 = self._config.map_sigma_m**2 + (pixel_m / 2) ** 2
+        # The further the point below is from the view's middle, the more it rests on the lens.
+        tilt_rad = math.hypot(_HIDDEN_TILT_RAD, 0 if has_scale else _LENS_DOUBT * abs(view.centre))
+        common_m = math.hypot(self._config.map_sigma_m, pixel_m / 2, tilt_rad * height_m)
         ground_m = self._config.ground_height_m if has_scale else None
-        height_sigma_m = 3.0 + height_m * math.hypot(2 * fix.log_height_sigma, 0.02)  # and relief
+        height_sigma_m = 3.0 + height_m * math.hypot(fix.log_height_sigma, 0.02)  # and relief
         return PositionAid(
             utc_s,
             AidSource.AERIAL,
             lat_deg,
             lon_deg,
-            cov_en_m2=2 * fix.cov_m2 + common_m2 * np.eye(2),
+            cov_en_m2=fix.cov_m2 + common_m**2 * np.eye(2),
             novelty=min(1.0, travel / _ERROR_SIDES + abs(utc_s - last_s) / _ERROR_S),
             height_m=math.nan if ground_m is None else ground_m + height_m,
             height_sigma_m=math.nan if ground_m is None else height_sigma_m,
             heading_deg=-math.degrees(yaw_rad) % 360,
-            heading_sigma_deg=math.degrees(math.hypot(2 * fix.yaw_sigma_rad, _LEAST_SHAPE_SIGMA)),
+            heading_sigma_deg=math.degrees(math.hypot(fix.yaw_sigma_rad, _LEAST_SHAPE_SIGMA)),
         )

@@ -18,6 +18,8 @@ _FEATURES, _MIN_INLIERS = 250, 14
 _FLOW_SIGMA_PX, _FLOW_SHAPE_SIGMA = 0.4, 0.006
 _ODOMETRY_ERROR, _DRIFT_MPS = 0.05, 1.0  # of the distance; and what a forward speed leaves out
 _UNKNOWN_SPEED_MPS, _UNKNOWN_TURN_RADPS, _CHANGE_PER_S = 8.0, 0.2, 0.03
+_TILT_MEMORY, _SWAY_MEMORY = 0.9, 0.9  # from one view to the next
+_LEAN_SIGMAS = 2.5
 _GAUGE_MEMORY, _GAUGE_LEAST = 0.5, 0.03  # travel, in heights
 
 
@@ -30,11 +32,16 @@ class Step(NamedTuple):
     sigma: float = 0.0  # per axis, in heights
     extra_sigma_m: float = 0.0
     shape_sigma: float = 0.0
+    lean: complex = 0j  # the change of any tilt that levelling left in the views
 
     def applied(self, position_m: Any, shape: Any) -> tuple[Any, Any]:
         """Return one pose or many after the step."""
         shift_m = np.exp(shape) * self.shift + np.exp(1j * shape.imag) * self.shift_m
         return position_m + shift_m, shape + self.change
+
+    def tilted(self, tilt: complex) -> complex:
+        """Return a tilt after the step. It fades, or the errors of the steps would add up."""
+        return _TILT_MEMORY * tilt * cmath.exp(-1j * self.change.imag) + self.lean
 
     def sigma_m(self, height_m: float) -> float:
         """Return the standard deviation of the shift, per axis."""
@@ -76,6 +83,8 @@ class Motion:
     def __init__(self) -> None:
         self._odometry, self._imu = _Log(), _Log()
         self._has_yaw_rate = False
+        self._tilt = 0j  # against its own recent mean
+        self.sway_rad = 0.0  # how much that has been lately, per axis
         self._detector = cv2.ORB.create(_FEATURES, 1.2, 2, 16, patchSize=21, fastThreshold=4)
         self._features: tuple[np.ndarray, np.ndarray] | None = None
         self._utc_s = -math.inf
@@ -121,6 +130,8 @@ class Motion:
             self._travel = kept * self._travel + abs(flowed.shift)
             self._travel_m = kept * self._travel_m + abs(reckoned.shift_m)
         self._travel /= math.exp(flowed.change.real)
+        self._tilt = flowed.tilted(self._tilt)
+        self.sway_rad = max(abs(self._tilt) / math.sqrt(2), _SWAY_MEMORY * self.sway_rad)
         return flowed
 
     def _reckon(self, utc_s: float) -> Step:
@@ -161,4 +172,19 @@ class Motion:
             return None
         shift, change = complex(*warp[:, 2]), cmath.log(complex(*warp[:, 0]))
         sigma = _FLOW_SIGMA_PX * view.step + 0.02 * abs(shift)
-        return Step(shift, 0j, change, sigma, 0.0, _FLOW_SHAPE_SIGMA + 0.03 * abs(shift))
+        kept = inliers.ravel() > 0
+        lean = _lean(points[now][kept], before[0][then][kept])
+        return Step(shift, 0j, change, sigma, 0.0, _FLOW_SHAPE_SIGMA + 0.03 * abs(shift), lean)
+
+
+def _lean(now: np.ndarray, then: np.ndarray) -> complex:
+    """Return the perspective between matched points, or 0 where it may be their noise."""
+    p, q = (points.astype(float).view(complex).ravel() for points in (now, then))
+    one = np.ones_like(p)
+    terms = np.array([one, 1j * one, p, 1j * p, p.conj(), 1j * p.conj(), -p * p.real, -p * p.imag])
+    design, target = terms.view(float).T, q.view(float)
+    inverse = np.linalg.pinv(design.T @ design, hermitian=True)
+    solution = inverse @ (design.T @ target)
+    variance = np.square(design @ solution - target).mean() * inverse[-2:, -2:].trace()
+    lean = complex(*solution[-2:])
+    return lean if abs(lean) > _LEAN_SIGMAS * math.sqrt(variance) else 0j

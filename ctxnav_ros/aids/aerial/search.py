@@ -2,6 +2,7 @@
 
 import cmath
 import math
+from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache
 from statistics import NormalDist
@@ -10,24 +11,26 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from ctxnav_ros.aids.aerial.cues import Cues, Look, Plane, as_parts, orientations
+from ctxnav_ros.aids.aerial.cues import Cues, Look, Plane, as_parts, contrasts, orientations
 from ctxnav_ros.aids.aerial.view import Pose
 from ctxnav_ros.camera.images import Image
 from ctxnav_ros.maps.orthophoto import Window
 from ctxnav_ros.maps.orthophoto_cache import OrthophotoCache
+from ctxnav_ros.measurements import Mask
 
 # How far a proposal is from its true pose: as a share of the view's side, and in shape.
 PROPOSAL_SIGMAS = 0.015, 0.045
 
-_TEMPLATE_PX, _CANVAS_PX = 27, 48  # a side; and room for it to turn
+_TEMPLATE_PX, _CANVAS_PX = 22, 40  # a side; and room for it to turn
+_SHIFTS_PX = _CANVAS_PX // 2, -_CANVAS_PX // 2  # from a peak to the template's middle, by yaw
+_SURROUND_PX, _SHARED_PX = 3, 13
 _MIN_FOOTPRINT_PX = 36  # of the photo, a side; fewer are not worth a search
 _MARGIN_PX = 16  # by which a window reaches beyond the places that it is searched for
 _FAST_SIZES = 64, 96, 128, 160, 192, 256  # for an FFT
 _WINDOW_PX = _FAST_SIZES[-1]
-_MIN_SCORE = 4.5  # in standard deviations over the window
 _FIXED_COST = 0.3  # the share of a usual try that no window is small enough to save
 _USUAL_AREA_PX = 256 * 192  # a try on a window of this size counts as one
-_KEPT_WINDOWS = 48  # 28 MB
+_KEPT_WINDOWS = 48  # at most 44 MB
 _READ_TRIES = 3  # what a tile from the file costs
 _DWELL = 16  # tries on one part of a large map, to repay its reading
 _SEMANTIC_DETAIL = 4  # classes are told at the resolution of a view, not of a template
@@ -44,6 +47,9 @@ class Prior(NamedTuple):
     yaw_sigma_rad: float = math.inf
 
 
+USUAL = Prior(Pose(0j, complex(math.log(120.0))), log_height_sigma=0.7)
+
+
 class Search:
     """Spends a fixed effort on each frame, and goes on where it left off in the next."""
 
@@ -51,15 +57,18 @@ class Search:
         self._tiles, self._cues, self._heights_m = tiles, cues, heights_m
         self._spectra = lru_cache(_KEPT_WINDOWS)(self._transform)
         self._turn = 0
-        self._tried: dict[int, int] = {}  # by the prior's place in the list
+        self._tried: Counter[tuple[bool, ...]] = Counter()  # each kind of prior has its sequence
 
-    def proposals(self, look: Look, priors: Sequence[Prior], tries: float) -> list[Pose]:
-        """Return the places that stand out, the best first. The priors take turns."""
+    def proposals(
+        self, look: Look, priors: Sequence[Prior], tries: float, least: float
+    ) -> list[Pose]:
+        """Return the places that stand out by `least` deviations, the best first."""
         template, found = _Template(look), []
-        while tries > 0:
-            self._turn = rank = (self._turn + 1) % len(priors)
-            prior, count = priors[rank], self._tried.get(rank, 0)
-            self._tried[rank] = count + 1
+        while tries > 0:  # the priors take turns
+            self._turn += 1
+            prior = priors[self._turn % len(priors)]
+            kind = math.isinf(prior.radius_m), math.isinf(prior.yaw_sigma_rad), prior is USUAL
+            self._tried[kind] = count = self._tried[kind] + 1
             shape = self._shape(prior, template.side, [(0.5 + count * s) % 1 for s in _STRIDES])
             footprint_m = math.exp(shape.real) * template.side
             radius_m = prior.radius_m + abs(cmath.exp(shape) * template.centre)
@@ -70,7 +79,7 @@ class Search:
                 tries -= (1 - _FIXED_COST) * window.width_px * window.height_px / _USUAL_AREA_PX
             tries -= _FIXED_COST + _READ_TRIES * (self._tiles.reads - reads)
         found.sort(key=lambda each: -each[0])
-        return [pose for score, pose in found if score > _MIN_SCORE]
+        return [pose for score, pose in found if score > least]
 
     def _shape(self, prior: Prior, side: float, shares: Sequence[float]) -> complex:
         """Return the height and the yaw at these quantiles of the prior."""
@@ -101,39 +110,38 @@ class Search:
         window = Window(west_m + left * size_m, north_m - top * size_m, width, height, size_m)
         return window if width and height else None
 
-    def _transform(self, window: Window) -> tuple[list[Plane], Image]:
+    def _transform(self, window: Window) -> tuple[list[Plane], list[Image]]:
+        """Return the spectra of a window's cues, and where the peaks of each yaw may lie."""
         detail = _SEMANTIC_DETAIL if self._cues.semantic else 1
         west_m, north_m, width, height, size_m = window
         fine = Window(west_m, north_m, width * detail, height * detail, size_m / detail)
         image, present = self._tiles.read(fine)
         grey = cv2.resize(self._cues.grey(image), (width, height), interpolation=cv2.INTER_AREA)
         present = np.ascontiguousarray(present[::detail, ::detail])
-        field = orientations(np.asarray(grey), present, blur_px=0)
-        return [np.asarray(cv2.dft(part)) for part in cv2.split(as_parts(field))], present.view(
-            np.uint8
-        )
+        spectra = [np.asarray(cv2.dft(plane)) for plane in _planes(np.asarray(grey), present)]
+        return spectra, [np.roll(present.view(np.uint8), -shift, (0, 1)) for shift in _SHIFTS_PX]
 
     def _peaks(
         self, template: "_Template", shape: complex, window: Window
     ) -> list[tuple[float, Pose]]:
         """Return the best place at a yaw, and at its opposite, where correlating is convolving."""
-        spectra, present = self._spectra(window)
-        half = _CANVAS_PX // 2
-        own = []
-        for part in template.on_map(shape, window.metres_per_px):
-            padded = np.zeros(present.shape, np.float32)  # with the template's middle at 0, 0
-            padded[:half, :half], padded[:half, -half:] = part[half:, half:], part[half:, :half]
-            padded[-half:, :half], padded[-half:, -half:] = part[:half, half:], part[:half, :half]
-            own.append(cv2.dft(padded))
+        spectra, masks = self._spectra(window)
+        padded, own = np.zeros_like(spectra[0]), []
+        for plane in template.on_map(shape, window.metres_per_px):
+            padded[:_CANVAS_PX, :_CANVAS_PX] = plane
+            own.append(cv2.dft(padded, nonzeroRows=_CANVAS_PX))
         peaks = []
-        for turned in (shape, shape + 1j * math.pi):
-            first, second = (
+        for turned, shift, present in zip(
+            (shape, shape + 1j * math.pi), _SHIFTS_PX, masks, strict=True
+        ):
+            first, second, third = (
                 cv2.mulSpectrums(*pair, 0, conjB=turned == shape)
                 for pair in zip(spectra, own, strict=True)
             )
-            surface = cv2.idft(first + second, flags=cv2.DFT_REAL_OUTPUT)
+            surface = cv2.idft(first + second + third, flags=cv2.DFT_REAL_OUTPUT)
             mean, deviation = (value.item() for value in cv2.meanStdDev(surface, mask=present))
-            _, peak, _, (column, row) = cv2.minMaxLoc(surface, present)
+            _, peak, _, at = cv2.minMaxLoc(surface, present)
+            column, row = (at[0] + shift) % window.width_px, (at[1] + shift) % window.height_px
             offset_m = window.metres_per_px * complex(column + 0.5, -row - 0.5)
             middle_m = complex(window.west_m, window.north_m) + offset_m
             pose = Pose(middle_m - cmath.exp(turned) * template.centre, turned)
@@ -161,8 +169,8 @@ class _Template:
         blur_px = 0.35 * self.side / view.step / _TEMPLATE_PX
         self._grey, self._seen = cv2.GaussianBlur(look.grey, (0, 0), blur_px), view.seen
 
-    def on_map(self, shape: complex, metres_per_px: float) -> tuple[Plane, Plane]:
-        """Return both parts of the orientations, turned and scaled, in the middle of a canvas."""
+    def on_map(self, shape: complex, metres_per_px: float) -> list[Plane]:
+        """Return the view's cues, turned and scaled, in the middle of a canvas."""
         height, width = self._seen.shape
         factor = cmath.exp(shape.conjugate()) * self._step / metres_per_px  # rows run downward
         shift = _CANVAS_PX // 2 * (1 + 1j) - factor * complex(width - 1, height - 1) / 2
@@ -172,5 +180,15 @@ class _Template:
         size = _CANVAS_PX, _CANVAS_PX
         grey = cv2.warpAffine(self._grey, warp, size, borderMode=cv2.BORDER_REPLICATE)
         seen = cv2.warpAffine(self._seen.view(np.uint8), warp, size, flags=cv2.INTER_NEAREST)
-        field = orientations(np.asarray(grey), seen > 0, blur_px=0)
-        return field.real, field.imag
+        return _planes(np.asarray(grey), seen > 0)
+
+
+def _planes(grey: Plane, present: Mask) -> list[Plane]:
+    """Return the orientations' two parts and the contrast, without what matches in many places.
+
+    That is a strong edge, and a direction that a whole field shares.
+    """
+    field = orientations(grey, present, blur_px=0)
+    parts = as_parts(field / np.sqrt(np.abs(field) + np.float32(0.01)))
+    right, up = cv2.split(parts - cv2.blur(parts, (_SHARED_PX, _SHARED_PX)))
+    return [right * present, up * present, contrasts(grey, present, _SURROUND_PX, blur_px=0)]
