@@ -14,7 +14,7 @@ class PlacesConfig(Section):
     """The most frames to match in a second. While GNSS is good it is one in two seconds."""
     geotag_sigma_m: PositiveFloat = 1.5
     """Building: standard deviation, per axis, of a position that states none."""
-    max_hpl_m: PositiveFloat = 10.0
+    max_hpl_m: PositiveFloat = 15.0
     """Building from a recording: a frame is kept only while the 99 % bound is within this."""
     spacing_m: PositiveFloat = 1.0
     """Building from a recording: the least way from one kept frame to the next."""

@@ -148,6 +148,8 @@ def test_a_recording_is_geotagged_by_its_own_fixes(recording, tmp_path):
         header = "utc_s,lat_deg,lon_deg,height_m,sigma_east_m,sigma_north_m,sigma_up_m"
         return save_table(tmp_path / "fix.csv", header, rows)
 
+    with pytest.raises(InputError, match=r"no epoch gave a position.*--trajectory"):
+        build([recording], tmp_path / "places")
     with pytest.raises(InputError, match=r"no frame can be used \(Bound over places\.max_hpl_m"):
         build([recording, fixes(30)], tmp_path / "places")
     assert not (tmp_path / "places").exists()

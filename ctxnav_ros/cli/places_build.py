@@ -45,8 +45,8 @@ def build_places(
 
     # Positions that came from an older database would pass its errors on as new evidence.
     config = config.model_copy(update={"maps": config.maps.model_copy(update={"places": ""})})
-    # Given a trajectory, the forward frames are a recording by themselves.
-    recording = open_recording(sources, with_maps(config, places=trajectory and out))
+    # With a database named, forward frames pass for a recording by themselves.
+    recording = open_recording(sources, with_maps(config, places=out))
     inputs += [*(source.path for source in recording.sources), *map_files(config.maps).values()]
     with staged_file(out, inputs) as scratch:
         track = read_track(trajectory) if trajectory else _solved(config, recording)
@@ -64,7 +64,12 @@ def _solved(config: Config, recording: Recording) -> Track:
         log = localize(
             config, measurements, causal, lambda _: recording.progress(), smoothed=smoothed
         )
-        return read_track(smoothed) if log.positioned else Track(*np.empty((5, 0)))
+        if not log.positioned:
+            raise InputError(
+                f"{name_paths([source.path for source in recording.sources])}: no epoch gave a"
+                " position; add the receiver's fixes or raw signals, or give --trajectory"
+            )
+        return read_track(smoothed)
 
 
 class _Builder:
@@ -89,7 +94,7 @@ class _Builder:
         if not self.counts["Kept"]:
             causes = "; ".join(f"{why}: {count}" for why, count in self.counts.most_common())
             raise InputError(
-                f"{self._subject}: no frame can be used ({causes})"
+                f"{self._subject}: no frame can be used ({causes}); see docs/places.md"
                 if causes
                 else f"{self._subject}: has no frames of the front camera; add a frames.csv that"
                 " lists them, or set ros.bag.front_topic"
