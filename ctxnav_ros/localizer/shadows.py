@@ -47,7 +47,7 @@ class Shadows:
             return estimate
         cov_m2 = pose.position_cov_enu_m2.copy()
         information = np.linalg.inv(cov_m2[:2, :2] + aid.cov_en_m2)
-        information /= max(1.0, gap_m @ information @ gap_m / _TAIL_SIGMAS**2) ** 2
+        information /= max(1.0, float(gap_m @ information @ gap_m) / _TAIL_SIGMAS**2) ** 2
         gain = cov_m2[:2, :2] @ information * math.exp(-max(age_s - _FRESH_S, 0.0) / _FADING_S)
         cov_m2[:2] -= gain @ cov_m2[:2]
         cov_m2[2, :2] = cov_m2[:2, 2]
