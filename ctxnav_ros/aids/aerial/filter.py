@@ -14,7 +14,7 @@ from ctxnav_ros.maps.orthophoto_cache import OrthophotoCache
 _HYPOTHESES = 3
 _TRIES_PER_BIRTH = 6
 _LEAST_EVIDENCE = -2.2  # to stay
-_SURE_EVIDENCE = 3.5  # to give fixes
+_SURE_EVIDENCE = 3.8  # to give fixes
 _SETTLED_EVIDENCE = 6.0  # from which on the search only keeps watch
 _WATCH_SHARE = 0.15  # of its effort
 _LEAST_PEAK, _WATCH_PEAK = 4.8, 6.0  # of the search, in standard deviations over its window

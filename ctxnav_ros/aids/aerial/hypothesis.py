@@ -68,7 +68,7 @@ class Hypothesis:
         """Resample by a view, and count its score as evidence as far as it shows new ground."""
         view, pose = look.view, self.pose
         pixel_m, window = view.step * pose.height_m, self.patch.window
-        middle = self.patch.pixel(pose.position_m + cmath.exp(pose.shape) * view.centre)
+        middle = self.patch.pixel(pose.place_m(view.centre))
         strayed_px = abs(middle - window.width_px * (0.5 - 0.5j))
         if strayed_px > _RECUT_PX or abs(math.log(pixel_m / window.metres_per_px)) > _RECUT_SCALE:
             self.patch = self._cut(view)
@@ -88,10 +88,9 @@ class Hypothesis:
     def is_at(self, pose: Pose, view: View) -> bool:
         """Return whether another pose would settle on the same peak."""
         own = self.pose
-        apart_m = abs(own.position_m - pose.position_m) + self._lever_m(view) * abs(
-            cmath.exp(pose.shape - own.shape) - 1
-        )
-        return apart_m < 0.1 * view.side * own.height_m
+        change = abs(cmath.exp(pose.shape - own.shape) - 1)
+        apart_m = abs(own.place_m(view.centre) - pose.place_m(view.centre))
+        return apart_m + change * self._lever_m(view) < 0.1 * view.side * own.height_m
 
     def _comparison(self, look: Look) -> Comparison:
         pose, points = self.pose, look.points
@@ -131,7 +130,7 @@ class Hypothesis:
         pose = self.pose
         size_m = view.step * pose.height_m
         side = 16 * math.ceil((0.85 * math.hypot(*view.seen.shape) + 2 * _PATCH_MARGIN_PX) / 16)
-        middle_m = pose.position_m + cmath.exp(pose.shape) * view.centre
+        middle_m = pose.place_m(view.centre)
         corner_m = middle_m + side * size_m * (-0.5 + 0.5j)
         window = Window(corner_m.real, corner_m.imag, side, side, size_m)
         return Patch(window, *self._tiles.read(window), self._cues)

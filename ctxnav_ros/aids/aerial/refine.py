@@ -12,12 +12,12 @@ from ctxnav_ros.aids.aerial.hypothesis import Hypothesis, untilted
 from ctxnav_ros.aids.aerial.view import Pose
 from ctxnav_ros.measurements import Array
 
-_STEPS = 3
+_STEPS = 5
 _SMOOTH_PX = 0.8  # widens the peak, so that Newton's method reaches it
 _BLOCK_PX = 16  # errors within a block are taken as one
 _INFLATION = 2.5  # of the variance, for errors that span blocks: relief, and warps in the map
-_SETTLED_PX = 0.3
-_MAX_SHIFT_PX = 4.0  # of a typical cell; any further and it is another peak
+# By how much a typical cell moves: in the last step, in any step, and before it is another peak.
+_SETTLED_PX, _MAX_STEP_PX, _MAX_SHIFT_PX = 0.35, 1.0, 4.0
 
 # Perspective shows a tilt only to a degree or two. So it helps a swaying camera and harms a steady
 # one, and the frames have to tell which of these kinds the camera is.
@@ -53,21 +53,25 @@ class Aligner:
             if (linear := problem.linearized(pose, tilt)) is None:
                 return None
             step, cov, fits = _solved(*linear, tilt, odds)
+            step_px = np.abs(step @ problem.moves).mean()
+            step *= _MAX_STEP_PX / max(step_px, _MAX_STEP_PX)
             total += step
             if np.abs(total @ problem.moves).mean() > _MAX_SHIFT_PX:
                 return None
             shift, change, lean = step.view(complex).tolist()
-            pose = Pose(pose.position_m + cmath.exp(pose.shape) * shift, pose.shape + change)
+            pose = Pose(pose.place_m(shift), pose.shape + change)
             tilt += lean
-            if np.abs(step @ problem.moves).mean() < _SETTLED_PX:
+            if step_px < _SETTLED_PX:
                 break
+        else:
+            return None
         news = np.maximum(fits - fits.max(), -_MOST_NEWS)
         self._tilt_evidence = _TILT_MEMORY * self._tilt_evidence + _TILT_NEWS * news
         factor_m = cmath.exp(pose.shape)
         turn = np.array([[factor_m.real, -factor_m.imag], [factor_m.imag, factor_m.real]])
         to_position = np.hstack([turn, np.zeros((2, 2)), turn])
         return Alignment(
-            Pose(pose.position_m + factor_m * tilt, pose.shape),
+            Pose(pose.place_m(tilt), pose.shape),
             tilt,
             to_position @ cov @ to_position.T,
             math.sqrt(cov[2, 2]),
@@ -90,6 +94,7 @@ class _Problem:
         blocks = rows // _BLOCK_PX * 64 + columns // _BLOCK_PX
         self._blocks = blocks[::2, ::2].ravel().astype(np.intp)
         self._seen = _sampled(look.field(hypothesis.map_px(view)), look.contrast)
+        self._own = self._products(self._seen)
 
     def linearized(self, pose: Pose, tilt: complex) -> tuple[Array, Array, Array] | None:
         """Return the curvature, the pull and its covariance, as of a log likelihood. None: no peak.
@@ -108,13 +113,21 @@ class _Problem:
         seen = self._seen
         right, up = ((mapped[1:] + seen[1:]) * (seen[0] - mapped[0])).sum(axis=1) / 2
         by_block = np.array([np.bincount(self._blocks, p) for p in across * right + along * up])
-        (xx, xy), (yx, yy) = (mapped[1:, None] * seen[1:]).sum(axis=2)
-        products = across @ (across * xx + along * xy).T + along @ (across * yx + along * yy).T
-        curvature, scatter = (products + products.T).astype(float) / 2, by_block @ by_block.T
+        shared, scatter = self._products(mapped), by_block @ by_block.T
+        # Off the peak that is nearly singular, so half is the view's own, scaled down to match.
+        share = shared[:2, :2].trace() / self._own[:2, :2].trace()
+        curvature = (shared + share * self._own) / 2
         if np.linalg.eigvalsh(curvature[:4, :4])[0] <= 0:
             return None
         noise = _INFLATION * np.trace(np.linalg.solve(curvature[:4, :4], scatter[:4, :4])) / 4
         return curvature / noise, by_block.sum(axis=1) / noise, _INFLATION * scatter / noise**2
+
+    def _products(self, other: Plane) -> Array:
+        """Return the sums of the view's slopes times another's, for each pair of unknowns."""
+        across, along = self.moves.real, self.moves.imag
+        (xx, xy), (yx, yy) = (other[1:, None] * self._seen[1:]).sum(axis=2)
+        sums = across @ (across * xx + along * xy).T + along @ (across * yx + along * yy).T
+        return np.asarray(sums + sums.T, float) / 2
 
 
 def _solved(

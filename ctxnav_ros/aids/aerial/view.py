@@ -4,6 +4,7 @@ Points of a plane are complex numbers throughout this package: east + i north on
 right + i forward in a view, where the unit is the height above ground and 0 is straight below.
 """
 
+import cmath
 import math
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -28,7 +29,7 @@ _PROBE_PX = 64
 
 
 class Pose(NamedTuple):
-    """Where a view lies on the map: its point p is at `position_m + exp(shape) * p`."""
+    """Where a view lies on the map."""
 
     position_m: complex
     shape: complex  # log of the height in metres + i the yaw, anticlockwise from facing north
@@ -37,6 +38,10 @@ class Pose(NamedTuple):
     def height_m(self) -> float:
         """Above the ground."""
         return math.exp(self.shape.real)
+
+    def place_m(self, point: complex) -> complex:
+        """Return where a point of the view lies on the map."""
+        return self.position_m + cmath.exp(self.shape) * point
 
 
 @dataclass(frozen=True, slots=True)
