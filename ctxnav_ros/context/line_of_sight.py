@@ -32,7 +32,9 @@ _ADAPTATION = {
 # fmt: on
 _SCALE, _SHIFT = np.array([_ADAPTATION[label] for label in LABELS]).T[:, :, None]
 _LEAVES_EXCUSE = 0.6  # of the evidence against a weak signal that comes through foliage
-_MAP_DOUBT = 0.15  # a map lacks trees, buses and new buildings, and has some that are gone
+# Log odds for a satellite that the building map hides, and for one that it shows. The first is
+# mild: deep in a canyon the few signals that bend around an edge are still worth more than none.
+_MAP_SHIFTS = -0.3, 1.7
 _DOUBT = 0.005  # no signal evidence is certain, and the localizer must be able to overrule it
 
 
@@ -65,7 +67,7 @@ def combine(
         log_odds -= _LEAVES_EXCUSE * from_sky.foliage * np.minimum(log_odds, 0.0)
         shift = _SHIFT + from_sky.log_odds
     if from_map is not None:
-        visible = _MAP_DOUBT + (1 - 2 * _MAP_DOUBT) * np.nan_to_num(from_map, nan=0.5)
-        shift = shift + np.log(visible / (1 - visible))
+        hidden, shown = _MAP_SHIFTS
+        shift = shift + np.interp(np.nan_to_num(from_map, nan=0.5), (0, 0.5, 1), (hidden, 0, shown))
     probability = belief @ (1 / (1 + np.exp(-(_SCALE * log_odds + shift))))
     return np.where(from_signal > 0, _DOUBT + (1 - 2 * _DOUBT) * probability, 0.0)

@@ -7,7 +7,7 @@ from itertools import compress
 import numpy as np
 
 from ctxnav_ros.aids.shadow.cloud import Cloud, has_several_modes, moments, sample
-from ctxnav_ros.aids.shadow.evidence import Evidence, visibility
+from ctxnav_ros.aids.shadow.evidence import Evidence, Look, visibility
 from ctxnav_ros.aids.shadow.prior import Prior
 from ctxnav_ros.aids.shadow.surroundings import Surroundings
 from ctxnav_ros.aids.shadow.trust import Trust
@@ -27,7 +27,7 @@ _LOOK_M, _LOOK_S = 4.0, 100.0  # after either, the shadows are new evidence: one
 _INDEPENDENCE = 0.5  # neighbouring satellites share the map's errors
 _WANDER_M = np.array([1.3, 1.3, 1.0])  # per look; the map's errors change as fast
 _LOST = 0.01  # per look
-_FLOOR = 0.2  # of the prior's scale: no aid is sharper
+_FLOOR = 0.3  # of the prior's scale: no aid is sharper
 _ROAD_SIGMA_M, _OFF_ROAD = 5.0, 0.5  # the likelihood per look of being far from every road
 _VIEWPOINTS, _SHOWN = 64, 300
 _RESTING = {ContextLabel.OPEN_SKY, ContextLabel.LIGHT_INDOOR, ContextLabel.DEEP_INDOOR}
@@ -126,7 +126,9 @@ class ShadowMatcher:
             return None
         prior = Prior.around(place_m - since_m, here.hpl_m)
         cloud, news = self._move(prior, step_m, shift_m, dt_s, here.velocity_sigma_mps)
-        self._weigh(cloud, prior, sky, near, news)
+        look = self._weigh(cloud, prior, sky, near, news)
+        pull_m = self._belief @ cloud.points_m - prior.centre_m
+        self._trust.update(look, pull_m[:2], here.hpl_m, news)
         self._matches += 1
 
         level_m, credit = cloud.points_m[:, :2], self._trust.credit
@@ -134,7 +136,8 @@ class ShadowMatcher:
         if not credit or self._problem or not found or has_several_modes(level_m, self._belief):
             return None
         self._aids += 1
-        cov_m2 = (found[1] + (_FLOOR * prior.scale_m) ** 2 * np.eye(2)) / credit
+        # Doubt adds a share of the prior's width, so that half the credit is about half the say.
+        cov_m2 = found[1] + prior.scale_m**2 * (_FLOOR**2 + 1 / credit - 1) * np.eye(2)
         return PositionAid(sky.utc_s, AidSource.SHADOW, *near.plane.to_geodetic(found[0]), cov_m2)
 
     def _move(
@@ -155,7 +158,7 @@ class ShadowMatcher:
 
     def _weigh(
         self, cloud: Cloud, prior: Prior, sky: GnssIndicators, near: Neighbourhood, news: float
-    ) -> None:
+    ) -> Look:
         points_m = cloud.points_m
         density = prior.density(points_m)
         look = self._evidence.look(sky, near.caster, points_m, cloud.times(density), news)
@@ -165,7 +168,7 @@ class ShadowMatcher:
             likelihood *= _OFF_ROAD + (1 - _OFF_ROAD) * np.exp(-0.5 * sigmas**2)
         cloud.weights = cloud.times(likelihood**news * (density > 0) * ~near.inside(points_m))
         self._belief = cloud.times(density)
-        self._trust.update(look, (self._belief @ points_m - prior.centre_m)[:2], news)
+        return look
 
     def _sample(self, count: int) -> Array:
         if self._cloud is None:

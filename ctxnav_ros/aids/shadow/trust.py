@@ -11,7 +11,12 @@ _LIMITS = np.array([0.22, 0.17])
 _RAMP = 0.05
 _WORST = 0.3  # no look counts for more in the long span, so that a gap is soon forgiven
 _LEAST_NEWS = 0.05
-_PULL_SPAN, _PULL_LIMIT_M, _PULL_RAMP_M = 100.0, 9.0, 3.0
+# Poor GNSS blurs the test, and has less to lose: more contradiction is let pass at such bounds.
+_POOR_BOUNDS_M, _LENIENCY, _BOUND_SPAN = (12.0, 22.0), 0.1, 200.0
+_PULL_SPANS = 20.0, 80.0  # with good GNSS and with poor, whose own errors last longer
+_PULL_LIMIT, _PULL_RAMP = 0.6, 0.25  # in bounds
+_LEAST_BOUND_M = 6.0
+_SETTLING = 20.0  # looks, in which every bound is still wide
 _PATIENCE = 60.0  # looks without a say, after which the user is told
 
 
@@ -21,14 +26,15 @@ class Trust:
     def __init__(self) -> None:
         """Start at the limits."""
         self._contradicted = _LIMITS.copy()
-        self._pull_m = np.zeros(2)
+        self._pull, self._usual_bound_m = np.zeros(2), 0.0
         self._looks, self._doubted = 1.0, 0.0
 
     @property
     def credit(self) -> float:
         """The share of its say that the map has here, from 0 to 1."""
-        fitting = (_LIMITS - self._contradicted).min() / _RAMP
-        centred = (_PULL_LIMIT_M - np.hypot(*self._pull_m)) / _PULL_RAMP_M
+        leniency = np.interp(self._usual_bound_m, _POOR_BOUNDS_M, (0.0, _LENIENCY))
+        fitting = ((_LIMITS - self._contradicted).min() + leniency) / _RAMP
+        centred = (_PULL_LIMIT - np.hypot(*self._pull)) / _PULL_RAMP
         return float(np.clip(min(fitting, centred), 0.0, 1.0))
 
     @property
@@ -36,7 +42,7 @@ class Trust:
         """Whether the map has mostly been wrong for some hundred metres."""
         return self._doubted > _PATIENCE
 
-    def update(self, look: Look, pull_m: Array, news: float) -> None:
+    def update(self, look: Look, pull_m: Array, hpl_m: float, news: float) -> None:
         """Take in a look, and the way from the GNSS position to where the shadows lead.
 
         GNSS errs in turn to every side. A map that always pulls the same way is itself displaced.
@@ -49,5 +55,13 @@ class Trust:
         self._looks += news
         gains = -np.expm1(-news / np.minimum(_SPANS, self._looks))
         self._contradicted += gains * (np.array([share, min(share, _WORST)]) - self._contradicted)
-        self._pull_m += news / _PULL_SPAN * (pull_m - self._pull_m)
+        pull = pull_m / self._bound(hpl_m, news)
+        span = np.interp(self._usual_bound_m, _POOR_BOUNDS_M, _PULL_SPANS)
+        self._pull += news / span * (pull - self._pull)
         self._doubted = min(max(self._doubted + news * (1 - 2 * self.credit), 0.0), 2 * _PATIENCE)
+
+    def _bound(self, hpl_m: float, news: float) -> float:
+        """Follow the usual bound, and return it."""
+        gain = news / min(_BOUND_SPAN, self._looks + _SETTLING)
+        self._usual_bound_m += gain * (min(hpl_m, 2 * _POOR_BOUNDS_M[1]) - self._usual_bound_m)
+        return max(self._usual_bound_m, _LEAST_BOUND_M)
