@@ -10,7 +10,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 import rasterio
-from affine import Affine
+from rasterio import Affine
 
 from ctxnav_ros.aids.aerial.view import BODY_FROM_DOWNWARD, plain_lens
 from ctxnav_ros.camera.images import Image
@@ -58,6 +58,7 @@ class Moment(NamedTuple):
     odometry: Odometry | None
     motion: MotionState | None
     position_m: complex
+    height_m: float
     heading_deg: float
 
 
@@ -117,6 +118,7 @@ class Flight:
                 odometry if self.odometry else None,
                 MotionState(utc_s, False, True, math.nan, up, turned_rad) if self.imu else None,
                 position_m,
+                height_m,
                 (90 - yaw_deg) % 360,
             )
 
