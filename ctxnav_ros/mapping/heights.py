@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-import shapely
 from rasterio.features import rasterize
 
 from ctxnav_ros.mapping.propagation import Singles
@@ -46,7 +45,7 @@ def column_priors(tile: Tile, given: Footprints, places: Array, ground_m: Array)
     """Return the probability of each height in each column. The ground is known at `places`."""
     if not len(given.outlines):
         return np.tile(COMMON, (SIDE * SIDE, 1))
-    outlines = shapely.transform(given.outlines, lambda degrees: tile.points(*degrees.T[::-1]))
+    outlines = tile.shapes(given.outlines)
     height_m = given.roof_m.copy()
     for index in np.flatnonzero(given.absolute):
         distances = np.hypot(*(places - outlines[index].centroid.coords[0]).T)

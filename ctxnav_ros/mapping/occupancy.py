@@ -17,10 +17,10 @@ _STEEPEST_DEG = 89.9  # a ray needs a direction in plan
 # Were one voxel enough to stop a ray, a few thin pillars would explain every shadow.
 _OPACITY = 0.35
 _LIKENESS = 0.8
-_DRIVEN = 1.0  # log odds against a voxel, for each pose in it
+_DRIVEN = 4.0  # log odds against a voxel, for each pose in it
 _ASTRAY, _ASTRAY_PER_M = 0.04, 0.015  # share of rays that tell of another path, by pose sigma
 _ROUNDS, _SWEEPS, _FOLDS = 3, 4, 4
-_POSE_SAY = 0.15  # the rays of a stretch are far from independent
+_POSE_SAY = 0.3  # the rays of a stretch are far from independent
 _SHIFT = 2  # how many voxels a stretch may move in a round
 _SHIFTS = np.mgrid[-_SHIFT : _SHIFT + 1, -_SHIFT : _SHIFT + 1].reshape(2, -1).T
 _ALL_COLUMNS = np.arange(SIDE * SIDE)

@@ -12,8 +12,8 @@ from ctxnav_ros.measurements import Array
 
 Feature = dict[str, Any]
 
-# Under a half, because rays bring less evidence for the inside of a building than against a street.
-_OCCUPIED = 0.4
+_BUILT = 0.45  # a column is part of a building from this probability; unseen ground has 0.4
+_ROOF = 0.5
 _BANDS = (2, 4, 6, 8, 10, 12, 14, 16, 18, 21, 24, 28, 32, 37, 43)  # the first level of each roof
 _MIN_COLUMNS = 5
 _TOLERANCE = 0.4  # voxels
@@ -22,11 +22,13 @@ _DECIMALS = 7  # a centimetre
 
 def buildings_of(tile: Tile, probability: Singles) -> list[Feature]:
     """Return a polygon for each patch of about one height, cut off where the margin begins."""
-    core = slice(MARGIN, -MARGIN)
     probability = probability.transpose(1, 0, 2)
-    occupied = probability > _OCCUPIED
-    bands = sieve(np.digitize(occupied.sum(axis=2), _BANDS).astype(np.uint8), _MIN_COLUMNS)
-    bands, probability, levels = bands[core, core], probability[core, core], occupied.sum(axis=2)
+    built = probability[..., :1]
+    # A roof is at the median of the heights that its column may have, given that it is built on.
+    levels = ((probability > _ROOF * built) & (built > _BUILT)).sum(axis=2)
+    bands = sieve(np.digitize(levels, _BANDS).astype(np.uint8), _MIN_COLUMNS)
+    core = slice(MARGIN, -MARGIN), slice(MARGIN, -MARGIN)
+    bands, levels, probability = bands[core], levels[core], probability[core]
     patches = [patch for patch, _ in shapes(bands, bands > 0)]
     if not patches:
         return []
@@ -34,7 +36,7 @@ def buildings_of(tile: Tile, probability: Singles) -> list[Feature]:
     features = []
     for number, patch in enumerate(patches, 1):
         within = numbered == number
-        level = float(levels[core, core][within].mean())
+        level = float(levels[within].mean())
         outline = _smoothed(patch["coordinates"])
         outline = shapely.transform(outline, lambda at: tile.degrees(at + MARGIN).round(_DECIMALS))
         if level >= 1 and outline.is_valid:

@@ -33,7 +33,7 @@ SIGHT = np.dtype(
     ]
 )
 
-_ANTENNA_M = 1.5
+ANTENNA_M = 1.5
 _MIN_ELEVATION_DEG = 10.0
 _MAX_SIGMA_M = 15.0
 _STRETCH_S = 20.0
@@ -111,7 +111,7 @@ def _usable(block: Block) -> Mask:
 def _poses(epochs: NDArray[np.void], name: int) -> NDArray[np.void]:
     poses = np.zeros(len(epochs), POSE)
     poses["lat_deg"], poses["lon_deg"] = epochs["lat_deg"], epochs["lon_deg"]
-    poses["up_m"] = _ANTENNA_M + np.fmax(epochs["climb_m"], 0)
+    poses["up_m"] = ANTENNA_M + np.fmax(epochs["climb_m"], 0)
     poses["ground_m"] = epochs["height_m"] - poses["up_m"]
     poses["sigma_en_m"] = epochs["sigma_enu_m"][:, :2]
     poses["correlation_en"] = np.nan_to_num(epochs["correlation_en"]).clip(-0.95, 0.95)

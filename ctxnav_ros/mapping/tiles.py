@@ -9,7 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 import pymap3d.rcurve
+import shapely
 
+from ctxnav_ros.maps.buildings import Shapes
 from ctxnav_ros.measurements import Array, Indices
 
 VOXEL_M = 3.0
@@ -32,6 +34,11 @@ class Tile(NamedTuple):
         wide_deg = _wide_deg(self.row)
         east = ((lon_deg - self.column * wide_deg) % 360 - 180) / wide_deg
         return MARGIN + CORE * np.column_stack([east, lat_deg / _TALL_DEG - self.row])
+
+    def shapes(self, outlines: Shapes) -> Shapes:
+        """Return shapes in degrees as shapes of points."""
+        moved: Shapes = shapely.transform(outlines, lambda degrees: self.points(*degrees.T[::-1]))
+        return moved
 
     def degrees(self, points: Array) -> Array:
         """Return the longitude and latitude of each point."""
