@@ -19,6 +19,7 @@ from ctxnav_ros.results import Estimate, Pose, PositionAid
 
 _FRESH_S, _FADING_S, _FORGOTTEN_S = 2.0, 5.0, 30.0
 _TAIL_SIGMAS = 4.0  # an aid that is further off than this counts for less and less
+_SURE_SHARE = 0.75  # of the gain in certainty: now and then the shadows of another spot fit as well
 
 
 class Shadows:
@@ -49,7 +50,7 @@ class Shadows:
         information = np.linalg.inv(cov_m2[:2, :2] + aid.cov_en_m2)
         information /= max(1.0, float(gap_m @ information @ gap_m) / _TAIL_SIGMAS**2) ** 2
         gain = cov_m2[:2, :2] @ information * math.exp(-max(age_s - _FRESH_S, 0.0) / _FADING_S)
-        cov_m2[:2] -= gain @ cov_m2[:2]
+        cov_m2[:2] -= _SURE_SHARE * gain @ cov_m2[:2]
         cov_m2[2, :2] = cov_m2[:2, 2]
         lat_deg, lon_deg = Plane(pose.lat_deg, pose.lon_deg).to_geodetic(gain @ gap_m)
         place = replace(pose, lat_deg=lat_deg, lon_deg=lon_deg)

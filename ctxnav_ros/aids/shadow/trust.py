@@ -6,18 +6,17 @@ from ctxnav_ros.aids.shadow.evidence import Look
 from ctxnav_ros.measurements import Array
 
 # A good map is contradicted by 5 to 15 % of the signals, and one that is 20 m off by 15 to 40 %.
-_SPANS = np.array([4.0, 25.0])  # in looks: one notices a gap in the map, the other a bad map
-_LIMITS = np.array([0.22, 0.17])
-_RAMP = 0.05
+# Spans are in looks: the short one notices a gap in the map, and the long one a bad map.
+_SPANS, _LIMITS, _RAMP = np.array([4.0, 25.0]), np.array([0.22, 0.17]), 0.05
 _WORST = 0.3  # no look counts for more in the long span, so that a gap is soon forgiven
 _LEAST_NEWS = 0.05
-# Poor GNSS blurs the test, and has less to lose: more contradiction is let pass at such bounds.
-_POOR_BOUNDS_M, _LENIENCY, _BOUND_SPAN = (12.0, 22.0), 0.1, 200.0
-_PULL_SPANS = 20.0, 80.0  # with good GNSS and with poor, whose own errors last longer
-_PULL_LIMIT, _PULL_RAMP = 0.6, 0.25  # in bounds
-_LEAST_BOUND_M = 6.0
-_SETTLING = 20.0  # looks, in which every bound is still wide
-_PATIENCE = 60.0  # looks without a say, after which the user is told
+_PATIENCE = 60.0  # looks without a say, after which the map is set aside
+
+# Poor GNSS blurs the test and has less to lose. The pairs are for a good and a poor usual bound.
+_BOUNDS_M, _LENIENCIES, _PULL_SPANS = (12.0, 22.0), (0.0, 0.1), (20.0, 80.0)
+_BOUND_SPAN, _BOUND_LIMITS_M = 200.0, (6.0, 44.0)
+_SETTLING = 30.0  # looks, in which even good GNSS has a wide bound
+_PULL_LIMIT, _PULL_RAMP = 0.6, 0.25  # in usual bounds
 
 
 class Trust:
@@ -26,13 +25,14 @@ class Trust:
     def __init__(self) -> None:
         """Start at the limits."""
         self._contradicted = _LIMITS.copy()
-        self._pull, self._usual_bound_m = np.zeros(2), 0.0
-        self._looks, self._doubted = 1.0, 0.0
+        self._pull, self._bound_m = np.zeros(2), 0.0
+        self._looks = self._doubted = 0.0
 
     @property
     def credit(self) -> float:
         """The share of its say that the map has here, from 0 to 1."""
-        leniency = np.interp(self._usual_bound_m, _POOR_BOUNDS_M, (0.0, _LENIENCY))
+        settled = min(self._looks / _SETTLING, 1.0)
+        leniency = settled * np.interp(self._bound_m, _BOUNDS_M, _LENIENCIES)
         fitting = ((_LIMITS - self._contradicted).min() + leniency) / _RAMP
         centred = (_PULL_LIMIT - np.hypot(*self._pull)) / _PULL_RAMP
         return float(np.clip(min(fitting, centred), 0.0, 1.0))
@@ -53,15 +53,11 @@ class Trust:
         wrong = np.where(look.direct > 0.5, 1 - look.visible, look.visible)
         share, news = float(sure @ wrong / sure.sum()), max(news, _LEAST_NEWS)
         self._looks += news
-        gains = -np.expm1(-news / np.minimum(_SPANS, self._looks))
+        gains = -np.expm1(-news / np.minimum(_SPANS, self._looks + 1))
         self._contradicted += gains * (np.array([share, min(share, _WORST)]) - self._contradicted)
-        pull = pull_m / self._bound(hpl_m, news)
-        span = np.interp(self._usual_bound_m, _POOR_BOUNDS_M, _PULL_SPANS)
-        self._pull += news / span * (pull - self._pull)
-        self._doubted = min(max(self._doubted + news * (1 - 2 * self.credit), 0.0), 2 * _PATIENCE)
 
-    def _bound(self, hpl_m: float, news: float) -> float:
-        """Follow the usual bound, and return it."""
-        gain = news / min(_BOUND_SPAN, self._looks + _SETTLING)
-        self._usual_bound_m += gain * (min(hpl_m, 2 * _POOR_BOUNDS_M[1]) - self._usual_bound_m)
-        return max(self._usual_bound_m, _LEAST_BOUND_M)
+        bound_m = float(np.clip(hpl_m, *_BOUND_LIMITS_M))
+        self._bound_m += news / min(_BOUND_SPAN, self._looks) * (bound_m - self._bound_m)
+        span = np.interp(self._bound_m, _BOUNDS_M, _PULL_SPANS)
+        self._pull += news / span * (pull_m / self._bound_m - self._pull)
+        self._doubted = min(max(self._doubted + news * (1 - 2 * self.credit), 0.0), 2 * _PATIENCE)
