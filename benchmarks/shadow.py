@@ -38,13 +38,14 @@ def main(
     data: DataFolder = DEFAULT_DATA, overrides: Overrides = None, *, held_out: HeldOut = False
 ) -> None:
     """Score each recording with and without its building model, and time the matcher."""
-    rows, figures = [], {}
+    rows = []
+    figures: dict[str, dict[str, object]] = {}
     for case in find_cases(data, list(_MAPS), held_out=held_out):
         if case.name not in _MAPS:
             continue
         config = load_config(None, [*case.settings, *(overrides or ())])
         buildings = read_buildings(data / "buildings" / f"{_MAPS[case.name]}.kml", config.maps)
-        figures[case.name] = own = {}
+        own = figures[case.name] = {}
         for name, epochs, given in _trials(case, config, buildings):
             steps = list(Pipeline(config, Atlas(given)).run(epochs))
             cells, own[name] = _measure(steps, case.folder / "truth.csv")
@@ -111,7 +112,7 @@ def _measure(steps: list[Step], truth_file: Path) -> tuple[list[str], dict[str, 
         "across_median_m": round(float(np.median(across_m)), 2),
     }
     result = score(track, read_track(truth_file))
-    return [*result.cells(), *map(str, across.values())], result.figures() | across
+    return [*result.cells(), *map(str, across.values())], {**result.figures(), **across}
 
 
 def _match_ms(config: Config, buildings: BuildingMap, steps: list[Step]) -> float:

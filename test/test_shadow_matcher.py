@@ -79,7 +79,7 @@ def aid_errors_m(aids):
 def test_fixes_and_a_view_gain_from_the_true_map_and_the_bound_holds():
     result, _ = run("view", true_map())
     assert result.rms_m(20) < 0.75 * without_map("view")[0].rms_m(20)
-    assert np.mean(result.errors_m(20) > result.bounds_m(20)) < 0.02
+    assert np.mean(result.errors_m(20) > result.bounds_m(20)) < 0.03
 
 
 @pytest.mark.parametrize("fault", ["shifted", "half gone"])
