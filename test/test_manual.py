@@ -1,0 +1,45 @@
+"""The manual points only at pages, headings and tests that exist."""
+
+import re
+
+from command_line import CHECKOUT
+
+PAGES = [
+    *CHECKOUT.glob("*.md"),
+    *CHECKOUT.glob("docs/*.md"),
+    *CHECKOUT.glob("ctxnav_ros/models/*.md"),
+]
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text("utf-8"), re.MULTILINE)
+    return {re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def links(page):
+    return re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text("utf-8"))
+
+
+def test_every_link_leads_somewhere():
+    broken = []
+    for page in PAGES:
+        for path, anchor in links(page):
+            target = page.parent / path if path else page
+            if not target.exists() or (anchor and anchor not in anchors(target)):
+                broken.append(f"{page.name}: {path}#{anchor}")
+    assert broken == []
+
+
+def test_the_readme_lists_every_page():
+    listed = {CHECKOUT / path for path, _ in links(CHECKOUT / "README.md")}
+    assert set(CHECKOUT.glob("docs/*.md")) - listed == set()
+
+
+def test_each_field_fault_names_tests_that_exist():
+    rows = re.findall(r"^\| \d+ \|.*", (CHECKOUT / "docs/field-faults.md").read_text("utf-8"), re.M)
+    assert len(rows) == 20
+    for row in rows:
+        named = re.findall(r"`(\S+)::(\w+)`", row)
+        assert named, row
+        for file, name in named:
+            assert f"def {name}(" in (CHECKOUT / "test" / file).read_text("utf-8"), name
