@@ -40,20 +40,22 @@ def run_demo(out: Path) -> None:
         log = localize(config, measurements, folder / TRAJECTORY, share_done, rays=folder / RAYS)
         localize(baseline, measurements, folder / _BASELINE, share_done)
         _write_truth(drive, folder / _TRUTH)
+        truth = read_track(folder / _TRUTH)
+        estimate, baseline = read_track(folder / TRAJECTORY), read_track(folder / _BASELINE)
         reference = Reference(
             name="the simulated truth",
-            truth=read_track(folder / _TRUTH),
-            contexts=[truth.context for truth in drive.truth()],
-            estimate=read_track(folder / TRAJECTORY),
-            baseline=read_track(folder / _BASELINE),
+            truth=truth,
+            contexts=[each.context for each in drive.truth()],
+            estimate=estimate,
+            baseline=baseline,
         )
         log.buildings = drive.buildings()  # for the picture alone
         summary = summarize(log, reference, _INPUT)
         (folder / CONFIG).write_text(config_yaml(config), encoding="utf-8")
         write_report(folder / REPORT, "Simulated drive", summary, reference)
 
-    tracks = (reference.estimate, reference.baseline, _own_fixes(measurements))
-    cells = [score(track, reference.truth).cells() for track in tracks]
+    tracks = (estimate, baseline, _own_fixes(measurements))
+    cells = [score(track, truth).cells() for track in tracks]
     header = ["Simulated", "With context", "Without context", "Receiver's fix"]
     print_table(header, zip(FIGURE_TITLES, *cells, strict=True))
     typer.echo()

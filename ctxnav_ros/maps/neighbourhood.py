@@ -71,7 +71,7 @@ class Neighbourhood:
         if not len(near):
             return np.full(len(points_m), reach_m)
         distance_m = shapely.distance(shapely.multilinestrings(near), shapely.points(points_m))
-        return np.minimum(distance_m, reach_m, dtype=float)
+        return np.asarray(np.minimum(distance_m, reach_m), float)
 
 
 def wall_ends(footprints: Shapes) -> tuple[Array, Array, Indices]:

@@ -48,7 +48,8 @@ def sample(weights: Array, count: int, phase: float = 0.5) -> Indices:
     """Return a systematic sample."""
     ladder = np.cumsum(weights)
     rungs = (np.arange(count) + phase) * ladder[-1] / count
-    return np.searchsorted(ladder, rungs).clip(max=len(weights) - 1)
+    picked: Indices = np.searchsorted(ladder, rungs).clip(max=len(weights) - 1)
+    return picked
 
 
 def moments(points_m: Array, weights: Array) -> tuple[Array, Array]:

@@ -37,13 +37,15 @@ class Prior:
         area, turn, height = rng.uniform(size=(3, count))
         level = _REACH * np.sqrt(area) * np.exp(1j * math.tau * turn)
         up = _HEIGHT_REACH * _HEIGHT_SCALE * (2 * height - 1)
-        return self.centre_m + self.scale_m * np.column_stack([level.real, level.imag, up])
+        offsets: Array = np.column_stack([level.real, level.imag, up])
+        return self.centre_m + self.scale_m * offsets
 
     def density(self, points_m: Array) -> Array:
         """Return the prior at each point, as a share of its peak; zero out of reach."""
         east, north, up = (points_m - self.centre_m).T / self.scale_m
         radius = np.hypot(east, north)
-        return (radius < _REACH) * _student(radius) * np.exp(-0.5 * (up / _HEIGHT_SCALE) ** 2)
+        density = _student(radius) * np.exp(-0.5 * (up / _HEIGHT_SCALE) ** 2)
+        return np.where(radius < _REACH, density, 0.0)
 
     def divided_out(self, mean_m: Array, cov_m2: Array) -> tuple[Array, Array] | None:
         """Return the measurement that turns this prior into a posterior; None if they are alike."""
