@@ -36,10 +36,11 @@ def test_the_readme_lists_every_page():
 
 
 def test_each_field_fault_names_tests_that_exist():
-    rows = re.findall(r"^\| \d+ \|.*", (CHECKOUT / "docs/field-faults.md").read_text("utf-8"), re.M)
+    page = (CHECKOUT / "docs" / "field-faults.md").read_text("utf-8")
+    rows = re.findall(r"^\| \d+ \|.*", page, re.MULTILINE)
     assert len(rows) == 20
     for row in rows:
-        named = re.findall(r"`(\S+)::(\w+)`", row)
+        named = re.findall(r"`([\w/.]+)::(\w+)`", row)
         assert named, row
         for file, name in named:
             assert f"def {name}(" in (CHECKOUT / "test" / file).read_text("utf-8"), name
