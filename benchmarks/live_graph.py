@@ -77,9 +77,7 @@ class Graph:
         nodes = read_launch(name, {key: str(value) for key, value in arguments.items()})
         nodes = [node for node in nodes if not only or node.name in only]
         self.start(*(node for node in nodes if node.name != "player"))
-        for process in self.processes.values():
-            if not process.running:
-                raise ChildProcessError(f"{process.executable.name} did not start\n{process.log}")
+        self.check_running()
         # A node's first status comes a second after its start, which lets the others discover it.
         due = [f"{node.name}: status" for node in nodes if node.name != "player"]
         self.wait(
@@ -87,6 +85,13 @@ class Graph:
             "each node's first status",
         )
         self.start(*(node for node in nodes if node.name == "player"))
+
+    def check_running(self) -> None:
+        """Raise an error with the log of any node that has ended, the player aside."""
+        for name, process in self.processes.items():
+            if name != "player" and not process.running:
+                status = process.popen.returncode
+                raise ChildProcessError(f"{name} ended with {status}\n{process.log[-1500:]}")
 
     def collect(self, kind: type, topic: str, *, latched: bool = False) -> list[Any]:
         """Return a list that fills with a topic's messages while `wait` runs."""

@@ -56,6 +56,7 @@ def main(
                 "the next sixth",
                 _PATIENCE_S,
             )
+            graph.check_running()
             for name, node in nodes.items():
                 memory_mb[name].append(round(node.memory_mb("RssAnon"), 1))
         messages = {name: graph.messages_handled(name) for name in nodes}

@@ -5,16 +5,19 @@ import tempfile
 import time
 from pathlib import Path
 
+import numpy as np
+
 from benchmarks.data import DEFAULT_DATA, DataFolder
 from benchmarks.live_graph import Graph
 from benchmarks.live_launch import Executable
 from benchmarks.live_scene import Scene
 from ctxnav_ros.cli.console import print_table
+from ctxnav_ros.measurements import Array
 from ctxnav_ros.sim.scenario import Scenario
 
 _SIZES = {"small": 1, "ten_times": 10}
 _START_S = 40.0  # into the lap, so that the canyon is measured
-_WARM_UP_S, _MEASURED_S, _SPARE_S = 8.0, 15.0, 15.0
+_WARM_UP_S, _MEASURED_S, _SPARE_S = 10.0, 15.0, 20.0
 _HEADINGS = ["Node (simulated input)", "Input", "CPU (ms/message)", "CPU (%)", "Peak memory (MB)"]
 
 
@@ -59,14 +62,10 @@ def _measure(data: Path, size: int) -> dict[str, dict[str, float]]:
             port = {"ros.receiver.port": json.dumps(str(data / "gnss/walk_ubx/rover.ubx"))}
             graph.start(Executable("gnss_receiver", port, ("-r", "gnss/epoch:=unused")))
         graph.diagnostic("localizer: /imu/data", lambda status: status.message == "receiving")
-        before = _usage_after(graph, _WARM_UP_S)
-        began_s = time.monotonic()
-        after = _usage_after(graph, _MEASURED_S)
-        span_s, costs = time.monotonic() - began_s, {}
+        before, after = _usage_after(graph, _WARM_UP_S), _usage_after(graph, _MEASURED_S)
+        costs = {}
         for name, process in graph.processes.items():
-            cpu_s, messages = (
-                now - then for now, then in zip(after[name], before[name], strict=True)
-            )
+            span_s, cpu_s, messages = (after[name] - before[name]).tolist()
             costs[name] = {
                 "cpu_ms_per_message": round(1000 * cpu_s / messages, 2),
                 "cpu_percent": round(100 * cpu_s / span_s, 1),
@@ -75,8 +74,22 @@ def _measure(data: Path, size: int) -> dict[str, dict[str, float]]:
     return costs
 
 
-def _usage_after(graph: Graph, wait_s: float) -> dict[str, tuple[float, int]]:
-    """Return each node's CPU time and count of messages so far."""
+def _usage_after(graph: Graph, wait_s: float) -> dict[str, Array]:
+    """Return the time, CPU time and count of messages at each node's next sign of progress.
+
+    So a node that is still compiling its kernels finishes that first.
+    """
     until_s = time.monotonic() + wait_s
     graph.wait(lambda: time.monotonic() > until_s, "time to pass")
-    return {name: (p.cpu_s, graph.messages_handled(name)) for name, p in graph.processes.items()}
+    earlier = {name: graph.messages_handled(name) for name in graph.processes}
+    usage: dict[str, Array] = {}
+
+    def all_progressed() -> bool:
+        graph.check_running()
+        for name, process in graph.processes.items():
+            if name not in usage and (messages := graph.messages_handled(name)) > earlier[name]:
+                usage[name] = np.array([time.monotonic(), process.cpu_s, messages])
+        return len(usage) == len(earlier)
+
+    graph.wait(all_progressed, "each node's progress")
+    return usage
