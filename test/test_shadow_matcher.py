@@ -13,19 +13,21 @@ from ctxnav_ros.aids.shadow.matcher import ShadowMatcher
 from ctxnav_ros.aids.shadow.prior import Prior
 from ctxnav_ros.aids.shadow.strength import StrengthModel
 from ctxnav_ros.config import Config
+from ctxnav_ros.context.belief import distribution
 from ctxnav_ros.geodesy import Plane
 from ctxnav_ros.gnss.indicators import GnssIndicators
 from ctxnav_ros.io.config_file import config_from_dotted
 from ctxnav_ros.maps.atlas import Atlas
 from ctxnav_ros.maps.buildings import BuildingMap
 from ctxnav_ros.pipeline import Pipeline
-from ctxnav_ros.results import AidSource, PositionAid, Whereabouts
+from ctxnav_ros.results import AidSource, Context, ContextLabel, PositionAid, Whereabouts
 from ctxnav_ros.sim.city import City
 from ctxnav_ros.sim.drive import Drive
 from ctxnav_ros.sim.scenario import Scenario
 
 DEGREES_PER_METRE = 1 / np.array([74_600.0, 111_200.0])  # east and north, at the simulated site
 PER_SIGNAL = [field.name for field in fields(GnssIndicators)][-6:]  # all but angles and strength
+RING_DEG = np.arange(0.0, 360.0, 30.0)
 FEW = {"shadow.particles": 400}
 
 
@@ -74,6 +76,14 @@ def aid_errors_m(aids):
         error_m = Plane(truth.lat_deg, truth.lon_deg).from_geodetic(aid.lat_deg, aid.lon_deg)
         errors_m.append(abs(error_m @ np.linalg.eigh(aid.cov_en_m2)[1][:, 0]))
     return np.array(errors_m)
+
+
+def ring_of_satellites(utc_s, drop_db):
+    return GnssIndicators(
+        utc_s, sats=tuple(f"G{n:02}" for n in range(12)), azimuth_deg=RING_DEG,
+        elevation_deg=np.full(12, 45.0), cn0_dbhz=45 - drop_db, cn0_drop_db=drop_db,
+        **dict.fromkeys(PER_SIGNAL, np.full(12, np.nan)),
+    )  # fmt: skip
 
 
 def test_fixes_and_a_view_gain_from_the_true_map_and_the_bound_holds():
@@ -158,15 +168,9 @@ def test_two_streets_that_look_alike_give_no_aid():
         matcher = ShadowMatcher(
             Config(), BuildingMap("", shapes, np.full(3, 40.0), np.zeros(3, bool))
         )
-        azimuth_deg = np.arange(0.0, 360.0, 30.0)
-        drop_db = np.where(azimuth_deg % 180 == 0, 1.0, 18.0)
+        drop_db = np.where(RING_DEG % 180 == 0, 1.0, 18.0)
         for second in range(30):
-            sky = GnssIndicators(
-                second, sats=tuple(f"G{n:02}" for n in range(12)), azimuth_deg=azimuth_deg,
-                elevation_deg=np.full(12, 45.0), cn0_dbhz=45 - drop_db, cn0_drop_db=drop_db,
-                **dict.fromkeys(PER_SIGNAL, np.full(12, np.nan)),
-            )  # fmt: skip
-            matcher.add_indicators(sky)
+            matcher.add_indicators(ring_of_satellites(second, drop_db))
             lat_deg = 48 + 5 * second * DEGREES_PER_METRE[1]
             here = Whereabouts(second, lat_deg, 11.0, 0.0, 22.0, np.array([0, 5.0, 0]), 0.1)
             yield matcher.add_whereabouts(here)
@@ -223,3 +227,23 @@ def test_the_localizer_takes_only_the_newest_shadow_aid_and_lets_it_fade():
     assert 0.3 < shifts_m[56] < 1.5
     assert shifts_m[-1] == 0
     assert here.lon_deg == without_map("view")[0].estimates[89].pose.lon_deg
+
+
+@pytest.mark.parametrize(
+    ("climb_mps", "at_first"), [(2.0, ContextLabel.OPEN_SKY), (0.4, ContextLabel.DENSE_URBAN)]
+)
+def test_an_aircraft_knows_its_height_however_and_wherever_it_took_off(climb_mps, at_first):
+    """It climbs to 30 m beside a building of 10 m, which then hides nothing."""
+    block = shapely.transform(shapely.box(-99, 5, 99, 30), lambda at: at * DEGREES_PER_METRE)
+    buildings = BuildingMap("", np.array([block]), np.array([10.0]), np.array([False]))
+    matcher, top_s = ShadowMatcher(Config(platform="aerial"), buildings), 10 + 30 / climb_mps
+    for second in range(round(top_s) + 10):
+        label = at_first if second <= top_s else ContextLabel.DENSE_URBAN
+        belief = distribution({label: 1.0})
+        matcher.add_context(Context(second, label, belief, None, None, (), np.empty(0)))
+        matcher.add_indicators(ring_of_satellites(second, np.ones(12)))
+        height_m = 200 + np.clip(climb_mps * (second - 10), 0, 30)
+        velocity_mps = np.array([0, 0, climb_mps * (10 < second <= top_s)])
+        matcher.add_whereabouts(Whereabouts(second, 0.0, 0.0, height_m, 5.0, velocity_mps, 0.1))
+    over_roof_m = matcher.particles()[:, 2].mean() - matcher.neighbourhood.roof_m[0]
+    assert over_roof_m == pytest.approx(21.5, abs=2.0)

@@ -106,9 +106,10 @@ class ShadowMatcher:
         last = self._here or here
         if here.utc_s < last.utc_s:
             return None
-        self._here, sky = here, self._sky
+        self._here, sky, dt_s = here, self._sky, here.utc_s - last.utc_s
+        self._surroundings.track_ground(here, dt_s)
         velocity_mps = (here.velocity_enu_mps + last.velocity_enu_mps) / 2
-        self._step_m = self._step_m + velocity_mps * (here.utc_s - last.utc_s)
+        self._step_m = self._step_m + velocity_mps * dt_s
         if sky is None or self._resting or sky.utc_s - self._matched_s < _PERIOD_S:
             return None
         if not -SAME_EPOCH_S <= here.utc_s - sky.utc_s < _PERIOD_S:

@@ -11,7 +11,9 @@ from ctxnav_ros.results import Whereabouts
 
 _ROAMING_M = 200.0  # from its centre, before a neighbourhood is replaced
 _ANTENNA_M = 1.5  # over the ground
-_TAKE_OFF_MPS = 1.0
+_TAKE_OFF_MPS, _TAKE_OFF_M = 1.0, 3.0  # a speed, or else a slow climb
+_CLIMB_MEMORY_S = 30.0  # so that the velocity's errors do not add up to a take-off
+_MAX_STEP_S = 2.0
 
 
 class Surroundings:
@@ -20,7 +22,7 @@ class Surroundings:
     def __init__(self, buildings: BuildingMap, *, flies: bool) -> None:
         """Index the buildings."""
         self._city, self._flies = City(buildings), flies
-        self._airborne = False
+        self._airborne, self._climb_m = False, 0.0
         self._ground_m = self._built_on_m = math.nan
         self._centre: Neighbourhood | None = None
         self.problem = ""  # or uncovered, or swapped
@@ -30,11 +32,20 @@ class Surroundings:
         """The buildings around the robot; None where the map has none."""
         return None if self.problem else self._centre
 
+    def track_ground(self, here: Whereabouts, dt_s: float) -> None:
+        """Take in every position, matched or not, since an aircraft may take off at any."""
+        if self._airborne:
+            return
+        self._ground_m = here.height_m - _ANTENNA_M
+        if self._flies:
+            self._climb_m *= math.exp(-dt_s / _CLIMB_MEMORY_S)
+            self._climb_m += here.velocity_enu_mps[2] * min(dt_s, _MAX_STEP_S)
+            if math.hypot(*here.velocity_enu_mps) > _TAKE_OFF_MPS or self._climb_m > _TAKE_OFF_M:
+                self._airborne = True
+                self._ground_m -= max(self._climb_m, 0.0)
+
     def follow(self, here: Whereabouts) -> tuple[Array, Array]:
         """Return the antenna's place in the neighbourhood, and how far that frame has shifted."""
-        if not self._airborne:
-            self._ground_m = here.height_m - _ANTENNA_M
-            self._airborne = self._flies and math.hypot(*here.velocity_enu_mps) > _TAKE_OFF_MPS
         near, shift_m = self._centre, np.zeros(3)
         place_m = near.plane.from_geodetic(here.lat_deg, here.lon_deg) if near else np.zeros(2)
         if near is None or math.hypot(*place_m) > _ROAMING_M:
