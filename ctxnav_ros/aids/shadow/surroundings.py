@@ -36,13 +36,12 @@ class Surroundings:
         """Take in every position, matched or not, since an aircraft may take off at any."""
         if self._airborne:
             return
-        self._ground_m = here.height_m - _ANTENNA_M
         if self._flies:
             self._climb_m *= math.exp(-dt_s / _CLIMB_MEMORY_S)
             self._climb_m += here.velocity_enu_mps[2] * min(dt_s, _MAX_STEP_S)
-            if math.hypot(*here.velocity_enu_mps) > _TAKE_OFF_MPS or self._climb_m > _TAKE_OFF_M:
-                self._airborne = True
-                self._ground_m -= max(self._climb_m, 0.0)
+            fast = math.hypot(*here.velocity_enu_mps) > _TAKE_OFF_MPS
+            self._airborne = fast or self._climb_m > _TAKE_OFF_M
+        self._ground_m = here.height_m - _ANTENNA_M - max(self._climb_m, 0.0)
 
     def follow(self, here: Whereabouts) -> tuple[Array, Array]:
         """Return the antenna's place in the neighbourhood, and how far that frame has shifted."""
