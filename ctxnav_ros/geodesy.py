@@ -1,6 +1,7 @@
 """WGS 84 positions, local east-north-up frames and directions in them."""
 
 import math
+from typing import TypeVar
 
 import numpy as np
 import pymap3d
@@ -9,8 +10,12 @@ from ctxnav_ros.measurements import Array
 
 LIGHT_SPEED_MPS = 299_792_458.0
 EARTH_RATE_RADPS = 7.2921151467e-5
+# Typical values, for what needs no better than 1 %.
+GRAVITY_MPS2 = 9.81
+DEGREE_M = 111_200.0  # of latitude
 
 _WGS84 = pymap3d.Ellipsoid.from_name("wgs84")
+_Angle = TypeVar("_Angle", float, Array)
 
 
 def to_ecef(lat_deg: float, lon_deg: float, height_m: float) -> Array:
@@ -63,6 +68,16 @@ def direction_enu(elevation_deg: Array, azimuth_deg: Array) -> Array:
 def heading_deg(enu_from_body: Array) -> float:
     """Return the bearing of the body's forward axis, clockwise from north."""
     return math.degrees(math.atan2(enu_from_body[0, 0], enu_from_body[1, 0])) % 360
+
+
+def wrapped_deg(angle_deg: _Angle) -> _Angle:
+    """Return the same angle from -180 up to 180."""
+    return (angle_deg + 180) % 360 - 180
+
+
+def wrapped_rad(angle_rad: _Angle) -> _Angle:
+    """Return the same angle from -pi up to pi."""
+    return (angle_rad + math.pi) % math.tau - math.pi
 
 
 class Plane:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ctxnav_ros.geodesy import heading_deg
+from ctxnav_ros.geodesy import heading_deg, wrapped_deg
 from ctxnav_ros.io.config_file import config_from_dotted
 from ctxnav_ros.localizer.localizer import Localizer
 from ctxnav_ros.measurements import GnssEpoch
@@ -44,7 +44,7 @@ class Result:
             heading_deg(each.pose.enu_from_body) - self.drive.truth_at(each.utc_s).heading_deg
             for each in self.between(*span)
         ]
-        return np.abs((np.array(errors_deg) + 180) % 360 - 180)
+        return np.abs(wrapped_deg(np.array(errors_deg)))
 
 
 def run_drive(edit=lambda _, measurement: measurement, settings=None, **scenario):

@@ -9,6 +9,7 @@ import numpy as np
 from ctxnav_ros.config import Config
 from ctxnav_ros.doctor import clocks
 from ctxnav_ros.doctor.survey import GNSS, Sensor, Survey
+from ctxnav_ros.geodesy import GRAVITY_MPS2
 from ctxnav_ros.gnss.ephemeris import Ephemerides
 from ctxnav_ros.gnss.gps_time import leap_seconds, to_utc
 from ctxnav_ros.io.reading import name_time
@@ -18,7 +19,6 @@ from ctxnav_ros.report.words import duration, percent
 
 _LOG = logging.getLogger(__name__)
 
-_GRAVITY_MPS2 = 9.81
 _GRAVITY_TOLERANCE = 0.05
 _CALMEST_SHARE = 0.25
 _MAX_TILT_DEG = 30.0
@@ -122,7 +122,7 @@ def _gravity(survey: Survey, config: Config) -> str:
         return ""
     size_mps2 = math.hypot(*force_mps2)
     axis, tilt_deg = _nearest_axis(force_mps2)
-    if abs(size_mps2 / _GRAVITY_MPS2 - 1) > _GRAVITY_TOLERANCE:
+    if abs(size_mps2 / GRAVITY_MPS2 - 1) > _GRAVITY_TOLERANCE:
         _LOG.warning(
             "the IMU reads %.2f m/s^2 when calm, not 9.81; check its scale, and that it includes"
             " gravity",
@@ -146,7 +146,7 @@ def _calm_force_mps2(survey: Survey) -> Array | None:
     edges_s = np.arange(*survey.traces.imu.span_s())
     seconds = survey.traces.imu.means(edges_s[:-1], edges_s[1:])
     change_mps2 = np.linalg.norm(np.diff(seconds[:, :3], axis=0), axis=1)
-    unrest = change_mps2 + _GRAVITY_MPS2 * np.linalg.norm(seconds[1:, 3:], axis=1)
+    unrest = change_mps2 + GRAVITY_MPS2 * np.linalg.norm(seconds[1:, 3:], axis=1)
     if not np.isfinite(unrest).any():
         return None
     calm = seconds[1:, :3][unrest <= np.nanquantile(unrest, _CALMEST_SHARE)]

@@ -6,15 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from ctxnav_ros.doctor.traces import Integral, Traces
-from ctxnav_ros.geodesy import Plane
 from ctxnav_ros.measurements import Array
+from ctxnav_ros.motion import from_fixes
 
 MAX_DELAY_S = 40.0  # TAI, the furthest of the usual time scales, is 37 s from UTC
 
 _COARSE_S, _FINE_S = 0.5, 0.02
-_MAX_STEP_S = 2.5
-_COURSE_SPEED_MPS = 0.7  # below which the course is noise
-_MAX_ACCEL_MPS2, _MAX_TURN_RADPS = 6.0, 1.0  # more is a jump of the fixes, or a change to reverse
+_MAX_ACCEL_MPS2 = 6.0  # more is a jump of the fixes
 _MIN_ROWS = 20
 _BLOCK_S = 7.0
 _MAX_MISFIT = 0.75  # what is left of the variation
@@ -37,7 +35,9 @@ class _Account(NamedTuple):
 def imu_delay_s(traces: Traces) -> float | None:
     """Return how late the IMU is, whatever its mounting. None: the motion does not tell."""
     times_s, speed_mps = _speeds(traces)
-    pushes = _rates(times_s, np.diff(speed_mps), _MAX_ACCEL_MPS2, slice(3))
+    accel_mps2 = np.diff(speed_mps) / np.diff(times_s)
+    accel_mps2[np.abs(accel_mps2) >= _MAX_ACCEL_MPS2] = np.nan
+    pushes = _between(times_s, accel_mps2, slice(3))
     return _delay_s(traces.imu, [pushes, *_turns(traces, slice(3, 6))])
 
 
@@ -53,31 +53,18 @@ def _speeds(traces: Traces) -> tuple[Array, Array]:
     times_s, speed_mps = np.array(traces.doppler).reshape(-1, 2).T
     if np.isfinite(speed_mps).sum() > len(traces.fixes) / 2 or not traces.fixes:
         return times_s, speed_mps
-    times_s, velocity_mps = _fix_velocities(traces)
+    times_s, velocity_mps = from_fixes.velocities(np.array(traces.fixes))
     return times_s, np.hypot(*velocity_mps.T)
-
-
-def _fix_velocities(traces: Traces) -> tuple[Array, Array]:
-    times_s, lat_deg, lon_deg = np.array(traces.fixes).T
-    places_m = Plane(lat_deg[0], lon_deg[0]).from_geodetic(lat_deg, lon_deg).reshape(-1, 2)
-    steps_s = np.diff(times_s)
-    short_s = np.where(steps_s < _MAX_STEP_S, steps_s, np.nan)
-    return times_s[:-1] + steps_s / 2, np.diff(places_m, axis=0) / short_s[:, None]
 
 
 def _turns(traces: Traces, columns: slice) -> Iterator[_Account]:
     if traces.fixes:
-        times_s, velocity_mps = _fix_velocities(traces)
-        moving = np.hypot(*velocity_mps.T) > _COURSE_SPEED_MPS
-        course_rad = np.where(moving, np.arctan2(*velocity_mps.T), np.nan)
-        turns_rad = (np.diff(course_rad) + np.pi) % (2 * np.pi) - np.pi
-        yield _rates(times_s, turns_rad, _MAX_TURN_RADPS, columns)
+        times_s, velocity_mps = from_fixes.velocities(np.array(traces.fixes))
+        yield _between(times_s, from_fixes.turn_rates_radps(times_s, velocity_mps), columns)
 
 
-def _rates(times_s: Array, changes: Array, limit: float, columns: slice) -> _Account:
-    steps_s = np.diff(times_s)
-    rates = changes / steps_s
-    rows = (steps_s < _MAX_STEP_S) & (np.abs(rates) < limit)
+def _between(times_s: Array, rates: Array, columns: slice) -> _Account:
+    rows = (np.diff(times_s) < from_fixes.MAX_STEP_S) & np.isfinite(rates)
     return _Account(times_s[:-1][rows], times_s[1:][rows], rates[rows], columns)
 
 

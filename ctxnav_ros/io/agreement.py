@@ -9,19 +9,19 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from ctxnav_ros.errors import InputError
-from ctxnav_ros.geodesy import enu_from_ecef, to_ecef, to_geodetic
+from ctxnav_ros.geodesy import enu_from_ecef, to_geodetic
 from ctxnav_ros.gnss.geometry import ranges_and_directions, receiver_range_rates_mps
 from ctxnav_ros.gnss.gps_time import leap_seconds
 from ctxnav_ros.gnss.quality.speed import doppler_speed
 from ctxnav_ros.gnss.single_point import solve_position
 from ctxnav_ros.measurements import Array, GnssEpoch, ImuSample, Measurement, Odometry, Signals
+from ctxnav_ros.motion import from_fixes
 
 _LOG = logging.getLogger(__name__)
 
 _SPAN_S = 600  # of the recording's start that is compared
 _SENSOR_PERIOD_S, _GNSS_PERIOD_S, _SOLVE_PERIOD_S = 0.095, 0.95, 10.0
 _DOPPLER_SIGMA_MPS = 0.2
-_COURSE_SPEED_MPS = 0.7  # below which the course is noise
 _MIN_SECONDS = 20
 _AGREES = 0.8  # as a correlation
 _BETTER = 0.2
@@ -72,7 +72,7 @@ class Agreement:
             case Odometry(_, forward_mps, yaw_rate_radps):
                 return "wheel", _SENSOR_PERIOD_S, (abs(forward_mps), yaw_rate_radps)
             case GnssEpoch(fix=fix) if fix:
-                return "fix", _GNSS_PERIOD_S, to_ecef(fix.lat_deg, fix.lon_deg, 0.0).tolist()
+                return "fix", _GNSS_PERIOD_S, (fix.lat_deg, fix.lon_deg)
             case GnssEpoch(utc_s, signals=signals) if signals:
                 return "doppler", _GNSS_PERIOD_S, (self._speed_mps(utc_s, signals),)
         return None
@@ -109,15 +109,9 @@ class _Motion:
             self.turn_radps = means[:, 1] if sensor == "wheel" else self.turn_radps
 
     def _follow(self, fixes: Array) -> None:
-        steps = np.diff(fixes, axis=0)
-        east_mps, north_mps, _ = (
-            enu_from_ecef(*to_geodetic(fixes[0, 1:])[:2]) @ (steps[:, 1:] / steps[:, :1]).T
-        )
-        speed_mps = np.where(steps[:, 0] < 2.5, np.hypot(east_mps, north_mps), np.nan)
-        course = np.where(speed_mps > _COURSE_SPEED_MPS, np.arctan2(north_mps, east_mps), np.nan)
-        middles_s = fixes[:-1, 0] + steps[:, 0] / 2
-        turn_radps = ((np.diff(course) + np.pi) % (2 * np.pi) - np.pi) / np.diff(middles_s)
-        turn_radps[np.abs(turn_radps) > 1.0] = np.nan  # a jump, or a change to reverse
+        middles_s, velocity_mps = from_fixes.velocities(fixes)
+        speed_mps = np.hypot(*velocity_mps.T)
+        turn_radps = from_fixes.turn_rates_radps(middles_s, velocity_mps)
         self.speed_mps = _by_second(middles_s, speed_mps[:, None])[:, 0]
         self.turn_radps = _by_second(fixes[1:-1, 0], turn_radps[:, None])[:, 0]
 

@@ -11,14 +11,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ctxnav_ros.errors import InputError
+from ctxnav_ros.geodesy import DEGREE_M, GRAVITY_MPS2
 from ctxnav_ros.gnss.observations import PSEUDORANGE_LIMITS_M
 from ctxnav_ros.io import limits
 from ctxnav_ros.measurements import Array
 
-_GRAVITY_MPS2 = 9.81
 _MAX_USUAL_TURN_RADPS = 8.0
 _BRIEF_SHARE = 0.01
-_DEGREE_M = 111_200.0
 _MIN_STEPS = 10
 _MAX_STEP_S = 3.0
 _MOVING_MPS = 0.5
@@ -59,7 +58,7 @@ def check_fixes(path: Path, table: Array) -> None:
 
     def moved(lat_deg: Array, lon_deg: Array) -> Array:
         steps_deg = np.diff(lon_deg) * np.cos(np.radians(lat_deg[1:])) + 1j * np.diff(lat_deg)
-        return np.asarray(_DEGREE_M * steps_deg[moving] / step_s[moving])
+        return np.asarray(DEGREE_M * steps_deg[moving] / step_s[moving])
 
     as_written, stated = moved(table[:, 1], table[:, 2]), stated[moving]
     readings: dict[str, NDArray[Any]] = {
@@ -110,8 +109,8 @@ def check_imu(path: Path, table: Array) -> None:
     """Refuse an acceleration that is not about gravity's, and rates in degrees."""
     accel_mps2 = np.hypot.reduce(table[:, 1:4], axis=1)
     accel_mps2 = accel_mps2[np.isfinite(accel_mps2)]
-    usual = np.median(accel_mps2) if len(accel_mps2) else _GRAVITY_MPS2
-    if not _GRAVITY_MPS2 / 2 < usual < _GRAVITY_MPS2 * 2:
+    usual = np.median(accel_mps2) if len(accel_mps2) else GRAVITY_MPS2
+    if not GRAVITY_MPS2 / 2 < usual < GRAVITY_MPS2 * 2:
         cause = "is in another unit, or has had gravity removed"
         if 0.9 < usual < 1.2:
             cause = "seems to be in g"

@@ -12,7 +12,7 @@ from xml.sax.saxutils import escape
 import numpy as np
 import pymap3d
 
-from ctxnav_ros.geodesy import enu_from_ecef
+from ctxnav_ros.geodesy import enu_from_ecef, wrapped_deg
 from ctxnav_ros.io.colours import CONTEXT_RGB_HEX
 from ctxnav_ros.io.tracks import Poses
 from ctxnav_ros.measurements import Array
@@ -37,7 +37,7 @@ class Export:
 def gpx(export: Export) -> Iterator[str]:
     """Yield a GPX 1.1 track, with a segment between gaps and heights over sea level."""
     poses, geoid_m = export.poses, _geoid_m(export.poses)
-    lon_deg = _wrapped(poses.lon_deg.round(9))
+    lon_deg = wrapped_deg(poses.lon_deg.round(9))
     yield f'{_XML}<gpx version="1.1" creator="ctxnav" xmlns="http://www.topografix.com/GPX/1/1">\n'
     yield f"<trk><name>{_xml_text(export.name)}</name>\n"
     for segment in _segments(poses):
@@ -152,7 +152,7 @@ def _stretches(poses: Poses) -> Iterator[list[int]]:
 
 def _lines(poses: Poses, rows: list[int], height_m: Array) -> list[list[list[float]]]:
     """Return longitude, latitude and any height, as lines that end at the 180th meridian."""
-    columns = [_wrapped(poses.lon_deg[rows]).round(9), poses.lat_deg[rows].round(9)]
+    columns = [wrapped_deg(poses.lon_deg[rows]).round(9), poses.lat_deg[rows].round(9)]
     columns += [height_m[rows].round(3)] if np.isfinite(height_m[rows]).all() else []
     points = np.column_stack(columns).tolist()
     lines = [[points[0]]]
@@ -170,7 +170,7 @@ def _lines(poses: Poses, rows: list[int], height_m: Array) -> list[list[list[flo
 def _geoid_m(poses: Poses) -> Array:
     from ctxnav_ros.gnss.rtklib import geoid_height_m  # here, so that other formats need no RTKLIB
 
-    places = np.nan_to_num([poses.lat_deg, _wrapped(poses.lon_deg)]).tolist()
+    places = np.nan_to_num([poses.lat_deg, wrapped_deg(poses.lon_deg)]).tolist()
     return np.array(list(map(geoid_height_m, *places)))
 
 
@@ -180,10 +180,6 @@ def _filled(values: Array, default: float) -> Array:
     if not len(known):
         return np.full(len(values), default)
     return values[known[np.maximum(np.searchsorted(known, np.arange(len(values)), "right") - 1, 0)]]
-
-
-def _wrapped(lon_deg: Array) -> Array:
-    return (lon_deg + 180) % 360 - 180
 
 
 def _plain(value: float) -> str:

@@ -16,7 +16,7 @@ from ctxnav_ros.camera.frames import pixels
 from ctxnav_ros.camera.images import Image, read_image
 from ctxnav_ros.config_places import PlacesConfig
 from ctxnav_ros.errors import InputError
-from ctxnav_ros.geodesy import to_ecef, to_geodetic
+from ctxnav_ros.geodesy import DEGREE_M, to_ecef, to_geodetic
 from ctxnav_ros.io.csv_rows import Row, find_header, read_rows
 from ctxnav_ros.io.csv_units import check_coordinates
 from ctxnav_ros.io.limits import MAX_HEIGHT_M, MAX_SIGMA_M
@@ -29,7 +29,6 @@ from ctxnav_ros.measurements import Array, Camera, Frame, Measurement
 _LOG = logging.getLogger(__name__)
 
 _LIMITS = {"lat_deg": 90.0, "lon_deg": 360.0, "height_m": MAX_HEIGHT_M, "sigma_m": MAX_SIGMA_M}
-_DEGREE_M = 111_200.0
 _MAX_STEP_S = 2.1  # a track is not interpolated across more than this
 
 
@@ -94,7 +93,7 @@ def _rounding_m(path: Path, spots_deg: Array) -> float:
     if distinct < len(spots_deg):
         for decimals in range(5):
             if np.array_equal(spots_deg.round(decimals), spots_deg):
-                grid_m = _DEGREE_M / 10**decimals
+                grid_m = DEGREE_M / 10**decimals
                 _LOG.warning(
                     "%s: its positions are rounded to %.0f m, and no match will be better; save"
                     " them with 7 decimals",

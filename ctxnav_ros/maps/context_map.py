@@ -9,7 +9,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from ctxnav_ros.geodesy import Plane
+from ctxnav_ros.geodesy import Plane, wrapped_deg
 from ctxnav_ros.measurements import Array
 from ctxnav_ros.results import ContextLabel
 
@@ -64,7 +64,7 @@ class Grid(NamedTuple):
     @classmethod
     def around(cls, lat_deg: Array, lon_deg: Array, cell_m: float, margin_m: float) -> Self:
         """Return the grid that holds these places, which may straddle the date line."""
-        lon_deg = lon_deg[0] + _wrapped_deg(lon_deg - lon_deg[0])
+        lon_deg = lon_deg[0] + wrapped_deg(lon_deg - lon_deg[0])
         per_lat_m, per_lon_m = _degree_m((lat_deg.min() + lat_deg.max()) / 2)
         return cls(
             float(lat_deg.max() + margin_m / per_lat_m),
@@ -82,7 +82,7 @@ class Grid(NamedTuple):
 
     def cell(self, lat_deg: float | Array, lon_deg: float | Array) -> Array:
         """Return the row and the column, with fractions, in the first axis."""
-        east_deg = _wrapped_deg(lon_deg - self.west_deg)
+        east_deg = wrapped_deg(lon_deg - self.west_deg)
         return np.array(
             [(self.north_deg - lat_deg) / self.lat_step_deg, east_deg / self.lon_step_deg]
         )
@@ -155,7 +155,3 @@ def _degree_m(lat_deg: float) -> tuple[float, float]:
     """Return the length of a degree of latitude, and of longitude."""
     east_m, north_m = Plane(lat_deg, 0.0).from_geodetic(lat_deg + 1e-5, 1e-5).tolist()
     return north_m * 1e5, east_m * 1e5
-
-
-def _wrapped_deg(angle_deg: float | Array) -> Array:
-    return np.asarray((angle_deg + 180) % 360 - 180)

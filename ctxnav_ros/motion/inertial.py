@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ctxnav_ros.geodesy import GRAVITY_MPS2
 from ctxnav_ros.measurements import Array, ImuSample
 
 MAX_GAP_S = 0.5
@@ -17,7 +18,6 @@ _DEPARTURE_MPS = 0.03
 _DEPARTURE_RAD = 0.004
 _VIBRATION_RISE_MPS2 = 0.1
 _LEVELLING_S = 5.0  # longer than a vehicle keeps accelerating
-_GRAVITY_MPS2 = 9.81
 
 
 class Block(NamedTuple):
@@ -133,7 +133,7 @@ class Leveller:
         self._turn([angle / 2 for angle in turn])  # the mean force is that of the block's middle
         ux, uy, uz = self.up
         self.turned_rad += turn[0] * ux + turn[1] * uy + turn[2] * uz
-        gain = span_s / min(self._age_s, _LEVELLING_S) / _GRAVITY_MPS2
+        gain = span_s / min(self._age_s, _LEVELLING_S) / GRAVITY_MPS2
         lean = gain * (ay * uz - az * uy), gain * (az * ux - ax * uz), gain * (ax * uy - ay * ux)
         self._turn([angle / 2 + more for angle, more in zip(turn, lean, strict=True)])
         if self._age_s > _LEVELLING_S:

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from ctxnav_ros.geodesy import wrapped_deg
 from ctxnav_ros.measurements import Array
 from ctxnav_ros.sky.dome import AZIMUTHS_DEG
 
@@ -59,7 +60,7 @@ class YawSearch:
         self.weights: Array = peak / peak.sum()  # over the yaws, if it is known
         self.yaw_deg: float | None = None
         if peak.sum() > _KNOWN_SHARE * probability.sum():
-            self.yaw_deg = float((best_deg + self.weights @ _from(best_deg) + 180) % 360 - 180)
+            self.yaw_deg = float(wrapped_deg(best_deg + self.weights @ _from(best_deg)))
 
 
 class ContradictionCheck:
@@ -83,4 +84,4 @@ class ContradictionCheck:
 
 def _from(yaw_deg: float) -> Array:
     """Return the signed angle from a yaw to each of the candidates."""
-    return np.asarray((AZIMUTHS_DEG - yaw_deg + 180) % 360 - 180)
+    return wrapped_deg(AZIMUTHS_DEG - yaw_deg)

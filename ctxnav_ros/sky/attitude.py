@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ctxnav_ros.geodesy import heading_deg
+from ctxnav_ros.geodesy import heading_deg, wrapped_deg
 from ctxnav_ros.results import Attitude
 from ctxnav_ros.sky.lens import rotation
 
@@ -30,7 +30,7 @@ class AttitudeLog:
         # Without a gyroscope the heading is a course, which changes only with each GNSS epoch.
         if unmeasured and now is not None and last and last.enu_from_body is not None:
             step_s = attitude.utc_s - last.utc_s
-            turn_deg = (heading_deg(last.enu_from_body) - heading_deg(now) + 180) % 360 - 180
+            turn_deg = wrapped_deg(heading_deg(last.enu_from_body) - heading_deg(now))
             if 0 <= step_s < _COURSE_HOLD_S and not turn_deg:
                 return
             if 0 < step_s < _MAX_AGE_S:
