@@ -9,7 +9,7 @@ PACKAGE = CHECKOUT / "ctxnav_ros"
 
 # A part may import from its own layer and from those before it.
 LAYERS = [
-    {"__init__", "config", "errors", "geodesy", "measurements", "models", "results"},
+    {"__init__", "compiled", "config", "errors", "geodesy", "measurements", "models", "results"},
     {"gnss", "camera", "sky", "motion", "context", "localizer", "maps", "aids"},
     {"pipeline", "aiding", "cameras", "frames"},
     {"io", "evaluation"},
