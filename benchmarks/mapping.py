@@ -1,9 +1,11 @@
 """How good learned building maps are: against Whampoa's model, and for a new simulated drive."""
 
 import json
+import math
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 from rasterio.features import rasterize
@@ -34,25 +36,27 @@ from ctxnav_ros.sim.scenario import Scenario
 
 _RECORDINGS = ("whampoa_m8t", "whampoa_f9p")
 _CITY_BLOCKS, _DRIVE_S = 2, 240.0
-_FLEET_SEEDS, _NEW_SEEDS = range(30), range(100, 108)
+_FLEET_SEEDS = range(36)
+_Gnss = Literal["view", "raw"]
+_NEW_SEEDS: dict[_Gnss, range] = {"view": range(100, 108), "raw": range(100, 116)}
 _TITLES = {
-    "whampoa_auc": "Whampoa, real: AUC over the voxels that rays crossed",
-    "whampoa_auc_by_height_alone": "  of a guess from each voxel's height alone",
-    "whampoa_auc_at_equal_height": "  between voxels of the same height",
-    "no_map_rms_m": "New simulated drives: RMS (m) without a map",
-    "true_map_rms_m": "  with the true map",
-    "learned_map_rms_m": "  with the map learned from a fleet",
-    "learned_share_of_gain": "  share of the true map's gain",
+    "whampoa_auc": "Learned map, over the voxels that rays crossed",
+    "whampoa_auc_by_height_alone": "A guess from each voxel's height alone",
+    "whampoa_auc_at_equal_height": "Learned map, between voxels of the same height",
 }
+_GAIN_TITLES = ["No map (m)", "True map (m)", "Learned map (m)", "Share of the gain"]
 
 
 def main(data: DataFolder = DEFAULT_DATA) -> None:
     """Learn each map from runs alone, with no truth and no warm start."""
     with tempfile.TemporaryDirectory() as real, tempfile.TemporaryDirectory() as simulated:
-        figures = _whampoa(data, Path(real)) | _gain(Path(simulated))
-    figures = {name: round(value, 3) for name, value in figures.items()}
-    print_table(["Figure", ""], [(_TITLES[name], str(value)) for name, value in figures.items()])
-    print(json.dumps(figures))
+        aucs = {name: round(auc, 3) for name, auc in _whampoa(data, Path(real)).items()}
+        learned = _fleet_map(Path(simulated))
+    gains = {gnss: _gain(gnss, learned) for gnss in _NEW_SEEDS}
+    print_table(["Whampoa, real", "AUC"], [(_TITLES[name], str(auc)) for name, auc in aucs.items()])
+    rows = [[gnss, *map(str, gain.values())] for gnss, gain in gains.items()]
+    print_table(["RMS of new simulated drives", *_GAIN_TITLES], rows)
+    print(json.dumps(aucs | gains))
 
 
 def _store(measurements: Iterator[Measurement], folder: Path) -> Path:
@@ -95,31 +99,35 @@ def _auc(score: Array, occupied: Mask) -> float:
     return float(wins / occupied.sum() / (~occupied).sum())
 
 
-def _gain(scratch: Path) -> dict[str, float]:
-    """Each drive has its own tour, sky and errors, and goes through the whole pipeline."""
-    city = City(_CITY_BLOCKS)
-
-    def drive(seed: int) -> Drive:
-        return Drive(Scenario(seed=seed, duration_s=_DRIVE_S, imu_hz=0, wheel_hz=0), city)
-
-    runs = [_store(drive(seed).measurements(), scratch / str(seed)) for seed in _FLEET_SEEDS]
-    map_runs(runs, scratch / "city.geojson")
-    learned = read_buildings(scratch / "city.geojson", Config().maps)
-    new = [drive(seed) for seed in _NEW_SEEDS]
-    none_m, true_m, learned_m = (_rms_m(new, each) for each in (None, new[0].buildings(), learned))
-    return {
-        "no_map_rms_m": none_m,
-        "true_map_rms_m": true_m,
-        "learned_map_rms_m": learned_m,
-        "learned_share_of_gain": (none_m - learned_m) / (none_m - true_m),
-    }
+def _drive(seed: int, gnss: _Gnss) -> Drive:
+    """Each seed has its own tour, sky and errors."""
+    scenario = Scenario(seed=seed, duration_s=_DRIVE_S, gnss=gnss, imu_hz=0, wheel_hz=0)
+    return Drive(scenario, City(_CITY_BLOCKS))
 
 
-def _rms_m(drives: list[Drive], buildings: BuildingMap | None) -> float:
-    errors_m = [
-        drive.truth_at(step.estimate.utc_s).error_m(pose.lat_deg, pose.lon_deg)
-        for drive in drives
-        for step in Pipeline(Config(), Atlas(buildings=buildings)).run(drive.measurements())
-        if (pose := step.estimate.pose)
+def _fleet_map(scratch: Path) -> BuildingMap:
+    runs = [
+        _store(_drive(seed, "raw").measurements(), scratch / str(seed)) for seed in _FLEET_SEEDS
     ]
-    return float(np.sqrt(np.mean(np.square(errors_m))))
+    map_runs(runs, scratch / "city.geojson")
+    return read_buildings(scratch / "city.geojson", Config().maps)
+
+
+def _gain(gnss: _Gnss, learned: BuildingMap) -> dict[str, float]:
+    squares_m2: list[list[float]] = [[], [], []]
+    for seed in _NEW_SEEDS[gnss]:
+        drive = _drive(seed, gnss)
+        measurements = list(drive.measurements())
+        for squares, buildings in zip(squares_m2, (None, drive.buildings(), learned), strict=True):
+            squares += [
+                drive.truth_at(step.estimate.utc_s).error_m(pose.lat_deg, pose.lon_deg) ** 2
+                for step in Pipeline(Config(), Atlas(buildings=buildings)).run(measurements)
+                if (pose := step.estimate.pose)
+            ]
+    none_m, true_m, learned_m = (math.sqrt(np.mean(squares)) for squares in squares_m2)
+    return {
+        "no_map_rms_m": round(none_m, 2),
+        "true_map_rms_m": round(true_m, 2),
+        "learned_map_rms_m": round(learned_m, 2),
+        "share_of_gain": round((none_m - learned_m) / (none_m - true_m), 2),
+    }

@@ -21,6 +21,7 @@ _DRIVEN = 4.0  # log odds against a voxel, for each pose in it
 _ASTRAY, _ASTRAY_PER_M = 0.04, 0.015  # share of rays that tell of another path, by pose sigma
 _ROUNDS, _SWEEPS, _FOLDS = 3, 4, 4
 _POSE_SAY = 0.3  # the rays of a stretch are far from independent
+_UNSTATED_M = 2.5  # of error beyond the covariance, such as reflections that last a whole street
 _SHIFT = 2  # how many voxels a stretch may move in a round
 _SHIFTS = np.mgrid[-_SHIFT : _SHIFT + 1, -_SHIFT : _SHIFT + 1].reshape(2, -1).T
 _ALL_COLUMNS = np.arange(SIDE * SIDE)
@@ -73,7 +74,7 @@ class _Track:
         each_m2[:, [0, 1], [1, 0]] *= poses["correlation_en"][:, None]
         cov_m2 = np.zeros((self.stretches, 2, 2))
         np.add.at(cov_m2, self._stretch, each_m2 / counts[self._stretch, None, None])
-        self._information = np.linalg.inv(cov_m2 + np.eye(2) * VOXEL_M**2 / 12)
+        self._information = np.linalg.inv(cov_m2 + np.eye(2) * _UNSTATED_M**2)
         self._offset_m = np.zeros((self.stretches, 2))
         self._sigma_m = np.sqrt(cov_m2.trace(axis1=1, axis2=2) / 2)
 

@@ -13,7 +13,7 @@ from ctxnav_ros.measurements import Array
 Feature = dict[str, Any]
 
 _BUILT = 0.45  # a column is part of a building from this probability; unseen ground has 0.4
-_ROOF = 0.5
+_ROOF = 0.6  # the probability that such a column reaches its roof; rays seldom bound it from above
 _BANDS = (2, 4, 6, 8, 10, 12, 14, 16, 18, 21, 24, 28, 32, 37, 43)  # the first level of each roof
 _MIN_COLUMNS = 5
 _TOLERANCE = 0.4  # voxels
@@ -24,7 +24,6 @@ def buildings_of(tile: Tile, probability: Singles) -> list[Feature]:
     """Return a polygon for each patch of about one height, cut off where the margin begins."""
     probability = probability.transpose(1, 0, 2)
     built = probability[..., :1]
-    # A roof is at the median of the heights that its column may have, given that it is built on.
     levels = ((probability > _ROOF * built) & (built > _BUILT)).sum(axis=2)
     bands = sieve(np.digitize(levels, _BANDS).astype(np.uint8), _MIN_COLUMNS)
     core = slice(MARGIN, -MARGIN), slice(MARGIN, -MARGIN)
