@@ -50,6 +50,7 @@ _DISCOVERY_S = 1.0  # after the first subscriber, for the others to connect
 _STARTUP_S = 10.0
 _LEAD_S = 3.0  # how far the inputs may run ahead of a localizer that reports once a second
 _PATIENCE_S = 5.0  # a dropped epoch is never answered
+_SERVE_S = 0.2  # a player that is behind its time never waits, but still owes its diagnostics
 
 
 class Player(BaseNode):
@@ -68,6 +69,7 @@ class Player(BaseNode):
             self._cameras[info_topic(usual)] = info_topic(given)
         self._tf = self.publisher(TFMessage, "/tf")
         self._clock_output = self.publisher(Clock, "/clock", depth=1)
+        self._served_s = -math.inf
         self._answered_s: dict[type, float] = {}
         if self._settings.rate == 0:
             self.create_subscription(msg.LocalizerStatus, "localizer/status", self._on_answer, 100)
@@ -169,12 +171,18 @@ class Player(BaseNode):
 
     def _wait(self, duration_s: float, done: Callable[[], bool] = lambda: False) -> bool:
         """Serve callbacks until `done`. Return False if the time ran out first."""
+        if time.monotonic() > self._served_s + _SERVE_S:
+            self._serve(0.0)
         until_s = time.monotonic() + duration_s
         while not done() and not self.stopping:
             if (left_s := until_s - time.monotonic()) <= 0:
                 return False
-            self._executor.spin_once(timeout_sec=min(left_s, 0.1))
+            self._serve(min(left_s, 0.1))
         return True
+
+    def _serve(self, timeout_s: float) -> None:
+        self._executor.spin_once(timeout_sec=timeout_s)
+        self._served_s = time.monotonic()
 
 
 def _transform(odometry: Any) -> Any:
