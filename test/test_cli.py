@@ -2,12 +2,14 @@
 
 import json
 import math
+import os
 import shutil
 import signal
 import subprocess
 import sys
 import time
 
+import PIL.Image
 import pytest
 from command_line import CHECKOUT, CTXNAV, ctxnav, read_rows, save_drive
 
@@ -50,12 +52,14 @@ def assert_refused(process, *words):
     assert all(str(word) in line for word in words), line
 
 
-def test_run_writes_three_files_and_says_what_it_did(result):
+def test_run_writes_its_files_and_says_what_it_did(result):
     out, summary = result
     assert sorted(contents(out)) == OUTPUTS
     for words in ("signals.csv", "wheel.csv", "stray", "open_sky", "Solver restarts  0", str(out)):
         assert words in summary
-    assert "truth" not in summary
+    inputs, rest = summary.split("Skipped")
+    assert "truth" not in inputs
+    assert "against truth.csv" in rest
 
 
 def test_trajectory_has_the_fixed_columns_and_a_finite_row_per_epoch(result):
@@ -174,6 +178,16 @@ def test_bad_usage_exits_with_two(arguments):
     process = ctxnav(*arguments.split())
     assert process.returncode == 2
     assert "Usage" in process.stdout + process.stderr
+
+
+@pytest.mark.parametrize("command", ["sky", "convert"])
+def test_an_outputs_name_is_shown_as_text(drive, tmp_path, command, monkeypatch):
+    monkeypatch.setenv("PYTHONIOENCODING", "utf-8:strict")
+    PIL.Image.new("RGB", (64, 64)).save(tmp_path / "frame.png")
+    out = tmp_path / os.fsdecode(b"\x1b[2J caf\xe9")  # which is no UTF-8
+    process = ctxnav(command, tmp_path if command == "sky" else drive, "--out", out)
+    assert process.returncode == 0
+    assert r"\x1b[2J caf" in process.stdout
 
 
 def test_help_loads_no_heavy_library():

@@ -1,6 +1,7 @@
 """What the commands show in the terminal. Names from the user are never taken for markup."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,7 +15,8 @@ from rich.table import Table
 from ctxnav_ros.io.run_folder import REPORT
 
 _WIDE = 400  # a pipe or a log has no right edge at which to wrap
-_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f]")
+# Surrogates stand for the bytes of a file name that is not UTF-8.
+_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
 @contextmanager
@@ -43,10 +45,21 @@ def print_table(
     """Print figures, or else words, under a header, with a name in the first column."""
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for index, title in enumerate(header):
-        table.add_column(title, justify="right" if index and figures else "left", overflow="fold")
+        side = "right" if index and figures else "left"
+        table.add_column(plain(title), justify=side, overflow="fold")
     for row in rows:
         table.add_row(*map(plain, row))
     _print(table)
+
+
+def print_counts(title: str, counts: Counter[str]) -> None:
+    """Print what was counted, the commonest first."""
+    print_table([title, "Count"], [(name, str(count)) for name, count in counts.most_common()])
+
+
+def print_line(text: str) -> None:
+    """Print a sentence, which may hold a name from the user."""
+    typer.echo(plain(text))
 
 
 def print_notes(level: str, notes: Iterable[str]) -> None:

@@ -1,6 +1,5 @@
 """`ctxnav convert`."""
 
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
 
@@ -26,7 +25,6 @@ def convert(
     from ctxnav_ros.io.recording import open_recording
     from ctxnav_ros.io.ros.bag_writer import write_bag
     from ctxnav_ros.io.run_folder import staged
-    from ctxnav_ros.measurements import Measurement
 
     config = load_config(config_file, overrides or ())
     if out.exists() or out.is_symlink() or out.name == "..":
@@ -36,13 +34,6 @@ def convert(
     recording = open_recording(inputs, config)
 
     with staged(out.parent, [out.name]) as scratch, progress_bar("Converting") as show:
-
-        def measurements() -> Iterator[Measurement]:
-            for count, measurement in enumerate(recording.measurements()):
-                if count % 100 == 0:
-                    show(recording.progress())
-                yield measurement
-
-        counts = write_bag(scratch / out.name, measurements(), config)
+        counts = write_bag(scratch / out.name, recording.with_progress(show), config)
     rows = [*sorted(counts.items()), *((f"skipped: {k}", n) for k, n in recording.skipped.items())]
     print_table([str(out), "Messages"], [(name, f"{count:,}") for name, count in rows])

@@ -34,7 +34,7 @@ def export(trajectory: Trajectory, out: OutFile, origin: OriginText = None) -> N
     """
     import numpy as np
 
-    from ctxnav_ros.cli.console import plain
+    from ctxnav_ros.cli.console import print_line
     from ctxnav_ros.errors import InputError
     from ctxnav_ros.io.export import FORMATS, Export, tum
     from ctxnav_ros.io.run_folder import TRAJECTORY, staged_file
@@ -56,7 +56,7 @@ def export(trajectory: Trajectory, out: OutFile, origin: OriginText = None) -> N
             raise InputError(f"{path}: no row has a position, so there is nothing to export")
         name = path.resolve().parent.name if path.name == TRAJECTORY else path.stem
         file.writelines(write(Export(poses, name, place)))
-    typer.echo(f"Wrote {count:,} positions to {plain(typer.format_filename(out))}")
+    print_line(f"Wrote {count:,} positions to {out}")
 
 
 def _parse_origin(text: str) -> tuple[float, float, float]:

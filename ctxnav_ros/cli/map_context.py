@@ -47,6 +47,7 @@ def map_context(
     runs = [] if photos else list(find_runs(sources).values())
     of_a_run = (TRAJECTORY, SMOOTHED, CONFIG, REPORT)
     inputs = [*photos, *runs, *(run.with_name(name) for run in runs for name in of_a_run)]
+    inputs += filter(None, [config_file])
     cells, errors_m = np.zeros((2, len(BANDS[CONTEXTS])))
 
     with staged_file(out, inputs) as scratch, progress_bar("Mapping") as show:

@@ -54,12 +54,13 @@ def build(
 
     From a recording it keeps the forward frames of the moments when the bound was tight.
     """
+    from ctxnav_ros.cli.console import print_counts, print_line
     from ctxnav_ros.cli.places_build import build_places
     from ctxnav_ros.io.config_file import load_config
 
     config = load_config(config_file, overrides or ())
-    _print_counts(build_places(config, sources, trajectory, out, config_file))
-    typer.echo(f"The database is {out} ({out.stat().st_size / 1e6:.1f} MB)")
+    print_counts("Frames", build_places(config, sources, trajectory, out, config_file))
+    print_line(f"The database is {out} ({out.stat().st_size / 1e6:.1f} MB)")
 
 
 def query(
@@ -76,7 +77,7 @@ def query(
     from ctxnav_ros.aids.places.describer import Describer
     from ctxnav_ros.aids.places.matcher import PlaceMatcher
     from ctxnav_ros.camera.images import FrameError, image_files, read_image
-    from ctxnav_ros.cli.console import progress_bar
+    from ctxnav_ros.cli.console import print_counts, print_line, progress_bar
     from ctxnav_ros.io.config_file import load_config
     from ctxnav_ros.io.place_file import read_places, write_matches
     from ctxnav_ros.io.run_folder import staged_file
@@ -104,11 +105,5 @@ def query(
         if counts["Damaged"] == len(paths):
             raise InputError(f"{image_dir}: none of its images can be used; see the warnings above")
         write_matches(scratch, rows)
-    _print_counts(counts)
-    typer.echo(f"The matches are in {out}")
-
-
-def _print_counts(counts: Counter[str]) -> None:
-    from ctxnav_ros.cli.console import print_table
-
-    print_table(["Frames", "Count"], [(title, str(count)) for title, count in counts.most_common()])
+    print_counts("Frames", counts)
+    print_line(f"The matches are in {out}")

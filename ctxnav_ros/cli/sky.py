@@ -27,7 +27,7 @@ def sky(
     and a warning names it.
     """
     from ctxnav_ros.camera.images import FrameError, image_files, read_image
-    from ctxnav_ros.cli.console import print_table, progress_bar
+    from ctxnav_ros.cli.console import print_counts, print_line, progress_bar
     from ctxnav_ros.io.config_file import load_config
     from ctxnav_ros.io.mask_files import mask_names, write_mask
     from ctxnav_ros.io.run_folder import staged
@@ -59,5 +59,5 @@ def sky(
             written.append(name)
         if not written:
             raise InputError(f"{image_dir}: none of its images can be used; see the warnings above")
-    print_table(["Images", "Count"], [(title, str(count)) for title, count in counts.most_common()])
-    typer.echo(f"Masks are in {out}")
+    print_counts("Images", counts)
+    print_line(f"Masks are in {out}")

@@ -4,7 +4,7 @@ import itertools
 import logging
 import math
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -26,6 +26,7 @@ _LOG = logging.getLogger(__name__)
 _WITHOUT_GNSS = (
     "give frames of the down camera with --orthophoto, or of the front camera with --places"
 )
+_PROGRESS_RECORDS = 200
 _HOUR_S = 3600
 _MAX_ZONE_S = 14 * _HOUR_S
 
@@ -92,6 +93,13 @@ class Recording:
             )
         _warn_of_time_scales(streams)
         reading.done.update(dict.fromkeys(self._sizes, 1.0))
+
+    def with_progress(self, show: Callable[[float], None]) -> Iterator[Measurement]:
+        """Yield the measurements, and now and then tell `show` how much has been read."""
+        for count, measurement in enumerate(self.measurements()):
+            if count % _PROGRESS_RECORDS == 0:
+                show(self.progress())
+            yield measurement
 
     def progress(self) -> float:
         """Return how much has been read, from 0 to 1."""
