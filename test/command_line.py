@@ -35,6 +35,11 @@ def read_rows(path):
         return list(csv.DictReader(file))
 
 
+def save_table(path, header, rows):
+    path.write_text("\n".join([header, *(",".join(map(str, row)) for row in rows)]) + "\n")
+    return path
+
+
 def save_drive(scenario, folder):
     drive, tables = Drive(scenario), defaultdict(list)
     tables["truth"] = [(t.utc_s, t.lat_deg, t.lon_deg, t.height_m) for t in drive.truth()]
@@ -49,6 +54,5 @@ def save_drive(scenario, folder):
             tables["signals"] += [(m.utc_s, *row) for row in zip(s.sats, *columns, strict=True)]
     folder.mkdir(parents=True)
     for kind, rows in tables.items():
-        lines = [_HEADERS[kind], *(",".join(map(str, row)) for row in rows)]
-        (folder / f"{kind}.csv").write_text("\n".join(lines) + "\n")
+        save_table(folder / f"{kind}.csv", _HEADERS[kind], rows)
     return folder

@@ -4,6 +4,7 @@ from functools import cache
 
 import cv2
 import numpy as np
+from command_line import save_table
 
 from benchmarks.places_corridor import Corridor
 from ctxnav_ros.aids.places.describer import Describer
@@ -51,11 +52,6 @@ def save_images(folder, visit=0, count=FRAMES):
     for index, image in enumerate(images(visit)[:count]):
         cv2.imwrite(str(folder / f"{index}.jpg"), image)
     return folder
-
-
-def save_table(path, header, rows):
-    path.write_text("\n".join([header, *(",".join(map(str, row)) for row in rows)]) + "\n")
-    return path
 
 
 def save_recording(folder, visit=0):

@@ -2,10 +2,9 @@
 
 import numpy as np
 import pytest
-from command_line import ctxnav, read_rows
+from command_line import ctxnav, read_rows, save_table
 from gtsam import Pose3, Rot3
 from hovering import hover
-from input_files import write
 from ros_messages import ENCODER, T0, assert_equal, fix, imu, read, record, transforms
 
 from ctxnav_ros.config import Config
@@ -17,10 +16,6 @@ from ctxnav_ros.measurements import GnssEpoch, ImuSample, MagneticField, Pressur
 
 FIELD_T = np.array([10e-6, 20e-6, -44e-6])
 PRESSURE, FIELD = "utc_s,pressure_pa", "utc_s,mx_t,my_t,mz_t"
-
-
-def save(path, header, rows):
-    return write(path, "\n".join([header, *(",".join(map(str, row)) for row in rows)]) + "\n")
 
 
 @pytest.fixture
@@ -38,7 +33,7 @@ def flight(tmp_path):
         (MagneticField, FIELD, lambda m: m.field_t),
     ):
         rows = [(m.utc_s, *cells(m)) for m in flown if isinstance(m, kind)]
-        save(folder / f"{kind.__name__}.csv", header, rows)
+        save_table(folder / f"{kind.__name__}.csv", header, rows)
     return folder
 
 
@@ -94,13 +89,15 @@ def test_both_survive_a_bag(flight, tmp_path):
     ],
 )
 def test_a_table_in_the_wrong_unit_is_refused_with_that_unit(flight, header, cells, unit):
-    save(flight / "other.csv", header, [(T0 + second, *cells) for second in range(10)])
+    save_table(flight / "other.csv", header, [(T0 + second, *cells) for second in range(10)])
     with pytest.raises(InputError, match=f"other.csv: .* seems to be in {unit}"):
         read(flight)
 
 
 def test_impossible_rows_are_skipped(flight):
-    save(flight / "Pressure.csv", PRESSURE, [(T0, 96e3), (T0 + 1, 0), (T0 + 2, ""), (T0 + 3, 95e3)])
+    save_table(
+        flight / "Pressure.csv", PRESSURE, [(T0, 96e3), (T0 + 1, 0), (T0 + 2, ""), (T0 + 3, 95e3)]
+    )
     assert read(flight, Pressure) == [Pressure(T0, 96e3), Pressure(T0 + 3, 95e3)]
 
 

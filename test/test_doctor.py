@@ -1,12 +1,14 @@
 """`ctxnav doctor`, on real recordings whose quirks are known and on simulated faults."""
 
 import re
+from dataclasses import replace
 
 import cv2
 import numpy as np
 import pytest
 import typer
-from command_line import ctxnav, save_drive
+from command_line import ctxnav, save_drive, save_table
+from place_routes import database
 from typer.testing import CliRunner
 
 from ctxnav_ros.cli.doctor import doctor
@@ -16,6 +18,7 @@ from ctxnav_ros.doctor.cadence import Cadence
 from ctxnav_ros.doctor.checks import checks
 from ctxnav_ros.doctor.survey import Survey
 from ctxnav_ros.io.config_file import config_from_dotted
+from ctxnav_ros.io.place_file import write_places
 from ctxnav_ros.measurements import Fix, GnssEpoch, ImuSample, Mounting, Odometry
 from ctxnav_ros.sim.drive import Drive
 from ctxnav_ros.sim.scenario import Scenario
@@ -43,13 +46,10 @@ def checked(survey, settings=None):
     return dict(checks(survey, config_from_dotted(settings or {}), needs_ephemerides=True))
 
 
-def table(path, header, rows):
-    path.write_text("\n".join([header, *(",".join(map(str, row)) for row in rows)]) + "\n")
-    return path
-
-
 def fixes(path, seconds):
-    return table(path, "utc_s,lat_deg,lon_deg,height_m", ((T0 + s, 48, 11, 9) for s in seconds))
+    return save_table(
+        path, "utc_s,lat_deg,lon_deg,height_m", ((T0 + s, 48, 11, 9) for s in seconds)
+    )
 
 
 def test_tokyo_has_its_known_rates_late_wheel_and_low_accelerometer(data_dir):
@@ -76,7 +76,7 @@ def test_a_gap_and_a_system_without_ephemerides_are_named(data_dir):
 
 def test_every_fault_is_named_at_once_with_what_could_be_read(data_dir, tmp_path):
     header = "utc_s,ax_mps2,ay_mps2,az_mps2,gx_radps,gy_radps,gz_radps"
-    in_g = table(tmp_path / "imu.csv", header, ((T0 + n, 0, 0, 1, 0, 0, 0) for n in range(50)))
+    in_g = save_table(tmp_path / "imu.csv", header, ((T0 + n, 0, 0, 1, 0, 0, 0) for n in range(50)))
     others = data_dir / "gnss/tst_f9p/rover.obs", data_dir / "gnss/berlin/brdc.rnx"
     good = fixes(tmp_path / "fix.csv", range(50))
     text = examined(in_g, *others, good, tmp_path / "typo", "--buildings", good, status=1)
@@ -107,7 +107,7 @@ def test_cameras_and_settings_switch_features_on_and_off(tmp_path):
     cv2.imwrite(str(tmp_path / "good.png"), np.zeros((48, 64, 3), np.uint8))
     (tmp_path / "bad.png").write_text("no image")
     rows = [(T0, "sky", "good.png"), (T0, "down", "bad.png")]
-    table(tmp_path / "frames.csv", "utc_s,camera,file", rows)
+    save_table(tmp_path / "frames.csv", "utc_s,camera,file", rows)
     fixes(tmp_path / "fix.csv", [0])
     text = examined(tmp_path)
     assert "sky camera  64 x 48 pixels, no calibration" in text
@@ -123,7 +123,8 @@ def test_cameras_and_settings_switch_features_on_and_off(tmp_path):
     [
         ("raw", 0.0, 0.3, []),
         ("raw", 0.8, -2.5, ["--set imu.delay_s=0.8", "2.5 s early; add 2.5 s"]),
-        ("fix", 18.0, 0.0, ["GPS time"]),
+        ("fix", 18.0, 0.0, ["it seems to be in GPS time"]),
+        ("fix", 0.0, -18.0, ["GNSS seems to be in GPS time"]),
     ],
 )
 def test_clock_offsets_are_measured_at_any_mounting(gnss, imu_s, wheel_s, remedies, caplog):
@@ -136,6 +137,22 @@ def test_clock_offsets_are_measured_at_any_mounting(gnss, imu_s, wheel_s, remedi
     assert "from the IMU's -z axis" in checked(survey)["Gravity"]
     assert len(caplog.messages) == len(remedies)
     assert all(remedy in text for remedy, text in zip(remedies, caplog.messages, strict=True))
+
+
+def test_a_simulators_clock_is_not_taken_for_gps_time(caplog):
+    scenario = Scenario(gnss="fix", imu_hz=0, duration_s=120)
+    from_zero = (
+        replace(each, utc_s=each.utc_s - scenario.start_utc_s)
+        for each in Drive(scenario).measurements()
+    )
+    assert checked(survey_of(from_zero))["Clocks"] == "odometry: in step with GNSS"
+    assert not caplog.messages
+
+
+def test_places_of_another_model_are_refused_as_a_run_would(tmp_path):
+    write_places(tmp_path / "places", replace(database(), model="another"))
+    text = examined(fixes(tmp_path / "fix.csv", [0]), "--places", tmp_path / "places", status=1)
+    assert "was built with another model" in text
 
 
 @pytest.mark.parametrize("seconds", [1, 25, 60, 300])
@@ -169,7 +186,7 @@ def test_gravity_is_held_against_its_size_and_the_stated_mounting(caplog):
 
 def test_a_sensor_that_stops_early_and_gaps_are_told(tmp_path):
     fixes(tmp_path / "fix.csv", [s for s in range(101) if not (20 < s < 30 or 60 < s < 65)])
-    table(tmp_path / "wheel.csv", "utc_s,speed_mps", ((T0 + s, 0) for s in range(41)))
+    save_table(tmp_path / "wheel.csv", "utc_s,speed_mps", ((T0 + s, 0) for s in range(41)))
     text = examined(tmp_path)
     assert (
         "88  1 Hz  2023-11-14 22:13:20  1 min 40 s  2, in all 15 s; longest 10 s from 22:13:40"

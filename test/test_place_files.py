@@ -5,7 +5,7 @@ import zipfile
 
 import numpy as np
 import pytest
-from command_line import ctxnav, read_rows
+from command_line import ctxnav, read_rows, save_table
 from place_routes import (
     FRAMES,
     PLANE,
@@ -14,7 +14,6 @@ from place_routes import (
     database,
     save_images,
     save_recording,
-    save_table,
     spot,
 )
 

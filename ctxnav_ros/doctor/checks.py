@@ -89,9 +89,10 @@ def _offsets(survey: Survey, config: Config) -> Iterator[str]:
             continue
         amount = f"{abs(delay_s):.1f} s {'late' if delay_s > 0 else 'early'}"
         yield f"{sensor}: {'in step with' if abs(delay_s) < 0.05 else f'{amount} against'} GNSS"
-        remedy = None
-        if abs(delay_s - leap_seconds(survey.cadences[sensor].first_s)) < 1:
-            remedy = "it seems to be in GPS time, so convert it to UTC"
+        remedy, leap_s = None, leap_seconds(survey.cadences[sensor].first_s)
+        if leap_s and abs(abs(delay_s) - leap_s) < 1:
+            late = "it" if delay_s > 0 else "GNSS"
+            remedy = f"{late} seems to be in GPS time, so convert it to UTC"
         elif abs(delay_s) > _MODELLED_DELAY_S:
             remedy = f"add {-delay_s:.1f} s to them"
         elif abs(delay_s - (given_s or 0.0)) > (_LEARNED_DELAY_S if given_s is None else 0.2):

@@ -44,10 +44,8 @@ def examine(paths: Sequence[Path], config: Config, show: Callable[[float], None]
     found = Examination()
     with found.noting_errors():
         recording, survey = open_recording(paths, config), Survey(config)
-        for count, measurement in enumerate(recording.measurements()):
+        for measurement in recording.with_progress(show):
             survey.add(measurement)
-            if count % 500 == 0:
-                show(recording.progress())
         found.sources, found.skipped = list(recording.sources), recording.skipped
         found.whole = survey
     if not found.whole:
@@ -61,8 +59,15 @@ def examine(paths: Sequence[Path], config: Config, show: Callable[[float], None]
         _read_each(found, reading)
     for name in map_files(config.maps):
         with found.noting_errors():
-            open_atlas(config.maps, name)
+            _open_map(config, name)
     return found
+
+
+def _open_map(config: Config, name: str) -> None:
+    if (places := open_atlas(config.maps, name).places) is not None:
+        from ctxnav_ros.aids.places.describer import Describer  # here, so no places means no OpenCV
+
+        Describer(config).check(places)
 
 
 def _recognise_each(found: Examination, paths: Iterable[Path]) -> None:
