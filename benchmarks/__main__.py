@@ -4,9 +4,7 @@ import argparse
 import importlib
 import sys
 
-import typer
-
-from ctxnav_ros.errors import CtxnavError
+from training import command
 
 # Each is a module with a `main` for Typer. Only the chosen one is imported, as some need ROS.
 NAMES = (
@@ -33,9 +31,6 @@ NAMES = (
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
 parser.add_argument("name", choices=NAMES)
 name = parser.parse_args(sys.argv[1:2]).name
-app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-app.command()(importlib.import_module(f"benchmarks.{name}").main)
-try:
-    app(sys.argv[2:], prog_name=f"{parser.prog} {name}")
-except CtxnavError as error:
-    sys.exit(f"error: {error}")
+command.run(
+    importlib.import_module(f"benchmarks.{name}").main, sys.argv[2:], f"{parser.prog} {name}"
+)

@@ -11,6 +11,7 @@ import shapely
 
 from benchmarks.cases import Case, HeldOut, find_cases
 from benchmarks.data import DEFAULT_DATA, DataFolder
+from benchmarks.outages import as_track
 from ctxnav_ros import geodesy
 from ctxnav_ros.aids.shadow.matcher import ShadowMatcher
 from ctxnav_ros.cli.console import print_table
@@ -22,7 +23,7 @@ from ctxnav_ros.gnss.single_point import solve_position
 from ctxnav_ros.io.buildings import read_buildings
 from ctxnav_ros.io.config_file import load_config
 from ctxnav_ros.io.recording import open_recording
-from ctxnav_ros.io.tracks import Track, read_poses, read_track
+from ctxnav_ros.io.tracks import read_poses, read_track
 from ctxnav_ros.maps.atlas import Atlas
 from ctxnav_ros.maps.buildings import BuildingMap
 from ctxnav_ros.measurements import Fix, GnssEpoch, SatelliteView
@@ -94,9 +95,7 @@ def _fixes_and_views(epochs: Iterable[GnssEpoch], config: Config) -> Iterator[Gn
 
 
 def _measure(steps: list[Step], truth_file: Path) -> tuple[list[str], dict[str, object]]:
-    poses = [(step.estimate.utc_s, step.estimate.pose) for step in steps]
-    rows = [(at_s, p.lat_deg, p.lon_deg, p.height_m, p.hpl_m) for at_s, p in poses if p]
-    track, truth = Track(*np.transpose(rows)), read_poses(truth_file)
+    track, truth = as_track(steps), read_poses(truth_file)
     plane = geodesy.Plane(truth.lat_deg[0], truth.lon_deg[0])
     place = (np.interp(truth.utc_s, track.utc_s, part) for part in (track.lat_deg, track.lon_deg))
     east_m, north_m = (

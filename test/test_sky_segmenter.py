@@ -55,13 +55,17 @@ def test_a_real_view_without_sky_is_answered_with_confidence(data_dir):
     assert np.mean(result.mask() > 0) < 0.01
 
 
+def class_mask(result):
+    return result.grid.spread(result.classes, cv2.INTER_NEAREST, outside=SkyClass.OUTSIDE)
+
+
 def test_walls_and_trees_are_told_apart(data_dir):
     rng = np.random.default_rng(0)
     photos = [
         benchmark.in_circle(warped(as_photo(*pair), panorama_lens(rng)))
         for pair in labelled(data_dir / "sky/camvid", held_out=True)
     ]
-    said = np.array([segment(image).class_mask() for image, _ in photos])
+    said = np.array([class_mask(segment(image)) for image, _ in photos])
     truth = np.array([labels for _, labels in photos])
     for kind in (SkyClass.BUILDING, SkyClass.VEGETATION):
         assert np.mean(said[truth == kind] == kind) > 0.6
@@ -73,7 +77,7 @@ def test_the_classes_the_probability_and_the_mask_agree(frames, method):
     result = segment(image, method)
     assert np.array_equal(result.classes == SkyClass.SKY, result.sky_probability > 0.5)
     assert np.array_equal(result.classes == SkyClass.OUTSIDE, result.grid.inside() == 0)
-    assert np.mean((result.class_mask() == SkyClass.SKY) == (result.mask() == 255)) > 0.99
+    assert np.mean((class_mask(result) == SkyClass.SKY) == (result.mask() == 255)) > 0.99
     assert not result.mask()[:, :150].any()
 
 

@@ -91,7 +91,3 @@ class Segmentation:
         levels = np.asarray(cv2.convertScaleAbs(self.sky_probability, alpha=255), np.uint8)
         levels = self.grid.spread(levels, cv2.INTER_LINEAR, outside=0)
         return np.asarray(cv2.threshold(levels, 127, 255, cv2.THRESH_BINARY)[1])
-
-    def class_mask(self) -> Image:
-        """Return the SkyClass of each pixel of the frame."""
-        return self.grid.spread(self.classes, cv2.INTER_NEAREST, outside=SkyClass.OUTSIDE)

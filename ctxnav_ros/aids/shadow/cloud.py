@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from ctxnav_ros.aids.sampling import sample
 from ctxnav_ros.aids.shadow.prior import Prior
-from ctxnav_ros.measurements import Array, Indices
+from ctxnav_ros.measurements import Array
 
 _FRESH_SHARE = 0.15  # of the particles, drawn anew at each step
 _VALLEY = 0.5  # a dip to this share of the lower peak parts two modes
@@ -42,14 +43,6 @@ class Cloud:
         """Return the weights multiplied by these, and scaled to sum to one."""
         weights: Array = self.weights * factors + _TINY
         return weights / float(weights.sum())
-
-
-def sample(weights: Array, count: int, phase: float = 0.5) -> Indices:
-    """Return a systematic sample."""
-    ladder = np.cumsum(weights)
-    rungs = (np.arange(count) + phase) * ladder[-1] / count
-    picked: Indices = np.searchsorted(ladder, rungs).clip(max=len(weights) - 1)
-    return picked
 
 
 def moments(points_m: Array, weights: Array) -> tuple[Array, Array]:

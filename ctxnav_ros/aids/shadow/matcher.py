@@ -6,7 +6,8 @@ from itertools import compress
 
 import numpy as np
 
-from ctxnav_ros.aids.shadow.cloud import Cloud, has_several_modes, moments, sample
+from ctxnav_ros.aids.sampling import sample
+from ctxnav_ros.aids.shadow.cloud import Cloud, has_several_modes, moments
 from ctxnav_ros.aids.shadow.evidence import Evidence, Look, visibility
 from ctxnav_ros.aids.shadow.prior import Prior
 from ctxnav_ros.aids.shadow.surroundings import Surroundings
