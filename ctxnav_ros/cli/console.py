@@ -45,8 +45,8 @@ def print_table(
     """Print figures, or else words, under a header, with a name in the first column."""
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for index, title in enumerate(header):
-        side = "right" if index and figures else "left"
-        table.add_column(plain(title), justify=side, overflow="fold")
+        is_figure = index and figures
+        table.add_column(plain(title), justify="right" if is_figure else "left", overflow="fold")
     for row in rows:
         table.add_row(*map(plain, row))
     _print(table)

@@ -31,14 +31,14 @@ def run_demo(out: Path) -> None:
     scenario = Scenario(sky_hz=2.0)
     drive = Drive(scenario)
     measurements = list(drive.measurements())
-    config, baseline = Config(), Config(context=ContextConfig(enabled=False))
+    config, plain = Config(), Config(context=ContextConfig(enabled=False))
 
     def share_done(utc_s: float) -> float:
         return (utc_s - scenario.start_utc_s) / scenario.duration_s
 
     with staged(out, [TRAJECTORY, SMOOTHED, RAYS, _BASELINE, _TRUTH, CONFIG, REPORT]) as folder:
         log = localize(config, measurements, folder / TRAJECTORY, share_done, rays=folder / RAYS)
-        localize(baseline, measurements, folder / _BASELINE, share_done)
+        localize(plain, measurements, folder / _BASELINE, share_done)
         _write_truth(drive, folder / _TRUTH)
         truth = read_track(folder / _TRUTH)
         estimate, baseline = read_track(folder / TRAJECTORY), read_track(folder / _BASELINE)

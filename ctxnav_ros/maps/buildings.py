@@ -9,6 +9,8 @@ from ctxnav_ros.measurements import Array, Mask
 
 Shapes = NDArray[np.object_]  # of shapely, in degrees of longitude and latitude
 
+ANTENNA_M = 1.5  # taken as its height over the ground, which a building model does not give
+
 
 @dataclass(frozen=True, slots=True)
 class BuildingMap:

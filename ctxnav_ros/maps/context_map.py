@@ -82,7 +82,7 @@ class Grid(NamedTuple):
 
     def cell(self, lat_deg: float | Array, lon_deg: float | Array) -> Array:
         """Return the row and the column, with fractions, in the first axis."""
-        east_deg = wrapped_deg(lon_deg - self.west_deg)
+        east_deg = wrapped_deg(np.asarray(lon_deg - self.west_deg))
         return np.array(
             [(self.north_deg - lat_deg) / self.lat_step_deg, east_deg / self.lon_step_deg]
         )

@@ -9,7 +9,7 @@ from ctxnav_ros.gnss.quality.strength import rician_k_db
 from ctxnav_ros.measurements import Array
 
 # Where the fits start, and how far they may go: mean and standard deviation of the drop, in dB.
-_DIRECT, _BLOCKED = (2.5, 3.0), (13.5, 5.0)
+USUAL_MEAN_DB, USUAL_SIGMA_DB = np.array([2.5, 13.5]), np.array([3.0, 5.0])  # direct, blocked
 _MEAN_LIMITS_DB = (-2.0, 8.0), (6.0, 22.0)
 _SIGMA_LIMITS_DB = (1.5, 3.5), (4.0, 7.0)
 _MIN_GAP_DB = 6.0
@@ -27,7 +27,7 @@ class StrengthModel:
 
     def __init__(self) -> None:
         """Start from a typical receiver."""
-        mean_db, sigma_db = np.array([_DIRECT, _BLOCKED]).T
+        mean_db, sigma_db = USUAL_MEAN_DB, USUAL_SIGMA_DB
         self._prior = _PRIOR_COUNT * np.array([np.ones(2), mean_db, mean_db**2 + sigma_db**2])
         self._moments = np.zeros((3, 2))  # count, sum and sum of squares, direct and blocked
         self._silence = np.zeros((2, 2, 2))  # expected and silent, for each entry of _SILENT

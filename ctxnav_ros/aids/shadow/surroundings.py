@@ -4,13 +4,12 @@ import math
 
 import numpy as np
 
-from ctxnav_ros.maps.buildings import BuildingMap
+from ctxnav_ros.maps.buildings import ANTENNA_M, BuildingMap
 from ctxnav_ros.maps.neighbourhood import City, Neighbourhood
 from ctxnav_ros.measurements import Array
 from ctxnav_ros.results import Whereabouts
 
 _ROAMING_M = 200.0  # from its centre, before a neighbourhood is replaced
-_ANTENNA_M = 1.5  # over the ground
 _TAKE_OFF_MPS, _TAKE_OFF_M = 1.0, 3.0  # a speed, or else a slow climb
 _CLIMB_MEMORY_S = 30.0  # so that the velocity's errors do not add up to a take-off
 _MAX_STEP_S = 2.0
@@ -41,7 +40,7 @@ class Surroundings:
             self._climb_m += here.velocity_enu_mps[2] * min(dt_s, _MAX_STEP_S)
             fast = math.hypot(*here.velocity_enu_mps) > _TAKE_OFF_MPS
             self._airborne = fast or self._climb_m > _TAKE_OFF_M
-        self._ground_m = here.height_m - _ANTENNA_M - max(self._climb_m, 0.0)
+        self._ground_m = here.height_m - ANTENNA_M - max(self._climb_m, 0.0)
 
     def follow(self, here: Whereabouts) -> tuple[Array, Array]:
         """Return the antenna's place in the neighbourhood, and how far that frame has shifted."""
