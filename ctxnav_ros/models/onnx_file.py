@@ -60,7 +60,6 @@ class OnnxModel:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = options.inter_op_num_threads = 1
         options.log_severity_level = _FATAL_ONLY
-        onnxruntime.disable_telemetry_events()
         try:
             return onnxruntime.InferenceSession(self.path, options, ["CPUExecutionProvider"])
         except Exception as error:  # onnxruntime's errors have no base class of their own
