@@ -90,10 +90,8 @@ class Flight:
         tilt_bias_deg, turned_rad = rng.normal(0, 0.7, 2), 0.0
         for index in range(self.frames):
             if index == self.kidnapped_at:
-                position_m = max(
-                    (self._anywhere(rng) for _ in range(4)),
-                    key=lambda p, here=position_m: abs(p - here),
-                )
+                places_m = np.array([self._anywhere(rng) for _ in range(4)])
+                position_m = complex(places_m[np.abs(places_m - position_m).argmax()])
             while abs(goal_m - position_m) < 2.5 * _SPEED_MPS / _MAX_TURN_RADPS:
                 goal_m = self._anywhere(rng) + rng.normal(0, 20)
             wanted_rad = cmath.phase((goal_m - position_m) * cmath.exp(-1j * course_rad))
@@ -112,7 +110,7 @@ class Flight:
             odometry = Odometry(utc_s, _SPEED_MPS * rng.normal(speed_scale, 0.05), sensed_radps)
             turned_rad += sensed_radps * FRAME_S
             sensed_deg = np.array([roll_deg, pitch_deg]) + tilt_bias_deg + rng.normal(0, 0.3, 2)
-            up = from_rpy_deg((*sensed_deg, 0.0))[2]
+            up = from_rpy_deg((sensed_deg[0], sensed_deg[1], 0.0))[2]
             yield Moment(
                 Frame(utc_s, Camera.DOWN, image.copy),
                 odometry if self.odometry else None,
@@ -130,11 +128,8 @@ class Flight:
         self, position_m: complex, height_m: float, enu_from_body: Array, rng: np.random.Generator
     ) -> Image:
         fx, fy, cx, cy = _LENS.intrinsics_px
-        rays = (
-            enu_from_body
-            @ BODY_FROM_DOWNWARD
-            @ np.linalg.inv([[fx, 0, cx], [0, fy, cy], [0, 0, 1]])
-        )
+        camera = np.array([[fx, 0, cx], [0, fy, cy], [0, 0, 1]])
+        rays = enu_from_body @ BODY_FROM_DOWNWARD @ np.linalg.inv(camera)
         rows, columns = self.ground.shape[:2]
         x_px = (columns - 1) / 2 + position_m.real / METRES_PER_PX
         y_px = (rows - 1) / 2 - position_m.imag / METRES_PER_PX

@@ -95,7 +95,7 @@ def two_views(photo: Photo, rng: Generator) -> tuple[Image, Image, Image]:
     height, width = photo.labels.shape
     centre = rng.uniform(0.1, 0.9, 2) * (width, height)
     warp = cv2.getRotationMatrix2D(tuple(centre), rng.uniform(0, 360), 1.6 ** rng.uniform(-1, 1))
-    warp[:, 2] += SIDE / 2 - centre
+    warp[:, 2] = warp[:, 2] + (SIDE / 2 - centre)
 
     def cut(image: Image, flags: int) -> Image:
         return np.asarray(

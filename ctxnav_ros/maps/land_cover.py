@@ -34,16 +34,8 @@ class LandCover:
         trial = np.full((1, 3, height, width), 0.5, np.float32)
         self._model.check(trial, (1, len(Cover), height, width))
 
-    def __call__(self, image: Image, metres_per_px: float = METRES_PER_PX) -> NDArray[np.float32]:
+    def __call__(self, image: Image) -> NDArray[np.float32]:
         """Return the probabilities for each pixel of a BGR image, the class first."""
-        if metres_per_px == METRES_PER_PX:
-            return self._probabilities(image)
-        size = image.shape[1], image.shape[0]
-        width, height = (max(1, round(side * metres_per_px / METRES_PER_PX)) for side in size)
-        scaled = np.asarray(cv2.resize(image, (width, height), interpolation=cv2.INTER_AREA))
-        return np.array([cv2.resize(plane, size) for plane in self._probabilities(scaled)])
-
-    def _probabilities(self, image: Image) -> NDArray[np.float32]:
         height, width = image.shape[:2]
         below, right = -height % _STRIDE_PX, -width % _STRIDE_PX
         padded = cv2.copyMakeBorder(image, 0, below, 0, right, cv2.BORDER_REFLECT)

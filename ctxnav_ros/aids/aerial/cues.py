@@ -8,18 +8,18 @@ import math
 from functools import cached_property
 
 import cv2
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
 from ctxnav_ros.aids.aerial.view import View
 from ctxnav_ros.camera.images import Image
+from ctxnav_ros.compiled import compiled
 from ctxnav_ros.maps.land_cover import Cover, LandCover
 from ctxnav_ros.maps.orthophoto import Window
 from ctxnav_ros.measurements import Array, Indices, Mask
 
 Field = NDArray[np.complex64]
-Plane = NDArray[np.float32]
+Levels = NDArray[np.float32]
 Codes = NDArray[np.uint16]
 
 BLUR_PX = 0.8
@@ -42,7 +42,7 @@ _CLASS_WEIGHT = 0.6  # against that of the edges, in a view with an even mix of 
 _SHADES = np.array([90, 170, 255, 20, 0], np.float32)  # by Cover, for a picture of the classes
 
 
-def orientations(grey: Plane, present: Mask, blur_px: float = BLUR_PX) -> Field:
+def orientations(grey: Levels, present: Mask, blur_px: float = BLUR_PX) -> Field:
     """Return the gradients with their angles doubled, and their strength relative to those nearby.
 
     Doubling makes an edge the same whichever of its sides is brighter.
@@ -58,8 +58,8 @@ def orientations(grey: Plane, present: Mask, blur_px: float = BLUR_PX) -> Field:
 
 
 def contrasts(
-    grey: Plane, present: Mask, surround_px: int = _SURROUND_PX, blur_px: float = BLUR_PX
-) -> Plane:
+    grey: Levels, present: Mask, surround_px: int = _SURROUND_PX, blur_px: float = BLUR_PX
+) -> Levels:
     """Return how much lighter each cell is than its surroundings, relative to those nearby."""
     inside = present.astype(np.float32)
     both = cv2.merge([grey * inside, inside])  # blurred alike, so that absent cells do not count
@@ -75,7 +75,7 @@ def _boxed(image: np.ndarray, side_px: int) -> np.ndarray:
     return cv2.blur(cv2.blur(image, (side_px, side_px)), (side_px, side_px))
 
 
-def _ratio(pair: np.ndarray) -> Plane:
+def _ratio(pair: np.ndarray) -> Levels:
     return np.asarray(pair[..., 0] / (pair[..., 1] + 1e-6))
 
 
@@ -84,7 +84,7 @@ def as_field(parts: np.ndarray) -> Field:
     return parts.view(np.complex64)[..., 0]
 
 
-def as_parts(field: Field) -> Plane:
+def as_parts(field: Field) -> Levels:
     """Return complex numbers as an image of two channels."""
     return field[..., None].view(np.float32)
 
@@ -97,7 +97,7 @@ def edge_codes(field: Field) -> Codes:
     return np.asarray(codes, np.uint16)
 
 
-def contrast_codes(contrast: Plane) -> Codes:
+def contrast_codes(contrast: Levels) -> Codes:
     """Return the bits of each cell's contrast."""
     lighter, darker = contrast > _MIN_CONTRAST, contrast < -_MIN_CONTRAST
     return np.asarray(lighter * np.uint16(_LIGHTER) + darker * np.uint16(_DARKER))
@@ -109,7 +109,7 @@ class Cues:
     def __init__(self, land_cover: LandCover, *, semantic: bool) -> None:
         self._land_cover, self.semantic = land_cover, semantic
 
-    def grey(self, image: Image) -> Plane:
+    def grey(self, image: Image) -> Levels:
         """Return the picture whose edges count: the photo's own, or one of its classes."""
         if self.semantic:
             return np.asarray(np.tensordot(_SHADES, self._land_cover(image), 1), np.float32)
@@ -156,7 +156,7 @@ class Look:
         return codes | self._class_codes if classes else codes
 
     @cached_property
-    def contrast(self) -> Plane:
+    def contrast(self) -> Levels:
         """Of each cell against its surroundings."""
         return contrasts(self.grey, self.view.seen)
 
@@ -220,13 +220,13 @@ class Comparison:
         return np.asarray(_agreements(self._patch.codes, origins, factors, *self._cells))
 
 
-@numba.njit(cache=True, fastmath=True)
+@compiled(fastmath=True)
 def _agreements(
     patch: Codes,
     origins: Field,
     factors: Field,
-    right: Plane,
-    forward: Plane,
+    right: Levels,
+    forward: Levels,
     codes: Codes,
     class_counts: Indices,
 ) -> Array:
@@ -235,15 +235,15 @@ def _agreements(
     The patch's border is blank. Looking up has a loop to itself, so that the others vectorize.
     """
     sums, cells, flat = np.zeros((len(origins), 3)), len(codes), patch.ravel()
-    side, zero = np.int32(len(patch)), np.float32(0)
-    last = np.float32(side - 1)
+    side, zero, last = np.int32(len(patch)), np.int32(0), np.int32(len(patch) - 1)
     indices, mapped = np.empty(cells, np.uint32), np.empty(cells, np.uint16)
     for pose in range(len(origins)):
         origin, factor = origins[pose], factors[pose]
         for cell in range(cells):
             x = origin.real + factor.real * right[cell] - factor.imag * forward[cell]
             y = origin.imag + factor.imag * right[cell] + factor.real * forward[cell]
-            row, column = np.int32(min(max(-y, zero), last)), np.int32(min(max(x, zero), last))
+            # Clamped as integers, since a NaN would pass and then index outside the patch.
+            row, column = min(max(np.int32(-y), zero), last), min(max(np.int32(x), zero), last)
             indices[cell] = row * side + column
         edges = shades = classes = by_chance = 0
         for cell in range(cells):

@@ -34,8 +34,10 @@ class Filter:
     def update(self, look: Look, step: Step, priors: Sequence[Prior]) -> Hypothesis | None:
         """Take in a view, and return the hypothesis that it confirms beyond doubt, if any."""
         view = look.view
-        for rank, hypothesis in enumerate(self._hypotheses):
+        for hypothesis in self._hypotheses:
             hypothesis.move(step)
+        self._hypotheses = [each for each in self._hypotheses if not each.is_diffuse(view)]
+        for rank, hypothesis in enumerate(self._hypotheses):
             new_ground = step.new_ground(view, hypothesis.pose.height_m)
             hypothesis.weigh(look, new_ground, segment=rank == 0 and hypothesis.evidence > 0)
         self._prune(look)
@@ -60,10 +62,9 @@ class Filter:
     def _prune(self, look: Look) -> None:
         kept: list[Hypothesis] = []
         for each in sorted(self._hypotheses, key=lambda each: -each.evidence - each.score / 2):
-            diffuse = each.spread_m > 0.15 * look.view.side * each.pose.height_m
             doubled = any(other.is_at(each.pose, look.view) for other in kept)
             promising = each.evidence > 0 or (each.evidence > _LEAST_EVIDENCE and each.score > 3)
-            if promising and not diffuse and not doubled:
+            if promising and not doubled:
                 kept.append(each)
         self._hypotheses = kept[:_HYPOTHESES]
 

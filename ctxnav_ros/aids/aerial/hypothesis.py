@@ -9,17 +9,21 @@ from ctxnav_ros.aids.aerial.cues import Comparison, Cues, Look, Patch
 from ctxnav_ros.aids.aerial.motion import Step
 from ctxnav_ros.aids.aerial.search import PROPOSAL_SIGMAS
 from ctxnav_ros.aids.aerial.view import Pose, View
+from ctxnav_ros.aids.sampling import sample
 from ctxnav_ros.maps.orthophoto import Window
 from ctxnav_ros.maps.orthophoto_cache import OrthophotoCache
 
 # Scores and evidence are both in standard deviations of the score at a wrong place.
 _SEARCH_SCORE = 6.0  # what a search of the map finds at a wrong place
+_SEARCHED_VIEWS, _SCORE_PER_LOG = 40, 0.35  # on a larger map, its effort is the limit
 _FOLLOW_SCORE = 3.3  # what a wrong cloud finds on new ground
+_ROAD_SCORE = 4.3  # what it may keep finding while it slides along a road
 _MAX_EVIDENCE = 8.0  # so that a long past does not outweigh the present
 _SHARPNESS = 3.0  # log likelihood per unit of score
 
 _PARTICLES = 80
 _ANNEALING = 0.25, 0.12  # the noise of each round, as a share of a cloud wider than the peak
+_MAX_SPREAD_SIDES, _MAX_SHAPE_SPREAD = 0.2, 0.4
 _PEAK_PX = 1.2
 _PATCH_MARGIN_PX = 40
 _RECUT_PX, _RECUT_SCALE = 28, 0.15
@@ -46,10 +50,10 @@ class Hypothesis:
         self.evidence = -math.inf
         self.tilt = 0j  # that levelling left in the view, as the point that is truly straight below
 
-    @property
-    def spread_m(self) -> float:
-        """The RMS distance of the particles from their mean."""
-        return float(self._particles[:, 0].std())
+    def is_diffuse(self, view: View) -> bool:
+        """Return whether the cloud is too thin to find its peak again."""
+        limits = _MAX_SPREAD_SIDES * view.side * self.pose.height_m, _MAX_SHAPE_SPREAD
+        return bool((self._particles.std(axis=0) > limits).any())
 
     def map_px(self, view: View) -> float:
         """Return how many pixels of a view one of the map spans."""
@@ -82,8 +86,9 @@ class Hypothesis:
                 self._scatter(view, share * width_m, share * width_m / self._lever_m(view))
         self._resample(comparison.scores(self._particles), floor=_FOLLOW_SCORE)
         self.score = float(comparison.scores(np.array([self.pose]))[0])
-        followed = self.evidence + new_ground * (self.score - _FOLLOW_SCORE)
-        self.evidence = min(max(followed, self.score - _SEARCH_SCORE), _MAX_EVIDENCE)
+        surprise = self.score - min(max(self.score, _FOLLOW_SCORE), _ROAD_SCORE)
+        followed = self.evidence + new_ground * surprise
+        self.evidence = min(max(followed, self.score - self._chance_score(view)), _MAX_EVIDENCE)
 
     def is_at(self, pose: Pose, view: View) -> bool:
         """Return whether another pose would settle on the same peak."""
@@ -91,6 +96,12 @@ class Hypothesis:
         change = abs(cmath.exp(pose.shape - own.shape) - 1)
         apart_m = abs(own.place_m(view.centre) - pose.place_m(view.centre))
         return apart_m + change * self._lever_m(view) < 0.1 * view.side * own.height_m
+
+    def _chance_score(self, view: View) -> float:
+        """Return what a search finds by chance, which is less on a map with room for few views."""
+        west_m, south_m, east_m, north_m = self._tiles.photo.bounds_m
+        views = (east_m - west_m) * (north_m - south_m) / (view.side * self.pose.height_m) ** 2
+        return _SEARCH_SCORE + _SCORE_PER_LOG * math.log(min(max(views, 1) / _SEARCHED_VIEWS, 1))
 
     def _comparison(self, look: Look) -> Comparison:
         pose, points = self.pose, look.points
@@ -103,9 +114,8 @@ class Hypothesis:
     def _resample(self, scores: np.ndarray, floor: float) -> None:
         """Draw systematically. The ground may have changed, so scores under a floor count alike."""
         log_weights = np.logaddexp(_SHARPNESS * floor, _SHARPNESS * scores)
-        sums = np.exp(log_weights - log_weights.max()).cumsum()
-        marks = (self._rng.random() + np.arange(_PARTICLES)) * sums[-1] / _PARTICLES
-        self._particles = self._particles[np.searchsorted(sums, marks).clip(max=_PARTICLES - 1)]
+        weights = np.exp(log_weights - log_weights.max())
+        self._particles = self._particles[sample(weights, _PARTICLES, self._rng.random())]
         self.pose = Pose(*self._particles.mean(axis=0).tolist())
 
     def _scatter(self, view: View, sigma_m: float, shape_sigma: float) -> None:

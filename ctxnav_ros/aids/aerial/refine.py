@@ -7,7 +7,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from ctxnav_ros.aids.aerial.cues import Field, Look, Plane, as_parts, contrasts, orientations
+from ctxnav_ros.aids.aerial.cues import Field, Levels, Look, as_parts, contrasts, orientations
 from ctxnav_ros.aids.aerial.hypothesis import Hypothesis, untilted
 from ctxnav_ros.aids.aerial.view import Pose
 from ctxnav_ros.measurements import Array
@@ -22,9 +22,9 @@ _SETTLED_PX, _MAX_STEP_PX, _MAX_SHIFT_PX = 0.35, 1.0, 4.0
 # Perspective shows a tilt only to a degree or two. So it helps a swaying camera and harms a steady
 # one, and the frames have to tell which of these kinds the camera is.
 _TILT_SIGMAS_RAD = np.radians([0.3, 1.0, 3.0, 8.0])
-_TILT_ODDS = np.log([0.5, 0.3, 0.15, 0.05])
+_TILT_ODDS = np.log([0.7, 0.2, 0.07, 0.03])
 _TILT_PRECISIONS = np.diag([0, 0, 0, 0, 1, 1]) / _TILT_SIGMAS_RAD[:, None, None] ** 2
-_TILT_MEMORY, _TILT_NEWS, _MOST_NEWS = 0.95, 0.4, 3.0  # from one fix to the next
+_TILT_MEMORY, _TILT_NEWS, _MOST_NEWS = 0.98, 0.12, 3.0  # from one fix to the next
 
 
 class Alignment(NamedTuple):
@@ -85,14 +85,14 @@ class _Problem:
     def __init__(self, look: Look, hypothesis: Hypothesis) -> None:
         view = self._view = look.view
         self._patch = hypothesis.patch
-        rows, columns = np.indices(view.seen.shape, np.float32)
+        rows, columns = np.mgrid[: view.seen.shape[0], : view.seen.shape[1]]
         self._points = view.points(columns, rows).astype(np.complex64)
         p = self._points[::2, ::2].ravel()
         one = np.ones_like(p)
         moves = [one, 1j * one, p, 1j * p, -p * p.real, -p * p.imag]
         self.moves = np.array(moves) / np.float32(view.step)  # of a cell, with each unknown
         blocks = rows // _BLOCK_PX * 64 + columns // _BLOCK_PX
-        self._blocks = blocks[::2, ::2].ravel().astype(np.intp)
+        self._blocks = blocks[::2, ::2].ravel()
         self._seen = _sampled(look.field(hypothesis.map_px(view)), look.contrast)
         self._own = self._products(self._seen)
 
@@ -108,7 +108,7 @@ class _Problem:
         x, y = pixels.real - 0.5, -pixels.imag - 0.5
         present = cv2.remap(patch.present.view(np.uint8), x, y, cv2.INTER_NEAREST) > 0
         present &= self._view.seen
-        grey = np.asarray(cv2.remap(patch.grey, x, y, cv2.INTER_LINEAR))
+        grey = np.asarray(cv2.remap(patch.grey, x, y, cv2.INTER_LINEAR), np.float32)
         mapped = _sampled(orientations(grey, present), contrasts(grey, present))
         seen = self._seen
         right, up = ((mapped[1:] + seen[1:]) * (seen[0] - mapped[0])).sum(axis=1) / 2
@@ -122,12 +122,12 @@ class _Problem:
         noise = _INFLATION * np.trace(np.linalg.solve(curvature[:4, :4], scatter[:4, :4])) / 4
         return curvature / noise, by_block.sum(axis=1) / noise, _INFLATION * scatter / noise**2
 
-    def _products(self, other: Plane) -> Array:
+    def _products(self, other: Levels) -> Array:
         """Return the sums of the view's slopes times another's, for each pair of unknowns."""
         across, along = self.moves.real, self.moves.imag
         (xx, xy), (yx, yy) = (other[1:, None] * self._seen[1:]).sum(axis=2)
         sums = across @ (across * xx + along * xy).T + along @ (across * yx + along * yy).T
-        return np.asarray(sums + sums.T, float) / 2
+        return np.asarray((sums + sums.T) / 2, float)
 
 
 def _solved(
@@ -147,7 +147,7 @@ def _solved(
     return weights @ steps, np.tensordot(weights, covs, 1), fits
 
 
-def _sampled(field: Field, contrast: Plane) -> Plane:
+def _sampled(field: Field, contrast: Levels) -> Levels:
     """Return the values, the slopes to the right and those upward, by cue, at every other cell."""
     cues = cv2.GaussianBlur(cv2.merge([as_parts(field), contrast]), (0, 0), _SMOOTH_PX)
     right = cv2.Sobel(cues, cv2.CV_32F, 1, 0, ksize=1, scale=0.5)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from ctxnav_ros.aids.aerial.cues import Cues, Look, Plane, as_parts, contrasts, orientations
+from ctxnav_ros.aids.aerial.cues import Cues, Levels, Look, as_parts, contrasts, orientations
 from ctxnav_ros.aids.aerial.view import Pose
 from ctxnav_ros.camera.images import Image
 from ctxnav_ros.maps.orthophoto import Window
@@ -103,14 +103,13 @@ class Search:
         level = max(0, round(2 * math.log2(footprint_m / _TEMPLATE_PX / photo.metres_per_px)))
         size_m = photo.metres_per_px * 2 ** (level / 2)
         west_m, south_m, east_m, north_m = photo.bounds_m
-        across = np.array([middle_m.real - west_m, radius_m, east_m - west_m]) / size_m
-        down = np.array([north_m - middle_m.imag, radius_m, north_m - south_m]) / size_m
-        left, width = _stretch(*across.tolist(), part[0])
-        top, height = _stretch(*down.tolist(), part[1])
+        middle, radius = (middle_m - complex(west_m, north_m)) / size_m, radius_m / size_m
+        left, width = _stretch(middle.real, radius, (east_m - west_m) / size_m, part[0])
+        top, height = _stretch(-middle.imag, radius, (north_m - south_m) / size_m, part[1])
         window = Window(west_m + left * size_m, north_m - top * size_m, width, height, size_m)
         return window if width and height else None
 
-    def _transform(self, window: Window) -> tuple[list[Plane], list[Image]]:
+    def _transform(self, window: Window) -> tuple[list[Levels], list[Image]]:
         """Return the spectra of a window's cues, and where the peaks of each yaw may lie."""
         detail = _SEMANTIC_DETAIL if self._cues.semantic else 1
         west_m, north_m, width, height, size_m = window
@@ -118,7 +117,9 @@ class Search:
         image, present = self._tiles.read(fine)
         grey = cv2.resize(self._cues.grey(image), (width, height), interpolation=cv2.INTER_AREA)
         present = np.ascontiguousarray(present[::detail, ::detail])
-        spectra = [np.asarray(cv2.dft(plane)) for plane in _planes(np.asarray(grey), present)]
+        spectra = [
+            np.asarray(cv2.dft(plane), np.float32) for plane in _planes(np.asarray(grey), present)
+        ]
         return spectra, [np.roll(present.view(np.uint8), -shift, (0, 1)) for shift in _SHIFTS_PX]
 
     def _peaks(
@@ -169,7 +170,7 @@ class _Template:
         blur_px = 0.35 * self.side / view.step / _TEMPLATE_PX
         self._grey, self._seen = cv2.GaussianBlur(look.grey, (0, 0), blur_px), view.seen
 
-    def on_map(self, shape: complex, metres_per_px: float) -> list[Plane]:
+    def on_map(self, shape: complex, metres_per_px: float) -> list[Levels]:
         """Return the view's cues, turned and scaled, in the middle of a canvas."""
         height, width = self._seen.shape
         factor = cmath.exp(shape.conjugate()) * self._step / metres_per_px  # rows run downward
@@ -183,12 +184,16 @@ class _Template:
         return _planes(np.asarray(grey), seen > 0)
 
 
-def _planes(grey: Plane, present: Mask) -> list[Plane]:
+def _planes(grey: Levels, present: Mask) -> list[Levels]:
     """Return the orientations' two parts and the contrast, without what matches in many places.
 
     That is a strong edge, and a direction that a whole field shares.
     """
     field = orientations(grey, present, blur_px=0)
-    parts = as_parts(field / np.sqrt(np.abs(field) + np.float32(0.01)))
-    right, up = cv2.split(parts - cv2.blur(parts, (_SHARED_PX, _SHARED_PX)))
-    return [right * present, up * present, contrasts(grey, present, _SURROUND_PX, blur_px=0)]
+    parts = as_parts(np.asarray(field / np.sqrt(np.abs(field) + 0.01), np.complex64))
+    own = np.asarray(parts - cv2.blur(parts, (_SHARED_PX, _SHARED_PX)), np.float32)
+    return [
+        own[..., 0] * present,
+        own[..., 1] * present,
+        contrasts(grey, present, _SURROUND_PX, blur_px=0),
+    ]

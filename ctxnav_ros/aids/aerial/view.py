@@ -122,8 +122,10 @@ def levelled(image: Image, lens: Calibration, body_from_camera: Array, up: Array
     rays = _Rays(lens, level_from_camera, corner, step / 2, (2 * size[0], 2 * size[1]))
     small, factor = halved(image, focal_px * step / 1.5)
     x, y = ((xy + 0.5) / factor - 0.5 for xy in (rays.x_px, rays.y_px))
-    doubled = np.asarray(cv2.remap(small, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE))
-    grey = np.asarray(cv2.cvtColor(doubled, cv2.COLOR_BGR2GRAY))
+    doubled = np.asarray(
+        cv2.remap(small, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE), np.uint8
+    )
+    grey = np.asarray(cv2.cvtColor(doubled, cv2.COLOR_BGR2GRAY), np.uint8)
     return View(halved(doubled, 2)[0], rays.seen[::2, ::2].copy(), grey, step, corner)
 
 
