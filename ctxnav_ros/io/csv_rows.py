@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -85,6 +86,7 @@ def open_table(
     return header, lines
 
 
+@lru_cache(maxsize=1)  # each kind of table's adapter asks in turn
 def head_header(path: Path, head: bytes) -> Header | None:
     """Return the header of a stamped table, unless the file is a note that only quotes one."""
     lines = split_lines([head])

@@ -38,7 +38,8 @@ def read_frames(paths: Sequence[Path], reading: Reading) -> Iterator[Frame]:
     if missing := [file for _, _, file in rows if not os.path.isfile(file)]:  # noqa: PTH113
         _LOG.warning("%s: listed as frames but missing, so left out", name_paths(missing))
     for index, (utc_s, camera, file) in enumerate(rows):
-        reading.done.update(dict.fromkeys(paths, index / len(rows)))
+        if index % len(paths) == 0:
+            reading.done.update(dict.fromkeys(paths, index / len(rows)))
         if index and rows[index - 1][:2] == (utc_s, camera):
             reading.skip("repeated CSV rows", 1)
         else:

@@ -21,7 +21,7 @@ from ctxnav_ros.io.gnss_logger_sensors import (
     as_measurements,
     boot_s,
 )
-from ctxnav_ros.io.reading import Reading, split_lines
+from ctxnav_ros.io.reading import Reading, read_each, split_lines
 from ctxnav_ros.io.time_order import in_time_order, merge_streams
 from ctxnav_ros.measurements import GnssEpoch, Measurement, SatelliteView
 
@@ -47,7 +47,7 @@ def is_log(_path: Path, head: bytes) -> bool:
 
 def read_logs(paths: Sequence[Path], reading: Reading) -> Iterator[Measurement]:
     """Yield the measurements of one phone's logs."""
-    return merge_streams((_measurements(path, reading) for path in paths), paths)
+    return merge_streams(read_each(paths, _measurements, reading), paths)
 
 
 def _measurements(path: Path, reading: Reading) -> Iterator[Measurement]:

@@ -5,12 +5,12 @@ import gzip
 import io
 import itertools
 import zlib
-from collections import Counter, deque
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections import Counter, UserDict, deque
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import SupportsInt
+from typing import SupportsInt, TypeVar
 
 from ctxnav_ros.config import Config
 from ctxnav_ros.errors import InputError
@@ -28,6 +28,27 @@ _ARCHIVE_MARKS = (  # zip, compress, bzip2, xz, 7z, zstd, RAR, and Excel's old f
 _TAR_MARK, _TAR_MARK_AT = b"ustar", 257
 _MAX_NAMES = 3
 _NO_FILE = "is not a regular file; name a file, or log it to one first"
+_OPEN_AT_ONCE = 8  # files; each holds a descriptor, a decoder and its first records
+
+_Record = TypeVar("_Record")
+
+
+class Shares(UserDict[Path, float]):
+    """How much of each source has been read, from 0 to 1, with a running total."""
+
+    def __init__(self, sizes_bytes: Mapping[Path, int] | None = None) -> None:
+        super().__init__()
+        self._sizes_bytes = sizes_bytes or {}
+        self._read_bytes, self._all_bytes = 0, sum(self._sizes_bytes.values())
+
+    def __setitem__(self, path: Path, share: float) -> None:
+        size = self._sizes_bytes.get(path, 0)
+        self._read_bytes += round(size * share) - round(size * self.data.get(path, 0.0))
+        self.data[path] = share
+
+    def total(self) -> float:
+        """Return the share of all sources together."""
+        return self._read_bytes / self._all_bytes
 
 
 @dataclass
@@ -36,7 +57,7 @@ class Reading:
 
     config: Config = field(default_factory=Config)
     skipped: Counter[str] = field(default_factory=Counter)  # plural noun phrase -> how many
-    done: dict[Path, float] = field(default_factory=dict)  # how much of each source, 0 to 1
+    done: Shares = field(default_factory=Shares)
     navigation_paths: list[Path] = field(default_factory=list)
     ephemerides: Ephemerides = field(default_factory=Ephemerides)  # from those files
     kinds: set[str] = field(default_factory=set)  # of input that some source gives
@@ -45,6 +66,22 @@ class Reading:
         """Count skipped records, if there are any."""
         if int(count):
             self.skipped[what] += int(count)
+
+
+def read_each(
+    paths: Sequence[Path], read: Callable[[Path, Reading], Iterable[_Record]], reading: Reading
+) -> list[Iterable[_Record]]:
+    """Return each file's records, for merging. Of many files, only those in use are open."""
+
+    def closed_until_its_turn(path: Path) -> Iterator[_Record]:
+        # A merge takes every stream's first record at once, and its second only when it is due.
+        uncounted = replace(reading, skipped=Counter(), done=Shares())
+        first = list(itertools.islice(read(path, uncounted), 1))
+        yield from first
+        yield from itertools.islice(read(path, reading), len(first), None)
+
+    is_many = len(paths) > _OPEN_AT_ONCE
+    return [closed_until_its_turn(path) if is_many else read(path, reading) for path in paths]
 
 
 def read_chunks(path: Path, reading: Reading) -> Iterator[bytes]:

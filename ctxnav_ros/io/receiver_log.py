@@ -3,11 +3,12 @@
 import itertools
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from pathlib import Path
 
 from ctxnav_ros.errors import InputError
 from ctxnav_ros.io.framing import Framer, Protocol
-from ctxnav_ros.io.reading import Reading, read_chunks
+from ctxnav_ros.io.reading import Reading, read_chunks, read_each
 from ctxnav_ros.io.receiver_stream import ReceiverDecoder
 from ctxnav_ros.io.time_order import in_time_order, merge_streams
 from ctxnav_ros.measurements import GnssEpoch, Measurement
@@ -18,16 +19,24 @@ _ENOUGH_SHARE = 0.4  # a note that quotes a few sentences is no log
 
 def holds(protocol: Protocol, _path: Path, head: bytes) -> bool:
     """Return whether a file starts as a receiver's log with messages of this protocol."""
+    return protocol in _protocols(head)
+
+
+@lru_cache(maxsize=1)  # each protocol's adapter asks in turn
+def _protocols(head: bytes) -> frozenset[Protocol]:
     frames = list(Framer(Counter()).split(head, final=True))
     framed_bytes = sum(len(frame) for _, frame in frames)
     is_log = len(frames) >= _ENOUGH_FRAMES or framed_bytes > _ENOUGH_SHARE * len(head)
-    return is_log and any(found == protocol for found, _ in frames)
+    return frozenset(protocol for protocol, _ in frames if is_log)
 
 
 def read_logs(paths: Sequence[Path], reading: Reading) -> Iterator[Measurement]:
     """Yield the epochs of one receiver's logs."""
-    logs = (in_time_order(_epochs(path, reading), lambda e: e.utc_s, reading) for path in paths)
-    return merge_streams(logs, paths)
+    return merge_streams(read_each(paths, _in_order, reading), paths)
+
+
+def _in_order(path: Path, reading: Reading) -> Iterator[GnssEpoch]:
+    return in_time_order(_epochs(path, reading), lambda epoch: epoch.utc_s, reading)
 
 
 def _epochs(path: Path, reading: Reading) -> Iterator[GnssEpoch]:

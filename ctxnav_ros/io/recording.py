@@ -15,7 +15,7 @@ from ctxnav_ros.io.adapters import ADAPTERS, FRAMES, NAVIGATION, Adapter
 from ctxnav_ros.io.agreement import Agreement, warn_of_gps_time
 from ctxnav_ros.io.limits import MAX_SPAN_S
 from ctxnav_ros.io.one_receiver import in_one_place
-from ctxnav_ros.io.reading import Reading, name_paths, name_time
+from ctxnav_ros.io.reading import Reading, Shares, name_paths, name_time
 from ctxnav_ros.io.recognition import inputs_at
 from ctxnav_ros.io.rinex_navigation import load_navigation
 from ctxnav_ros.io.time_order import MAX_GAP_S, merge_streams
@@ -103,12 +103,12 @@ class Recording:
 
     def progress(self) -> float:
         """Return how much has been read, from 0 to 1."""
-        done = sum(size * self._reading.done.get(path, 0.0) for path, size in self._sizes.items())
-        return done / sum(self._sizes.values())
+        return self._reading.done.total()
 
     def _start_reading(self) -> Reading:
         self.skipped.clear()
-        reading = Reading(self._config, self.skipped, kinds={s.kind for s in self.sources})
+        kinds = {source.kind for source in self.sources}
+        reading = Reading(self._config, self.skipped, Shares(self._sizes), kinds=kinds)
         reading.skip("stray files", self._stray_files)
         return reading
 

@@ -11,7 +11,7 @@ from ctxnav_ros.gnss.corrector import Corrector
 from ctxnav_ros.gnss.gps_time import to_utc
 from ctxnav_ros.gnss.observations import RawEpoch
 from ctxnav_ros.io.one_receiver import RawJoiner
-from ctxnav_ros.io.reading import Reading, name_paths, name_time
+from ctxnav_ros.io.reading import Reading, name_paths, name_time, read_each
 from ctxnav_ros.io.rinex_header import rinex_type
 from ctxnav_ros.io.rinex_observations import read_raw_epochs
 from ctxnav_ros.io.time_order import in_time_order
@@ -78,7 +78,7 @@ def read_rinex(paths: Sequence[Path], reading: Reading) -> Iterator[GnssEpoch]:
 
 
 def _one_receiver(paths: Sequence[Path], reading: Reading) -> Iterator[RawEpoch]:
-    def parts(path: Path) -> Iterator[tuple[Path, RawEpoch]]:
+    def parts(path: Path, reading: Reading) -> Iterator[tuple[Path, RawEpoch]]:
         epochs = in_time_order(read_raw_epochs(path, reading), lambda raw: raw.gpst_s, reading)
         return ((path, raw) for raw in epochs)
 
@@ -86,5 +86,6 @@ def _one_receiver(paths: Sequence[Path], reading: Reading) -> Iterator[RawEpoch]
         return part[1].gpst_s
 
     joiner = RawJoiner(paths)
-    for _, group in itertools.groupby(heapq.merge(*map(parts, paths), key=time_s), key=time_s):
+    merged = heapq.merge(*read_each(paths, parts, reading), key=time_s)
+    for _, group in itertools.groupby(merged, key=time_s):
         yield joiner.join(group)
