@@ -116,6 +116,12 @@ def test_a_map_of_somewhere_else_says_so_once_and_gives_nothing(change, cause, c
     assert caplog.text.count(cause) == 1
 
 
+def test_a_map_of_somewhere_else_is_named_even_without_satellites():
+    matcher = ShadowMatcher(Config(), true_map())
+    matcher.add_whereabouts(Whereabouts(0.0, 22.3, 114.2, 0.0, 10.0, np.zeros(3), 0.1))
+    assert "does not cover the track" in matcher.problem
+
+
 def test_the_aids_do_not_follow_the_estimate_that_they_are_sought_around():
     def displaced(here):
         east_deg, north_deg = 6 * DEGREES_PER_METRE

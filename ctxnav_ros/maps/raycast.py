@@ -6,8 +6,8 @@ So a ray costs as much in a city as in a block. Coordinates are metres east, nor
 import math
 
 import numpy as np
-from numba import njit
 
+from ctxnav_ros.compiled import compiled
 from ctxnav_ros.measurements import Array, Indices
 
 SKIN_M = 1e-6  # keeps a ray from hitting the wall that it starts or ends on
@@ -53,7 +53,7 @@ class RayCaster:
         return self._walls, self._first, self._listed, *self._shape, self._highest_m
 
 
-@njit(cache=True)
+@compiled()
 def cells_along(
     x: float, y: float, dx: float, dy: float, length: float, columns: int, rows: int,
     cells: Indices, bounds: Array,
@@ -89,7 +89,7 @@ def cells_along(
     return count
 
 
-@njit(cache=True)
+@compiled()
 def _walk(
     x_m: float, y_m: float, dx: float, dy: float, length: float, columns: int, rows: int,
     cells: Indices, bounds: Array,
@@ -101,7 +101,7 @@ def _walk(
     return count
 
 
-@njit(cache=True)
+@compiled()
 def _index(walls: Array, columns: int, rows: int) -> tuple[Indices, Indices]:
     """Return the walls cell by cell: those of cell i are `listed[first[i] : first[i + 1]]`."""
     cells, bounds = np.empty(columns + rows + 1, np.intp), np.empty(columns + rows + 1)
@@ -119,7 +119,7 @@ def _index(walls: Array, columns: int, rows: int) -> tuple[Indices, Indices]:
     return first, listed
 
 
-@njit(cache=True, inline="always")
+@compiled(inline="always")
 def _crossing(walls: Array, wall: int, x_m: float, y_m: float, dx: float, dy: float) -> float:
     """Return how far ahead a ray crosses a wall in plan; negative if it does not."""
     closing = dx * walls[wall, 3] - dy * walls[wall, 2]
@@ -130,13 +130,13 @@ def _crossing(walls: Array, wall: int, x_m: float, y_m: float, dx: float, dy: fl
     return float((to_x_m * walls[wall, 3] - to_y_m * walls[wall, 2]) / closing)
 
 
-@njit(cache=True, inline="always")
+@compiled(inline="always")
 def _reach_m(height_m: float, dz: float, highest_m: float) -> float:
     """Return after what length a ray is above every wall."""
     return (highest_m - height_m) / dz if dz > 0 else 1e9
 
 
-@njit(cache=True)
+@compiled()
 def _first_hits(
     origins_m: Array, directions: Array,
     walls: Array, first: Indices, listed: Indices, columns: int, rows: int, highest_m: float,
@@ -156,7 +156,7 @@ def _first_hits(
     return hits_m
 
 
-@njit(cache=True)
+@compiled()
 def _shadow_depths(
     points_m: Array, directions: Array,
     walls: Array, first: Indices, listed: Indices, columns: int, rows: int, highest_m: float,
@@ -188,7 +188,7 @@ def _shadow_depths(
     return depths_m
 
 
-@njit(cache=True)
+@compiled()
 def _bundle(
     points_m: Array, east: float, north: float, slope: float
 ) -> tuple[Array, Indices, Indices, tuple[float, float, float, float]]:
@@ -220,7 +220,7 @@ def _bundle(
     return bundle, order, starts, (left_m, right_m, rear_m, lowest_m)
 
 
-@njit(cache=True, inline="always")
+@compiled(inline="always")
 def _shade(
     walls: Array, wall: int, bundle: Array, starts: Indices,
     east: float, north: float, slope: float, left_m: float, lowest_m: float,

@@ -108,26 +108,28 @@ class ShadowMatcher:
         if here.utc_s < last.utc_s:
             return None
         self._here, sky, dt_s = here, self._sky, here.utc_s - last.utc_s
-        self._surroundings.track_ground(here, dt_s)
-        velocity_mps = (here.velocity_enu_mps + last.velocity_enu_mps) / 2
-        self._step_m = self._step_m + velocity_mps * dt_s
-        if sky is None or self._resting or sky.utc_s - self._matched_s < _PERIOD_S:
-            return None
-        if not -SAME_EPOCH_S <= here.utc_s - sky.utc_s < _PERIOD_S:
-            return None
-        return self._match(sky, here)
-
-    def _match(self, sky: GnssIndicators, here: Whereabouts) -> PositionAid | None:
-        place_m, shift_m = self._surroundings.follow(here)
-        dt_s, self._matched_s = sky.utc_s - self._matched_s, sky.utc_s
-        since_m = here.velocity_enu_mps * (here.utc_s - sky.utc_s)
-        step_m, self._step_m = self._step_m - since_m, since_m
+        place_m, shift_m = self._surroundings.follow(here, dt_s)
         self._report(self._surroundings.problem or ("suspended" if self._trust.refuted else ""))
         if (near := self.neighbourhood) is None:
             self._cloud = None
+        elif self._cloud:
+            self._cloud.points_m -= shift_m
+        velocity_mps = (here.velocity_enu_mps + last.velocity_enu_mps) / 2
+        self._step_m = self._step_m + velocity_mps * dt_s
+        if not near or not sky or self._resting or sky.utc_s - self._matched_s < _PERIOD_S:
             return None
+        if not -SAME_EPOCH_S <= here.utc_s - sky.utc_s < _PERIOD_S:
+            return None
+        return self._match(sky, near, here, place_m)
+
+    def _match(
+        self, sky: GnssIndicators, near: Neighbourhood, here: Whereabouts, place_m: Array
+    ) -> PositionAid | None:
+        dt_s, self._matched_s = sky.utc_s - self._matched_s, sky.utc_s
+        since_m = here.velocity_enu_mps * (here.utc_s - sky.utc_s)
+        step_m, self._step_m = self._step_m - since_m, since_m
         prior = Prior.around(place_m - since_m, here.hpl_m)
-        cloud, news = self._move(prior, step_m, shift_m, dt_s, here.velocity_sigma_mps)
+        cloud, news = self._move(prior, step_m, dt_s, here.velocity_sigma_mps)
         look = self._weigh(cloud, prior, sky, near, news)
         pull_m = self._belief @ cloud.points_m - prior.centre_m
         self._trust.update(look, pull_m[:2], here.hpl_m, news)
@@ -143,7 +145,7 @@ class ShadowMatcher:
         return PositionAid(sky.utc_s, AidSource.SHADOW, *near.plane.to_geodetic(found[0]), cov_m2)
 
     def _move(
-        self, prior: Prior, step_m: Array, shift_m: Array, dt_s: float, sigma_mps: float
+        self, prior: Prior, step_m: Array, dt_s: float, sigma_mps: float
     ) -> tuple[Cloud, float]:
         """Return the cloud at the new epoch, and how much of a look that epoch is worth."""
         if self._cloud is None or dt_s > _TIMEOUT_S:
@@ -153,7 +155,7 @@ class ShadowMatcher:
             looks = min(1.0, dt_s / _LOOK_S + math.hypot(*step_m[:2]) / _LOOK_M)
             looks += (sigma_mps * dt_s / _WANDER_M[0]) ** 2
             news = min(looks, 1.0)
-            self._cloud.move(step_m - shift_m, _WANDER_M * math.sqrt(looks), _LOST * news, prior)
+            self._cloud.move(step_m, _WANDER_M * math.sqrt(looks), _LOST * news, prior)
         if self._surroundings.knows_height:
             self._cloud.points_m[:, 2] = prior.centre_m[2]
         return self._cloud, news

@@ -31,19 +31,9 @@ class Surroundings:
         """The buildings around the robot; None where the map has none."""
         return None if self.problem else self._centre
 
-    def track_ground(self, here: Whereabouts, dt_s: float) -> None:
-        """Take in every position, matched or not, since an aircraft may take off at any."""
-        if self._airborne:
-            return
-        if self._flies:
-            self._climb_m *= math.exp(-dt_s / _CLIMB_MEMORY_S)
-            self._climb_m += here.velocity_enu_mps[2] * min(dt_s, _MAX_STEP_S)
-            fast = math.hypot(*here.velocity_enu_mps) > _TAKE_OFF_MPS
-            self._airborne = fast or self._climb_m > _TAKE_OFF_M
-        self._ground_m = here.height_m - ANTENNA_M - max(self._climb_m, 0.0)
-
-    def follow(self, here: Whereabouts) -> tuple[Array, Array]:
+    def follow(self, here: Whereabouts, dt_s: float) -> tuple[Array, Array]:
         """Return the antenna's place in the neighbourhood, and how far that frame has shifted."""
+        self._track_ground(here, dt_s)
         near, shift_m = self._centre, np.zeros(3)
         place_m = near.plane.from_geodetic(here.lat_deg, here.lon_deg) if near else np.zeros(2)
         if near is None or math.hypot(*place_m) > _ROAMING_M:
@@ -60,6 +50,16 @@ class Surroundings:
     def knows_height(self) -> bool:
         """Whether the antenna's height among the roofs is known without GNSS."""
         return not (self._airborne or (self._centre is not None and self._centre.absolute))
+
+    def _track_ground(self, here: Whereabouts, dt_s: float) -> None:
+        if self._airborne:
+            return
+        if self._flies:
+            self._climb_m *= math.exp(-dt_s / _CLIMB_MEMORY_S)
+            self._climb_m += here.velocity_enu_mps[2] * min(dt_s, _MAX_STEP_S)
+            fast = math.hypot(*here.velocity_enu_mps) > _TAKE_OFF_MPS
+            self._airborne = fast or self._climb_m > _TAKE_OFF_M
+        self._ground_m = here.height_m - ANTENNA_M - max(self._climb_m, 0.0)
 
     def _check_cover(self, here: Whereabouts) -> None:
         if self._city.covers(here.lat_deg, here.lon_deg):
