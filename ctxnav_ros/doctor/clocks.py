@@ -13,6 +13,8 @@ MAX_DELAY_S = 40.0  # TAI, the furthest of the usual time scales, is 37 s from U
 
 _COARSE_S, _FINE_S = 0.5, 0.02
 _MAX_ACCEL_MPS2 = 6.0  # more is a jump of the fixes
+# An antenna ahead of the axle, or of a walker, turns early by that distance over the speed.
+_BRISK_MPS, _LONGEST_LEAD_S = 3.0, 1.5
 _MIN_ROWS = 20
 _BLOCK_S = 7.0
 _MAX_MISFIT = 0.75  # what is left of the variation
@@ -38,14 +40,25 @@ def imu_delay_s(traces: Traces) -> float | None:
     accel_mps2 = np.diff(speed_mps) / np.diff(times_s)
     accel_mps2[np.abs(accel_mps2) >= _MAX_ACCEL_MPS2] = np.nan
     pushes = _between(times_s, accel_mps2, slice(3))
-    return _delay_s(traces.imu, [pushes, *_turns(traces, slice(3, 6))])
+    return _delay_with_turns_s(traces, traces.imu, pushes, slice(3, 6))
 
 
 def odometry_delay_s(traces: Traces) -> float | None:
     """Return how late the odometry is. None: the motion does not tell."""
     times_s, speed_mps = _speeds(traces)
     speeds = _Account(times_s - 0.5, times_s + 0.5, speed_mps, slice(1))
-    return _delay_s(traces.odometry, [speeds, *_turns(traces, slice(1, 2))])
+    return _delay_with_turns_s(traces, traces.odometry, speeds, slice(1, 2))
+
+
+def _delay_with_turns_s(
+    traces: Traces, sensor: Integral, along: _Account, turning: slice
+) -> float | None:
+    """Return the delay. Slow turns count only for one that the antenna's place cannot explain."""
+    delay_s = _delay_s(sensor, [along, *_turns(traces, turning, _BRISK_MPS)])
+    if delay_s is not None:
+        return delay_s
+    delay_s = _delay_s(sensor, [along, *_turns(traces, turning, 0.0)])
+    return delay_s if delay_s and abs(delay_s) > _LONGEST_LEAD_S else None
 
 
 def _speeds(traces: Traces) -> tuple[Array, Array]:
@@ -57,9 +70,10 @@ def _speeds(traces: Traces) -> tuple[Array, Array]:
     return times_s, np.hypot(*velocity_mps.T)
 
 
-def _turns(traces: Traces, columns: slice) -> Iterator[_Account]:
+def _turns(traces: Traces, columns: slice, least_mps: float) -> Iterator[_Account]:
     if traces.fixes:
         times_s, velocity_mps = from_fixes.velocities(np.array(traces.fixes))
+        velocity_mps[np.hypot(*velocity_mps.T) < least_mps] = np.nan
         yield _between(times_s, from_fixes.turn_rates_radps(times_s, velocity_mps), columns)
 
 
