@@ -10,6 +10,7 @@ from ctxnav_ros.context.classifier import ContextClassifier
 from ctxnav_ros.errors import ConfigError
 from ctxnav_ros.gnss.indicator import GnssIndicator
 from ctxnav_ros.gnss.indicators import GnssIndicators
+from ctxnav_ros.io.recording import open_recording
 from ctxnav_ros.measurements import FixQuality, GnssEpoch, SatelliteView
 from ctxnav_ros.results import ContextLabel, MotionState
 from ctxnav_ros.sim.drive import Drive
@@ -214,6 +215,24 @@ def test_patchy_input_always_gives_proper_probabilities():
 def test_real_canyons_read_neither_as_forest_nor_as_indoors(data_dir, name):
     shares = context_figures(data_dir / "gnss" / name, Config())["shares"]
     assert shares["dense_urban"] + shares["urban_canyon"] > 0.93
+
+
+def test_without_directions_a_real_canyon_is_surely_neither_forest_nor_open(data_dir):
+    recording = open_recording([data_dir / "gnss/mongkok_novatel"], Config())
+    classifier, beliefs = ContextClassifier(Config()), []
+    views = (
+        GnssEpoch(
+            each.utc_s,
+            view=SatelliteView(raw.sats, raw.cn0_dbhz, *np.full((3, len(raw.sats)), np.nan)),
+        )
+        for each in recording.measurements()
+        if (raw := each.signals)
+    )
+    for indicators in indicate(views):
+        beliefs.append(classifier.add_indicators(indicators).probabilities)
+    surest = dict(zip(ContextLabel, np.max(beliefs, axis=0), strict=True))
+    assert surest[ContextLabel.DENSE_FOREST] + surest[ContextLabel.LIGHT_FOREST] < 0.6
+    assert surest[ContextLabel.OPEN_SKY] < 0.5
 
 
 def test_the_real_tunnel_reads_as_indoors_for_as_long_as_it_lasts(data_dir):

@@ -67,6 +67,9 @@ class ReceptionModel:
             outdoors * trees * _FOREST_ODDS, leafy
         )
         odds[_C.LIGHT_INDOOR], odds[_C.DEEP_INDOOR] = _shared(indoors, deep)
+        if np.isnan(indicators.elevation_deg).all():
+            # Weak signals may then be reflections, and strong ones all that a street lets in.
+            odds[_C.UNKNOWN] = max(_UNKNOWN_ODDS, outdoors * max(open_sky, trees))
         evidence: Array = _VERDICTS_PER_S * np.log([odds[label] for label in LABELS])
         return evidence - _RULED_OUT_PER_S * INDOOR if _plainly_usable(indicators) else evidence
 
