@@ -2,27 +2,21 @@
 
 import json
 import math
-import subprocess
-import sys
 import tempfile
-import time
-from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
-import psutil
 import typer
 
+from benchmarks.speed_cost import cost_of
 from ctxnav_ros.cli.console import print_table
-from ctxnav_ros.errors import CtxnavError
 from ctxnav_ros.sim.city import PITCH_M, City
 from ctxnav_ros.sim.fleet import write_run
 from ctxnav_ros.sim.scenario import Scenario
 
 _RUN_S = 900.0
 _BLOCKS_PER_HOUR = 14.4  # so that each street is driven about seven times
-_SAMPLE_S = 0.2
-_TITLES = ["Hours", "Area (km²)", "Wall time (s)", "CPU (s)", "Peak memory (MB)"]
+_TITLES = ["Hours", "Area (km²)", "CPU (s)", "Wall time (s)", "Peak memory (MB)"]
 
 
 def main(
@@ -52,26 +46,5 @@ def _measure(hours: float) -> dict[str, float]:
         runs = [Path(scratch, str(seed)) for seed in range(count)]
         for seed, run in enumerate(runs):
             write_run(run, city, Scenario(seed=seed, duration_s=hours * 3600 / count))
-        cost = map_runs(runs, Path(scratch, "city.geojson"))
+        cost = cost_of(["map", "buildings", *runs, "--out", Path(scratch, "city.geojson")])
     return {"hours": round(hours, 2), "area_km2": (city.size * PITCH_M) ** 2 / 1e6} | cost
-
-
-def map_runs(runs: list[Path], out: Path) -> dict[str, float]:
-    """Run the command with its defaults. Return the cost of it and its workers together."""
-    command = [sys.executable, "-m", "ctxnav_ros.cli", "map", "buildings", *map(str, runs)]
-    start_s, peak_bytes, cpu_s = time.perf_counter(), 0, {}
-    with subprocess.Popen([*command, "--out", str(out)], stdout=subprocess.DEVNULL) as process:
-        root = psutil.Process(process.pid)
-        while process.poll() is None:
-            with suppress(psutil.NoSuchProcess):
-                family = [root, *root.children(recursive=True)]
-                cpu_s |= {member.pid: sum(member.cpu_times()[:2]) for member in family}
-                peak_bytes = max(peak_bytes, sum(member.memory_info().rss for member in family))
-            time.sleep(_SAMPLE_S)
-    if process.returncode:
-        raise CtxnavError(f"ctxnav map buildings ended with status {process.returncode}")
-    return {
-        "wall_s": round(time.perf_counter() - start_s, 1),
-        "cpu_s": round(sum(cpu_s.values()), 1),
-        "peak_mb": round(peak_bytes / 1e6),
-    }

@@ -12,7 +12,7 @@ from rasterio.features import rasterize
 from scipy.stats import mannwhitneyu
 
 from benchmarks.data import DEFAULT_DATA, DataFolder
-from benchmarks.fleet import map_runs
+from benchmarks.speed_cost import cost_of
 from ctxnav_ros.cli.console import print_table
 from ctxnav_ros.cli.localize import localize
 from ctxnav_ros.config import Config
@@ -23,11 +23,10 @@ from ctxnav_ros.io.run_folder import TRAJECTORY
 from ctxnav_ros.io.tracks import read_track
 from ctxnav_ros.mapping.buildings import Jobs
 from ctxnav_ros.mapping.occupancy import solve
-from ctxnav_ros.mapping.sightings import ANTENNA_M
 from ctxnav_ros.mapping.spool import Spool
 from ctxnav_ros.mapping.tiles import LEVELS, MARGIN, SIDE, VOXEL_M
 from ctxnav_ros.maps.atlas import Atlas
-from ctxnav_ros.maps.buildings import BuildingMap
+from ctxnav_ros.maps.buildings import ANTENNA_M, BuildingMap
 from ctxnav_ros.measurements import Array, Mask, Measurement
 from ctxnav_ros.pipeline import Pipeline
 from ctxnav_ros.sim.city import City
@@ -109,7 +108,7 @@ def _fleet_map(scratch: Path) -> BuildingMap:
     runs = [
         _store(_drive(seed, "raw").measurements(), scratch / str(seed)) for seed in _FLEET_SEEDS
     ]
-    map_runs(runs, scratch / "city.geojson")
+    cost_of(["map", "buildings", *runs, "--out", scratch / "city.geojson"])
     return read_buildings(scratch / "city.geojson", Config().maps)
 
 

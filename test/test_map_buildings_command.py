@@ -46,15 +46,18 @@ def wait_for(condition, process):
         time.sleep(0.05)
 
 
-def test_the_local_cluster_stays_on_loopback_and_an_interrupted_map_resumes(fleet, tmp_path):
+def test_the_local_cluster_stays_on_loopback_and_an_interrupted_map_resumes(fleet, tmp_path, capfd):
     (runs, expected), out = fleet, tmp_path / "city.geojson"
     arguments = "map", "buildings", *runs, "--out", out, "--workers", 1
     with started(*CTXNAV, *arguments) as process:
         wait_for(lambda: list(tmp_path.glob("city.geojson.tiles/*.json")), process)
         family = [root := psutil.Process(process.pid), *root.children(recursive=True)]
         hosts = {socket.laddr.ip for member in family for socket in member.net_connections()}
-        process.send_signal(signal.SIGTERM)
+        for member in family[1:]:  # as Ctrl-C does
+            member.send_signal(signal.SIGINT)
+        process.terminate()
         assert process.wait() == 128 + signal.SIGTERM
+    assert capfd.readouterr().err == ""
     assert hosts == {"127.0.0.1"}
     assert [path.name for path in tmp_path.iterdir()] == ["city.geojson.tiles"]
 

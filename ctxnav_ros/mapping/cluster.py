@@ -15,10 +15,13 @@ from ctxnav_ros.errors import CtxnavError
 
 _LOG = logging.getLogger(__name__)
 
-_Job, _Result = TypeVar("_Job"), TypeVar("_Result")
+_Job = TypeVar("_Job")
+_Result = TypeVar("_Result")
 
 _CONNECT_S = 10
 _JOBS_PER_THREAD = 2  # on their way at once; the rest are not yet read from disk
+# Ctrl-C reaches the whole process group, and it is for the command to close its workers.
+_IGNORE_CTRL_C = "import signal\nsignal.signal(signal.SIGINT, signal.SIG_IGN)"
 _SETTINGS = {
     "distributed.admin.large-graph-warning-threshold": "1 GB",
     "distributed.worker.profile.enabled": False,
@@ -32,7 +35,9 @@ _SETTINGS = {
 def connected(scheduler: str | None, workers: int) -> Iterator[Client]:
     """Yield a client of that scheduler, or else of `workers` processes on this machine."""
     with dask.config.set(_SETTINGS), ExitStack() as stack:
-        logging.getLogger("distributed").setLevel(logging.CRITICAL)
+        # Dask logs at length what it recovers from. What it cannot, `run_all` reports.
+        chatter = logging.getLogger("distributed")
+        chatter.propagate, chatter.handlers = False, [logging.NullHandler()]
         if scheduler is None:
             local = LocalCluster(
                 n_workers=workers,
@@ -43,6 +48,7 @@ def connected(scheduler: str | None, workers: int) -> Iterator[Client]:
                 dashboard_address=None,
                 scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
                 security=True,  # throwaway keys, or any user of this machine could send it code
+                preload=[_IGNORE_CTRL_C],
                 silence_logs=logging.CRITICAL,
             )
             yield stack.enter_context(Client(stack.enter_context(local), set_as_default=False))

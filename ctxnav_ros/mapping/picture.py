@@ -27,7 +27,7 @@ def draw(path: Path, tiles: Sequence[Tile], read: Callable[[Tile], Mapped]) -> N
         return centre.points(*np.reshape(degrees, (-1, 2)).T[::-1]) * (1, -1)
 
     middle = np.full((1, 2), MARGIN + CORE / 2)
-    away = points([tile.degrees(middle) for tile in tiles]) - middle * (1, -1)
+    away = points(np.vstack([tile.degrees(middle) for tile in tiles])) - middle * (1, -1)
     near = [tile for tile, by in zip(tiles, away, strict=True) if abs(by).max() < _NEAR_M / VOXEL_M]
     low, high = np.full(2, np.inf), np.full(2, -np.inf)
     for mapped in map(read, near):

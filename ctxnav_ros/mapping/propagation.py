@@ -9,9 +9,9 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from ctxnav_ros.compiled import compiled
 from ctxnav_ros.maps.raycast import cells_along
 from ctxnav_ros.measurements import Array, Indices
 
@@ -23,9 +23,7 @@ _MAX_ODDS = 1e4
 _FAINT = 30.0  # log odds past which a height is as good as impossible
 
 # Without the GIL, a worker can answer its scheduler meanwhile.
-_kernel = njit(
-    cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract", "arcp"}
-)
+_kernel = compiled(nogil=True, error_model="numpy", fastmath={"reassoc", "contract", "arcp"})
 
 
 class Paths(NamedTuple):

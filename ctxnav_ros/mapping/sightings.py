@@ -7,9 +7,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ctxnav_ros.aids.shadow.strength import USUAL_MEAN_DB, USUAL_SIGMA_DB
 from ctxnav_ros.context.belief import INDOOR, LABELS
 from ctxnav_ros.io.rays import Block, read_rays
 from ctxnav_ros.mapping.tiles import MAX_LAT_DEG, VOXEL_M
+from ctxnav_ros.maps.buildings import ANTENNA_M
 from ctxnav_ros.measurements import Array, Indices, Mask
 from ctxnav_ros.results import ContextLabel
 
@@ -33,7 +35,6 @@ SIGHT = np.dtype(
     ]
 )
 
-ANTENNA_M = 1.5
 _MIN_ELEVATION_DEG = 10.0
 _MAX_SIGMA_M = 15.0
 _STRETCH_S = 20.0
@@ -41,9 +42,7 @@ _STANDING_S = 120.0  # in which the satellites move by a degree
 # Under a roof or leaves, a weak signal tells nothing of the buildings around.
 _COVERED = INDOOR | np.isin(LABELS, (ContextLabel.LIGHT_FOREST, ContextLabel.DENSE_FOREST))
 
-# Where the fit to a receiver starts: the drop of a direct and of a blocked signal.
-_MEAN_DB, _SIGMA_DB = np.array([2.5, 13.5]), np.array([3.0, 5.0])
-_PRIOR_RAYS = 1000.0
+_PRIOR_RAYS = 1000.0  # that the usual drops count as, in the fit to a receiver
 _DROPS_DB = np.arange(-10.0, 36.0)
 _SILENT = 1.5  # what it says that a satellite is not received
 
@@ -127,17 +126,22 @@ def _calibrate(run: Path) -> tuple[list[bytes], Array]:
         tracked.update(np.unique(heard["sat"]).tolist())
         bins = (heard["cn0_drop_db"] - _DROPS_DB[0]).round().clip(0, len(counts) - 1)
         counts += np.bincount(bins.astype(int), minlength=len(counts))
-    mean_db, share = _MEAN_DB, np.full(2, 0.5)
+    mean_db, share = USUAL_MEAN_DB, np.full(2, 0.5)
     for _ in range(20):
         shares = share * np.exp(_log_densities(_DROPS_DB, mean_db))
         rays = counts[:, None] * shares / shares.sum(axis=1, keepdims=True)
         weight = rays.sum(axis=0) + _PRIOR_RAYS
-        mean_db, share = (_DROPS_DB @ rays + _PRIOR_RAYS * _MEAN_DB) / weight, weight / weight.sum()
-        mean_db = mean_db.clip(_MEAN_DB - 3.0, _MEAN_DB + 3.0)
+        mean_db, share = (
+            (_DROPS_DB @ rays + _PRIOR_RAYS * USUAL_MEAN_DB) / weight,
+            weight / weight.sum(),
+        )
+        mean_db = mean_db.clip(USUAL_MEAN_DB - 3.0, USUAL_MEAN_DB + 3.0)
     # Past the two means the tails' shapes would decide, and no receiver follows those.
     direct, blocked = _log_densities(_DROPS_DB.clip(*mean_db), mean_db).T
     return sorted(tracked), blocked - direct
 
 
 def _log_densities(drops_db: Array, mean_db: Array) -> Array:
-    return np.asarray(-0.5 * ((drops_db[:, None] - mean_db) / _SIGMA_DB) ** 2 - np.log(_SIGMA_DB))
+    return np.asarray(
+        -0.5 * ((drops_db[:, None] - mean_db) / USUAL_SIGMA_DB) ** 2 - np.log(USUAL_SIGMA_DB)
+    )

@@ -11,6 +11,7 @@ import numpy as np
 import pymap3d.rcurve
 import shapely
 
+from ctxnav_ros.geodesy import DEGREE_M, wrapped_deg
 from ctxnav_ros.maps.buildings import Shapes
 from ctxnav_ros.measurements import Array, Indices
 
@@ -20,7 +21,7 @@ CORE, MARGIN = 192, 32  # in voxels
 SIDE = CORE + 2 * MARGIN
 MAX_LAT_DEG = 85.0
 
-_TALL_DEG = CORE * VOXEL_M / 111_200.0
+_TALL_DEG = CORE * VOXEL_M / DEGREE_M
 
 
 class Tile(NamedTuple):
@@ -32,7 +33,7 @@ class Tile(NamedTuple):
     def points(self, lat_deg: Array, lon_deg: Array) -> Array:
         """Return the point of each place."""
         wide_deg = _wide_deg(self.row)
-        east = ((lon_deg - self.column * wide_deg) % 360 - 180) / wide_deg
+        east = wrapped_deg(lon_deg + 180 - self.column * wide_deg) / wide_deg
         return MARGIN + CORE * np.column_stack([east, lat_deg / _TALL_DEG - self.row])
 
     def shapes(self, outlines: Shapes) -> Shapes:
@@ -43,13 +44,16 @@ class Tile(NamedTuple):
     def degrees(self, points: Array) -> Array:
         """Return the longitude and latitude of each point."""
         tiles = (points - MARGIN) / CORE + (self.column, self.row)
-        return np.asarray(tiles * (_wide_deg(self.row), _TALL_DEG) - (180, 0))
+        return np.asarray(tiles * self._size_deg() - (180, 0))
 
     def voxel_m(self) -> Array:
         """Return a voxel's exact size east and north, which is within 1 % of `VOXEL_M`."""
         lat_deg = (self.row + 0.5) * _TALL_DEG
         radii_m = pymap3d.rcurve.parallel(lat_deg), pymap3d.rcurve.meridian(lat_deg)
-        return np.asarray(np.radians([_wide_deg(self.row), _TALL_DEG]) * radii_m / CORE)
+        return np.asarray(np.radians(self._size_deg()) * radii_m / CORE)
+
+    def _size_deg(self) -> Array:
+        return np.append(_wide_deg(self.row), _TALL_DEG)
 
 
 def tiles_around(lat_deg: Array, lon_deg: Array) -> Iterator[tuple[Tile, Indices]]:

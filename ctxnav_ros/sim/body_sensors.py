@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ctxnav_ros.config import Vector
-from ctxnav_ros.measurements import Array, ImuSample, Odometry
+from ctxnav_ros.measurements import ImuSample, Odometry
+from ctxnav_ros.motion.angles import from_rpy_deg
 from ctxnav_ros.sim.route import CRUISE_MPS, Motion, Route
 from ctxnav_ros.sim.scenario import Scenario
 from ctxnav_ros.sim.world import Site
@@ -24,7 +24,7 @@ def imu_samples(
     scenario: Scenario, route: Route, site: Site, rng: np.random.Generator
 ) -> Iterator[ImuSample]:
     """Yield what an IMU at the body's origin measures, gravity and Earth rate included."""
-    body_from_imu = _rotation(scenario.imu_mounting_rpy_deg)
+    body_from_imu = from_rpy_deg(scenario.imu_mounting_rpy_deg)
     bias = rng.normal(0.0, _BIAS)
     for stamps_s, motion in _blocks(scenario, route, scenario.imu_hz, scenario.imu_delay_s):
         earth_radps = site.earth_rate_enu_radps
@@ -64,11 +64,3 @@ def _blocks(
         elapsed_s = np.arange(first, first + _BLOCK) / rate_hz
         stamps_s = scenario.start_utc_s + elapsed_s[elapsed_s < scenario.duration_s]
         yield stamps_s.tolist(), route.motion_at(scenario.start_s + elapsed_s - delay_s)
-
-
-def _rotation(rpy_deg: Vector) -> Array:
-    (cr, cp, cy), (sr, sp, sy) = np.cos(np.radians(rpy_deg)), np.sin(np.radians(rpy_deg))
-    roll = np.array([[1, 0, 0], [0, cr, -sr], [0, sr, cr]])
-    pitch = np.array([[cp, 0, sp], [0, 1, 0], [-sp, 0, cp]])
-    rotation: Array = np.array([[cy, -sy, 0], [sy, cy, 0], [0, 0, 1]]) @ pitch @ roll
-    return rotation

@@ -28,9 +28,9 @@ _LONGEST_TOUR_BLOCKS = 6
 class City:
     """A square of `size` by `size` blocks around the origin, and a ring of blocks that faces it."""
 
-    def __init__(self, size: int, seed: int = 0) -> None:
+    def __init__(self, size: int) -> None:
         self.size = size
-        rng = np.random.default_rng(seed)
+        rng = np.random.default_rng(0)
         blocks = np.array(list(itertools.product(range(-1, size + 1), repeat=2)))
         # A block has four lots. Each reaches from one of its corners towards its middle.
         corners_m = ((blocks[:, None] + _SQUARE) * PITCH_M).reshape(-1, 2)
