@@ -1,8 +1,8 @@
-"""A logger that starts a new file each minute leaves more files than a process may open."""
+"""Recordings from a logger that keeps starting new files."""
 
 import psutil
 import pytest
-from input_files import assert_same, first_epochs, read, sentence, write
+from input_files import assert_same, first_epochs, read, rtcm_frames, write
 from phone_logs import write_log
 
 from ctxnav_ros.config import Config
@@ -10,15 +10,6 @@ from ctxnav_ros.io.recording import open_recording
 
 PARTS = 30
 SECONDS = 6  # of a part; more than a reader looks ahead
-
-
-def nmea_parts(folder, request):
-    for part in range(PARTS):
-        stamps = [f"12{part:02}{second:02}.00" for second in range(SECONDS)]
-        bodies = [f"GPRMC,{stamp},A,4800.0,N,01100.0,E,0.0,0.0,010624,,,A" for stamp in stamps]
-        bodies += [f"GPGGA,{at},4800.0,N,01100.0,E,1,08,1.0,500.0,M,47.0,M,," for at in stamps]
-        lines = map(sentence, sorted(bodies, key=lambda body: body[6:15]))
-        write(folder / f"{PARTS - part}.nmea", b"$GPGGA,damaged*00\r\n" + b"".join(lines))
 
 
 def rinex_parts(folder, request):
@@ -36,7 +27,7 @@ def phone_parts(folder, request):
         write_log(folder / f"{PARTS - part}.txt", lines)
 
 
-@pytest.mark.parametrize("write_parts", [nmea_parts, rinex_parts, phone_parts])
+@pytest.mark.parametrize("write_parts", [rinex_parts, phone_parts])
 def test_many_parts_are_opened_in_turn_and_read_the_same(
     tmp_path, request, monkeypatch, write_parts
 ):
@@ -56,3 +47,34 @@ def test_many_parts_are_opened_in_turn_and_read_the_same(
     at_once, skipped = read(tmp_path)
     assert_same(measurements, at_once)
     assert recording.skipped == skipped
+
+
+def log_of(kind, data_dir):
+    drive = data_dir / "gnss/tst_f9p"
+    if kind == "rtcm":
+        ephemerides, epochs = rtcm_frames(drive / "rover.obs", drive / "base.nav", epochs=80)
+        dated = (frame for epoch in epochs for frame in ephemerides[:1] + epoch)
+        return b"".join([*ephemerides, *dated])
+    source = drive / "receiver.nmea" if kind == "nmea" else data_dir / "gnss/walk_ubx/rover.ubx"
+    return source.read_bytes()[:500_000]
+
+
+@pytest.mark.parametrize("kind", ["ubx", "nmea", "rtcm"])
+def test_a_log_cut_anywhere_reads_as_the_whole(tmp_path, data_dir, kind):
+    content, count = log_of(kind, data_dir), 5
+    size = len(content) // count + 1
+    parts = [write(tmp_path / f"{count - i}", content[i * size :][:size]) for i in range(count)]
+    whole, skipped = read(write(tmp_path / "whole", content))
+    assert kind == "nmea" or whole[-1].signals
+    in_parts = read(*sorted(parts))
+    assert_same(in_parts[0], whole)
+    assert in_parts[1] == skipped
+
+
+def test_logs_that_overlap_lose_nothing(tmp_path, data_dir):
+    content = log_of("nmea", data_dir)
+    pieces = content[:300_000], content[100_000:200_000], content[250_000:]
+    measurements, skipped = read(*(write(tmp_path / str(i), p) for i, p in enumerate(pieces)))
+    whole, _ = read(write(tmp_path / "whole", content))
+    assert [each.utc_s for each in measurements] == [each.utc_s for each in whole]
+    assert "records out of time order" not in skipped

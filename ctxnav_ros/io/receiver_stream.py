@@ -32,7 +32,8 @@ class ReceiverDecoder:
     """Decodes any mix of UBX, NMEA and RTCM 3 from one receiver, in pieces of any size.
 
     Raw signals come out at once, and the fix as soon as its cycle is complete. With
-    `wait_for_fix` they come out later, but joined and in time order.
+    `wait_for_fix` they come out later, but joined and in time order. Unless `quiet`, it warns
+    once if the stream gives no raw signals.
     """
 
     def __init__(
@@ -40,6 +41,7 @@ class ReceiverDecoder:
         ephemerides: Ephemerides | None = None,
         skipped: Counter[str] | None = None,
         wait_for_fix: bool = False,
+        quiet: bool = False,
     ) -> None:
         self.skipped: Counter[str] = Counter() if skipped is None else skipped
         self._ephemerides = ephemerides.copy() if ephemerides else Ephemerides()
@@ -55,7 +57,7 @@ class ReceiverDecoder:
         self._given_utc_s: float | None = None
         self._heard_utc_s: dict[str, float] = {}
         self._first_utc_s = math.nan
-        self._has_warned = False
+        self._has_warned = quiet
 
     def feed(self, data: bytes, near_utc_s: float | None = None) -> list[GnssEpoch]:
         """Return the epochs that these bytes complete, stamped with the receiver's UTC.
