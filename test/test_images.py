@@ -9,7 +9,9 @@ import PIL.ExifTags
 import PIL.Image
 import pytest
 
+from ctxnav_ros.camera import frames
 from ctxnav_ros.camera.images import FrameError, decode_image, read_image, to_bgr
+from ctxnav_ros.measurements import Camera, Frame
 
 
 @pytest.fixture
@@ -147,3 +149,10 @@ def test_a_tiny_image_is_refused_with_its_name(tmp_path):
     cv2.imwrite(str(tmp_path / "icon.png"), np.zeros((8, 16), np.uint8))
     with pytest.raises(FrameError, match=r"icon\.png: 16 x 8 pixels is too small"):
         read_image(tmp_path / "icon.png")
+
+
+def test_two_stages_share_one_fetch_of_a_frame(picture):
+    contents = iter([encoded(".png", picture), encoded(".png", 255 - picture)])
+    first, second = (Frame(utc_s, Camera.FRONT, contents.__next__) for utc_s in (1.0, 2.0))
+    seen = [frames.pixels(frame) for frame in (first, first, second, second)]
+    np.testing.assert_equal(seen, [picture, picture, 255 - picture, 255 - picture])

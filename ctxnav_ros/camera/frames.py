@@ -1,11 +1,12 @@
 """What the camera stages share: which frames to work on, and their pixels."""
 
 import math
+from functools import lru_cache
 
 import numpy as np
 
 from ctxnav_ros.camera.images import Image, decode_image
-from ctxnav_ros.measurements import Frame
+from ctxnav_ros.measurements import Fetch, Frame
 from ctxnav_ros.results import MOTION_TIMEOUT_S, MotionState
 
 _STILL_PERIOD_S = 1.0
@@ -58,6 +59,12 @@ class FreezeWatch:
 
 
 def pixels(frame: Frame) -> Image:
-    """Fetch and decode a frame. A corrupt one raises FrameError."""
-    content = frame.fetch()
+    """Fetch and decode a frame, whose pixels the stages share. A corrupt one raises FrameError."""
+    return _pixels(frame.fetch, frame.utc_s)
+
+
+# Two stages may want one frame, and to fetch it again a bag would be read from its start.
+@lru_cache(maxsize=1)
+def _pixels(fetch: Fetch, _utc_s: float) -> Image:
+    content = fetch()
     return decode_image(content) if isinstance(content, bytes) else content
