@@ -219,7 +219,7 @@ def test_real_canyons_read_neither_as_forest_nor_as_indoors(data_dir, name):
 
 def test_without_directions_a_real_canyon_is_surely_neither_forest_nor_open(data_dir):
     recording = open_recording([data_dir / "gnss/mongkok_novatel"], Config())
-    classifier, beliefs = ContextClassifier(Config()), []
+    classifier = ContextClassifier(Config())
     views = (
         GnssEpoch(
             each.utc_s,
@@ -228,8 +228,7 @@ def test_without_directions_a_real_canyon_is_surely_neither_forest_nor_open(data
         for each in recording.measurements()
         if (raw := each.signals)
     )
-    for indicators in indicate(views):
-        beliefs.append(classifier.add_indicators(indicators).probabilities)
+    beliefs = [classifier.add_indicators(each).probabilities for each in indicate(views)]
     surest = dict(zip(ContextLabel, np.max(beliefs, axis=0), strict=True))
     assert surest[ContextLabel.DENSE_FOREST] + surest[ContextLabel.LIGHT_FOREST] < 0.6
     assert surest[ContextLabel.OPEN_SKY] < 0.5
