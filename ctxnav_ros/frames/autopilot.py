@@ -5,7 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from ctxnav_ros.frames.body import BodyState, wrapped_rad
+from ctxnav_ros.frames.body import BodyState
+from ctxnav_ros.geodesy import wrapped_rad
 from ctxnav_ros.localizer.rotations import about_up, yaw_rad
 
 _YAW_CORRECTION_RADPS = math.radians(5)

@@ -1,17 +1,11 @@
 """The body's state in the map frame."""
 
-import math
 from dataclasses import dataclass, replace
 
 from gtsam import Pose3, Rot3
 
 from ctxnav_ros.localizer.rotations import about_up, yaw_rad
 from ctxnav_ros.measurements import Array
-
-
-def wrapped_rad(angle_rad: float) -> float:
-    """Return the same angle between -pi and pi."""
-    return math.remainder(angle_rad, math.tau)
 
 
 @dataclass(frozen=True, slots=True)

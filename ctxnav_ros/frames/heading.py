@@ -6,7 +6,7 @@ from enum import StrEnum
 
 import numpy as np
 
-from ctxnav_ros.frames.body import wrapped_rad
+from ctxnav_ros.geodesy import wrapped_rad
 from ctxnav_ros.localizer.rotations import about_up, yaw_rad
 from ctxnav_ros.measurements import Array
 from ctxnav_ros.results import Pose

@@ -10,6 +10,7 @@ from visualization_msgs.msg import Marker, MarkerArray
 from ctxnav_ros.aids.shadow.matcher import ShadowMatcher
 from ctxnav_ros.frames.map_frame import MapFrame
 from ctxnav_ros.io.ros.messages import DATUM_TOPIC
+from ctxnav_ros.maps.buildings import ANTENNA_M
 from ctxnav_ros.maps.neighbourhood import Neighbourhood, wall_ends
 from ctxnav_ros.measurements import Array
 from ctxnav_ros.nodes.markers import colour, drawing, points
@@ -18,7 +19,7 @@ from ctxnav_ros.results import Whereabouts
 
 _PARTICLES_PERIOD_S, _WALLS_PERIOD_S = 0.5, 5.0
 _MAX_WALLS = 2000  # each point costs microseconds that matching needs
-_ABOVE_GROUND_M, _LOWEST_WALL_M = 1.5, 3.0
+_LOWEST_WALL_M = 3.0
 _TWO_TRIANGLES = [0, 1, 2, 2, 1, 3]  # of a wall's two feet and two tops
 
 
@@ -69,7 +70,7 @@ def _triangles_m(near: Neighbourhood, here_m: Array) -> Array:
     start_m, end_m, building = wall_ends(near.footprints)
     nearest = np.linalg.norm((start_m + end_m) / 2 - here_m[:2], axis=1).argsort()[:_MAX_WALLS]
     top_m = near.roof_m[building[nearest]]
-    foot_m = np.minimum(here_m[2] - _ABOVE_GROUND_M, top_m - _LOWEST_WALL_M)
+    foot_m = np.minimum(here_m[2] - ANTENNA_M, top_m - _LOWEST_WALL_M)
     corners_m = [
         np.column_stack([side_m[nearest], height_m])
         for height_m in (foot_m, top_m)
