@@ -126,7 +126,8 @@ def main(
 ) -> None:
     """Fly over each folder under DIR that has im1.jpg and im2.jpg, at 1.5 m per pixel."""
     cv2.setNumThreads(1)
-    folders = sorted(p.parent for p in data.rglob("im1.jpg") if p.with_name("im2.jpg").is_file())
+    firsts = aerial_real.found(data, "im1.jpg")
+    folders = [path.parent for path in firsts if path.with_name("im2.jpg").is_file()]
     if not folders:
         raise InputError(f"{data}: no folder in it has im1.jpg and im2.jpg")
     cases = _MAIN | _STRESS if stress else _MAIN

@@ -1,5 +1,6 @@
 """The aerial benchmark's real images: a UAV's frame, and land cover that training did not see."""
 
+import glob
 import json
 import math
 import tempfile
@@ -23,16 +24,22 @@ from training import aerial_data
 _SHOWINGS = 60  # of the one frame, as if hovering
 
 
+def found(data: Path, name: str) -> list[Path]:
+    """Return what has this name anywhere under a folder. `Path.rglob` would pass over links."""
+    names = glob.glob(f"**/{name}", root_dir=data, recursive=True)  # noqa: PTH207
+    return sorted(data.absolute() / each for each in names)
+
+
 def report(data: Path, overrides: Sequence[str]) -> dict[str, object]:
     """Print and return the figures of those sets that are there."""
     config, figures = load_config(None, overrides), dict[str, object]()
-    for folder in data.rglob("ortholoc_demo"):
+    for folder in found(data, "ortholoc_demo"):
         errors_m = {name: ortholoc_error_m(config, folder, name) for name in ("DOP", "xDOP")}
         for name, error_m in errors_m.items():
             verdict = "not placed" if error_m is None else f"{error_m:.1f} m off"
             print(f"The real OrthoLoC frame on {name}.jpg: {verdict}")
         figures |= {"ortholoc_error_m": errors_m["DOP"], "ortholoc_xdop_error_m": errors_m["xDOP"]}
-    for folder in data.rglob("dubai"):
+    for folder in found(data, "dubai"):
         figures["land_cover_iou"] = ious = _ious(LandCover(config.aerial.model), folder.parent)
         print("IoU on held-out Dubai tiles:", ", ".join(f"{k} {v:.2f}" for k, v in ious.items()))
     return figures
