@@ -1,19 +1,19 @@
 """The files that the speed benchmark gives the commands. Each is made when first asked for."""
 
 import gzip
-import importlib
 import itertools
 import math
-import sys
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from types import ModuleType
 
 import numpy as np
 
 from benchmarks.aerial_flights import ORIGIN_DEG, PLANE
 from benchmarks.live_scene import Scene
+from benchmarks.writers.phone_logs import rinex_as_lines, write_log
+from benchmarks.writers.rtcm import rtcm_frames
+from benchmarks.writers.tables import save_drive
 from ctxnav_ros.camera.images import image_files
 from ctxnav_ros.config import Config
 from ctxnav_ros.io.ros.bag_writer import write_bag
@@ -61,8 +61,7 @@ class Inputs:
     def rtcm(self) -> Path:
         """A real RINEX file, encoded as RTCM 3."""
         sources = self.whole("tst_f9p/rover.obs"), self.whole("tst_f9p/base.nav")
-        write = _of_the_tests("input_files").rtcm_frames
-        ephemerides, epochs = write(*sources, _ENCODED_EPOCHS * self._size)
+        ephemerides, epochs = rtcm_frames(*sources, _ENCODED_EPOCHS * self._size)
         path = self._folder / "rover.rtcm3"
         path.write_bytes(b"".join(itertools.chain(ephemerides, *epochs)))
         return path
@@ -71,15 +70,13 @@ class Inputs:
     def phone_log(self) -> list[Path]:
         """A phone's real RINEX file, written as a GnssLogger log, and its ephemerides."""
         rinex, navigation = self.whole("tst_pixel4/rover.obs"), self.whole("tst_pixel4/base.nav")
-        logs = _of_the_tests("phone_logs")
-        lines = logs.rinex_as_lines(rinex, navigation, _ENCODED_EPOCHS * self._size)
-        return [logs.write_log(self._folder / "gnss_log.txt", lines), navigation]
+        lines = rinex_as_lines(rinex, navigation, _ENCODED_EPOCHS * self._size)
+        return [write_log(self._folder / "gnss_log.txt", lines), navigation]
 
     @cached_property
     def tables(self) -> Path:
         """A folder with a simulated drive's fixes, signals, wheel speeds and truth."""
-        save = _of_the_tests("command_line").save_drive
-        return Path(save(replace(self._scenario, imu_hz=0), self._folder / "tables"))
+        return save_drive(replace(self._scenario, imu_hz=0), self._folder / "tables")
 
     @cached_property
     def bag(self) -> Path:
@@ -132,9 +129,3 @@ class Inputs:
         for index, photo in zip(range(_PHOTOS * self._size), itertools.cycle(photos)):
             (folder / f"{index:05}{photo.suffix}").symlink_to(photo.resolve())
         return folder
-
-
-def _of_the_tests(module: str) -> ModuleType:
-    """Return one of the tests' helpers, which write the formats that ctxnav only reads."""
-    sys.path.append(str(Path(__file__).resolve().parents[1] / "test"))
-    return importlib.import_module(module)

@@ -4,9 +4,9 @@ from functools import cache
 
 import cv2
 import numpy as np
-from command_line import save_table
 
 from benchmarks.places_corridor import Corridor
+from benchmarks.writers.tables import save_table
 from ctxnav_ros.aids.places.describer import Describer
 from ctxnav_ros.config import Config
 from ctxnav_ros.geodesy import Plane

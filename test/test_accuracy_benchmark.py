@@ -2,8 +2,9 @@ import json
 import sys
 
 import pytest
-from command_line import ctxnav, save_drive
+from command_line import ctxnav
 
+from benchmarks.writers.tables import save_drive
 from ctxnav_ros.sim.scenario import Scenario
 
 BENCHMARK = [sys.executable, "-m", "benchmarks", "accuracy", "--data"]

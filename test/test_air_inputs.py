@@ -2,11 +2,12 @@
 
 import numpy as np
 import pytest
-from command_line import ctxnav, read_rows, save_table
+from command_line import ctxnav, read_rows
 from gtsam import Pose3, Rot3
 from hovering import hover
 from ros_messages import ENCODER, T0, assert_equal, fix, imu, read, record, transforms
 
+from benchmarks.writers.tables import save_table
 from ctxnav_ros.config import Config
 from ctxnav_ros.errors import InputError
 from ctxnav_ros.io.config_file import config_from_dotted

@@ -6,11 +6,12 @@ from contextlib import closing
 
 import numpy as np
 import pytest
-from command_line import ctxnav, read_rows, save_drive
+from command_line import ctxnav, read_rows
 from gtsam import Pose3, Rot3
 from ros_messages import ENCODER, T0, assert_equal, fix, imu, odometry, read, record, transforms
 from rosbags.rosbag2 import Reader, StoragePlugin
 
+from benchmarks.writers.tables import save_drive
 from ctxnav_ros.config import Config
 from ctxnav_ros.errors import InputError
 from ctxnav_ros.io.config_file import config_from_dotted

@@ -6,11 +6,12 @@ import tracemalloc
 import cv2
 import numpy as np
 import pytest
-from command_line import ctxnav, save_drive
+from command_line import ctxnav
 from gtsam import Pose3, Rot3
 from ros_messages import ENCODER, T0, fix, make, over_the_wire, read, record, transforms
 from sky_frames import FRONT_TO_TOP, left_wall
 
+from benchmarks.writers.tables import save_drive
 from ctxnav_ros.camera.frames import pixels
 from ctxnav_ros.camera.images import FrameError
 from ctxnav_ros.config import Config

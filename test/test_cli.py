@@ -11,8 +11,9 @@ import time
 
 import PIL.Image
 import pytest
-from command_line import CHECKOUT, CTXNAV, ctxnav, read_rows, save_drive
+from command_line import CHECKOUT, CTXNAV, ctxnav, read_rows
 
+from benchmarks.writers.tables import save_drive
 from ctxnav_ros.config import Config
 from ctxnav_ros.io.config_file import load_config
 from ctxnav_ros.results import ContextLabel

@@ -11,9 +11,10 @@ import hatanaka
 import numpy as np
 import pytest
 from command_line import ctxnav
-from input_files import first_epochs, read, rtcm_frames, sentence, write
+from input_files import first_epochs, read, sentence, write
 from mutations import TEXT, mutate, mutate_frame
 
+from benchmarks.writers.rtcm import rtcm_frames
 from ctxnav_ros.config import Config
 from ctxnav_ros.errors import InputError
 from ctxnav_ros.io.framing import Framer

@@ -7,10 +7,11 @@ import cv2
 import numpy as np
 import pytest
 import typer
-from command_line import ctxnav, save_drive, save_table
+from command_line import ctxnav
 from place_routes import database
 from typer.testing import CliRunner
 
+from benchmarks.writers.tables import save_drive, save_table
 from ctxnav_ros.cli.doctor import doctor
 from ctxnav_ros.config import Config
 from ctxnav_ros.doctor import clocks

@@ -7,7 +7,8 @@ import random
 
 import numpy as np
 import pytest
-from phone_logs import (
+
+from benchmarks.writers.phone_logs import (
     GPS_START_S,
     LIGHT_MPS,
     NS,
@@ -21,7 +22,6 @@ from phone_logs import (
     rinex_as_lines,
     write_log,
 )
-
 from ctxnav_ros.config import Config
 from ctxnav_ros.errors import InputError
 from ctxnav_ros.geodesy import to_ecef

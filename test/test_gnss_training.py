@@ -5,9 +5,10 @@ import sys
 
 import numpy as np
 import pytest
-from command_line import CHECKOUT, save_drive
+from command_line import CHECKOUT
 
 from benchmarks.context import context_figures
+from benchmarks.writers.tables import save_drive
 from ctxnav_ros.config import Config, ContextConfig
 from ctxnav_ros.context.line_of_sight import SignalModel
 from ctxnav_ros.errors import InputError

@@ -2,9 +2,10 @@
 
 import psutil
 import pytest
-from input_files import assert_same, first_epochs, read, rtcm_frames, write
-from phone_logs import write_log
+from input_files import assert_same, first_epochs, read, write
 
+from benchmarks.writers.phone_logs import write_log
+from benchmarks.writers.rtcm import rtcm_frames
 from ctxnav_ros.config import Config
 from ctxnav_ros.io.recording import open_recording
 

@@ -5,7 +5,7 @@ import zipfile
 
 import numpy as np
 import pytest
-from command_line import ctxnav, read_rows, save_table
+from command_line import ctxnav, read_rows
 from place_routes import (
     FRAMES,
     PLANE,
@@ -17,6 +17,7 @@ from place_routes import (
     spot,
 )
 
+from benchmarks.writers.tables import save_table
 from ctxnav_ros.cli.places import build, query
 from ctxnav_ros.config_places import PlacesConfig
 from ctxnav_ros.errors import CtxnavError, InputError

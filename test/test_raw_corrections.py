@@ -9,8 +9,9 @@ from dataclasses import replace
 import numpy as np
 import pyrtklib5 as rtk
 import pytest
-from input_files import by_signal, read, rtklib_rinex
+from input_files import by_signal, read
 
+from benchmarks.writers.rtcm import rtklib_rinex
 from ctxnav_ros import geodesy
 from ctxnav_ros.geodesy import EARTH_RATE_RADPS, LIGHT_SPEED_MPS
 from ctxnav_ros.gnss import atmosphere

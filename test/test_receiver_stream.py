@@ -5,9 +5,10 @@ from collections import Counter
 import numpy as np
 import pyrtklib5 as rtk
 import pytest
-from input_files import assert_same, by_signal, read, rtcm_frames, write
+from input_files import assert_same, by_signal, read, write
 from pyubx2 import GET, UBXMessage, UBXReader
 
+from benchmarks.writers.rtcm import rtcm_frames
 from ctxnav_ros.errors import InputError
 from ctxnav_ros.io import ubx
 from ctxnav_ros.io.framing import Framer, crc24, ubx_frame

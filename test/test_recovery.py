@@ -6,10 +6,10 @@ from functools import partial
 import gtsam
 import numpy as np
 import pytest
-from command_line import save_drive
 from drives import GNSS_ONLY, START_S, Result, on, run_drive, without_fix
 from typer.testing import CliRunner
 
+from benchmarks.writers.tables import save_drive
 from ctxnav_ros.cli.app import app
 from ctxnav_ros.config import Config
 from ctxnav_ros.evaluation import score

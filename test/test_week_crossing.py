@@ -4,9 +4,10 @@ import re
 from datetime import UTC, datetime, timedelta
 
 import pytest
-from input_files import assert_same, first_epochs, read, rtcm_frames, write
+from input_files import assert_same, first_epochs, read, write
 from pyubx2 import GET, UBXMessage
 
+from benchmarks.writers.rtcm import rtcm_frames
 from ctxnav_ros.geodesy import EARTH_RATE_RADPS
 from ctxnav_ros.gnss.gps_time import WEEK_S, from_week
 

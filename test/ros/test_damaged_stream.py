@@ -5,10 +5,10 @@ import socket
 from collections import Counter
 
 from ctxnav import msg
-from input_files import rtcm_frames
 from mutations import mutate_frame
 from robot import values
 
+from benchmarks.writers.rtcm import rtcm_frames
 from ctxnav_ros.io.framing import Framer
 from ctxnav_ros.io.ros.messages import stamp_s
 

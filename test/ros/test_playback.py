@@ -5,12 +5,12 @@ import sys
 
 import numpy as np
 import pytest
-from command_line import save_drive
 from robot import stamp
 from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import NavSatFix
 from tf2_msgs.msg import TFMessage
 
+from benchmarks.writers.tables import save_drive
 from ctxnav_ros.evaluation import errors_and_bounds_m
 from ctxnav_ros.io.ros.messages import stamp_s
 from ctxnav_ros.io.tracks import Track, read_track

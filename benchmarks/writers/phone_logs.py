@@ -1,12 +1,17 @@
 """Writes logs as Android's GnssLogger does, following the API's own definitions."""
 
 import math
+from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 from fractions import Fraction
+from pathlib import Path
+from typing import Any
 
 from ctxnav_ros.io.reading import Reading
 from ctxnav_ros.io.rinex_navigation import load_navigation
 from ctxnav_ros.io.rinex_observations import read_raw_epochs
+
+Version = dict[str, str]  # the columns of each kind of row
 
 LIGHT_MPS, NS = 299_792_458, 10**9
 WEEK_NS, DAY_NS = 604_800 * NS, 86_400 * NS
@@ -47,19 +52,23 @@ V3 = {
 }
 
 
-def write_log(path, lines, version=V3):
+def write_log(path: Path, lines: Iterable[str], version: Version = V3) -> Path:
+    """Write lines under a version's header, and return the path."""
     header = [f"# {kind},{names}\n# " for kind, names in version.items()]
     path.write_text("\n".join(["# ", "# Header Description:", "# ", *header, *lines]) + "\n")
     return path
 
 
-def raw_line(version=V3, **cells):
+def raw_line(version: Version = V3, **cells: object) -> str:
+    """Return a Raw row, in which the other cells are empty."""
     names = (name.strip() for name in version["Raw"].split(","))
     return "Raw," + ",".join(str(cells.get(name, "")) for name in names)
 
 
-def raw_cells(sat, gps_ns, range_m, phone_ns=5 * NS, leap_s=18, **more):
-    """A locked signal that is received at a GPS time, counted from 1980."""
+def raw_cells(
+    sat: str, gps_ns: int, range_m: float, phone_ns: int = 5 * NS, leap_s: int = 18, **more: object
+) -> dict[str, Any]:
+    """Return the cells of a locked signal that is received at a GPS time, counted from 1980."""
     sent_ns = gps_ns - round(Fraction(range_m) * NS / LIGHT_MPS)
     sent_ns = {
         "R": (sent_ns + (3 * 3600 - leap_s) * NS) % DAY_NS,
@@ -81,11 +90,13 @@ def raw_cells(sat, gps_ns, range_m, phone_ns=5 * NS, leap_s=18, **more):
     }
 
 
-def rinex_as_lines(observations, navigation, epochs, version=V3):
+def rinex_as_lines(
+    observations: Path, navigation: Path, epochs: int, version: Version = V3
+) -> Iterator[str]:
     """Yield a RINEX file's first epochs as Raw rows, with the phone's jittering clock bias."""
     reading = Reading()
     load_navigation(navigation, reading)
-    start_ns = None
+    start_ns = 0
     for number, epoch in zip(range(epochs), read_raw_epochs(observations, reading), strict=False):
         gps_ns = round((Fraction(epoch.gpst_s) - GPS_START_S) * NS)
         start_ns = start_ns or gps_ns - 5 * NS
