@@ -10,9 +10,10 @@ from contextlib import ExitStack, contextmanager
 
 import psutil
 import pytest
+import shapely
 from command_line import CHECKOUT, CTXNAV, ctxnav
 from distributed import Client
-from fleets import jobs_of, origin_at, write_fleet
+from fleets import MIDDLE, jobs_of, origin_at, write_fleet
 from PIL import Image
 
 from ctxnav_ros.mapping.buildings import Mapped, map_tile, write_geojson
@@ -68,6 +69,15 @@ def test_the_local_cluster_stays_on_loopback_and_an_interrupted_map_resumes(flee
     assert sorted(path.name for path in tmp_path.iterdir()) == ["city.geojson", "city.geojson.png"]
     with Image.open(tmp_path / "city.geojson.png") as picture:
         assert len(picture.crop((0, 0, picture.width, picture.height - 50)).getcolors()) > 10
+
+
+def test_footprints_without_heights_are_a_warm_start_and_draw_no_warning(tmp_path):
+    lat_deg, lon_deg, _ = MIDDLE
+    outline = shapely.box(lon_deg, lat_deg, lon_deg + 2e-4, lat_deg + 2e-4)
+    (given := tmp_path / "given.geojson").write_text(shapely.to_geojson(outline))
+    arguments = *write_fleet(tmp_path, 1, duration_s=20), "--buildings", given, "--workers", 1
+    process = ctxnav("map", "buildings", *arguments, "--out", tmp_path / "city.geojson")
+    assert (process.returncode, process.stderr) == (0, "")
 
 
 def test_killing_one_of_two_workers_gives_the_same_map(fleet, tmp_path):

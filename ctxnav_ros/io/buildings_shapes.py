@@ -18,7 +18,7 @@ _REPLACED_BY_PARTS = 0.8  # share of an outline
 
 
 def building_map(survey: Survey, default_height_m: float) -> BuildingMap:
-    """Return the map of all that a survey holds."""
+    """Return the map of all that a survey holds. A default of NaN leaves heights unknown."""
     if not survey.outlines:
         raise _no_buildings(survey)
     shapes = _polygons(survey)
@@ -29,7 +29,9 @@ def building_map(survey: Survey, default_height_m: float) -> BuildingMap:
         raise _no_buildings(survey)
 
     roofs = [survey.outlines[owner].roof for owner in owners.tolist()]
-    survey.remarks[f"buildings without a height given {default_height_m:g} m"] += roofs.count(None)
+    if np.isfinite(default_height_m):
+        remark = f"buildings without a height given {default_height_m:g} m"
+        survey.remarks[remark] += roofs.count(None)
     default = Roof(default_height_m, Datum.GROUND)
     roof_m, datum = (
         np.array(column) for column in zip(*(r or default for r in roofs), strict=True)
