@@ -9,7 +9,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
-import cv2
 import numpy as np
 import typer
 
@@ -125,7 +124,6 @@ def main(
     overrides: Overrides = None,
 ) -> None:
     """Fly over each folder under DIR that has im1.jpg and im2.jpg, at 1.5 m per pixel."""
-    cv2.setNumThreads(1)
     firsts = aerial_real.found(data, "im1.jpg")
     folders = [path.parent for path in firsts if path.with_name("im2.jpg").is_file()]
     if not folders:

@@ -12,7 +12,7 @@ import numpy as np
 import rasterio
 from rasterio import Affine
 
-from ctxnav_ros.aids.aerial.view import BODY_FROM_DOWNWARD, plain_lens
+from ctxnav_ros.aids.aerial.view import BODY_FROM_DOWNWARD, pinhole, plain_lens
 from ctxnav_ros.camera.images import Image
 from ctxnav_ros.geodesy import Plane
 from ctxnav_ros.measurements import Array, Camera, Frame, Odometry
@@ -127,9 +127,7 @@ class Flight:
     def _render(
         self, position_m: complex, height_m: float, enu_from_body: Array, rng: np.random.Generator
     ) -> Image:
-        fx, fy, cx, cy = _LENS.intrinsics_px
-        camera = np.array([[fx, 0, cx], [0, fy, cy], [0, 0, 1]])
-        rays = enu_from_body @ BODY_FROM_DOWNWARD @ np.linalg.inv(camera)
+        rays = enu_from_body @ BODY_FROM_DOWNWARD @ np.linalg.inv(pinhole(*_LENS.intrinsics_px))
         rows, columns = self.ground.shape[:2]
         x_px = (columns - 1) / 2 + position_m.real / METRES_PER_PX
         y_px = (rows - 1) / 2 - position_m.imag / METRES_PER_PX

@@ -13,7 +13,7 @@ from benchmarks.aerial_flights import ORIGIN_DEG, PLANE
 from benchmarks.live_scene import Scene
 from benchmarks.writers.phone_logs import rinex_as_lines, write_log
 from benchmarks.writers.rtcm import rtcm_frames
-from benchmarks.writers.tables import save_drive
+from benchmarks.writers.tables import save_drive, save_table
 from ctxnav_ros.camera.images import image_files
 from ctxnav_ros.config import Config
 from ctxnav_ros.io.ros.bag_writer import write_bag
@@ -112,15 +112,11 @@ class Inputs:
     @cached_property
     def geotags(self) -> Path:
         """A table that lists real photos along a line, two metres apart."""
-        rows = [
-            "{},{},{}\n".format(photo, *PLANE.to_geodetic(np.array([2.0 * index, 0.0])))
-            for index, photo in enumerate(
-                image_files(self.photos("places/gardens_point/day_right"))
-            )
-        ]
-        path = self._folder / "geotags.csv"
-        path.write_text("file,lat_deg,lon_deg\n" + "".join(rows), encoding="utf-8")
-        return path
+        photos = image_files(self.photos("places/gardens_point/day_right"))
+        rows = (
+            (photo, *PLANE.to_geodetic(np.array([2.0 * n, 0]))) for n, photo in enumerate(photos)
+        )
+        return save_table(self._folder / "geotags.csv", "file,lat_deg,lon_deg", rows)
 
     def photos(self, source: str) -> Path:
         """Return a folder of links to real photos, which repeat as needed."""

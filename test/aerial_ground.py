@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 
 from benchmarks.aerial_flights import PLANE
+from benchmarks.writers.tables import save_table
 
 
 def drawn_ground(seed=0, size=(480, 360)):
@@ -31,11 +32,11 @@ def place_deg(moment):
 def save_flight(moments, folder):
     """Write frames and odometry, and nothing of GNSS."""
     (folder / "down").mkdir(parents=True)
-    frames, wheel = ["utc_s,camera,file"], ["utc_s,speed_mps,yaw_rate_radps"]
+    frames, wheel = [], []
     for index, (frame, odometry, *_) in enumerate(moments):
         cv2.imwrite(str(folder / "down" / f"{index}.jpg"), frame.fetch())
-        frames.append(f"{frame.utc_s},down,down/{index}.jpg")
-        wheel.append(f"{odometry.utc_s},{odometry.forward_mps},{odometry.yaw_rate_radps}")
-    (folder / "frames.csv").write_text("\n".join(frames) + "\n")
-    (folder / "wheel.csv").write_text("\n".join(wheel) + "\n")
+        frames.append((frame.utc_s, "down", f"down/{index}.jpg"))
+        wheel.append((odometry.utc_s, odometry.forward_mps, odometry.yaw_rate_radps))
+    save_table(folder / "frames.csv", "utc_s,camera,file", frames)
+    save_table(folder / "wheel.csv", "utc_s,speed_mps,yaw_rate_radps", wheel)
     return folder

@@ -140,12 +140,12 @@ class _Rays:
         step: float,
         size: tuple[int, int],
     ) -> None:
-        grid = _matrix(1 / step, 1 / step, -corner.real / step - 0.5, corner.imag / step - 0.5)
+        grid = pinhole(1 / step, 1 / step, -corner.real / step - 0.5, corner.imag / step - 0.5)
         fisheye = lens.model in FISHEYE_MODELS
         rectify = cv2.fisheye.initUndistortRectifyMap if fisheye else cv2.initUndistortRectifyMap
         count = 4 if fisheye else 8
         distortion = np.array((*lens.distortion, *[0.0] * count)[:count])
-        camera = _matrix(*lens.intrinsics_px)
+        camera = pinhole(*lens.intrinsics_px)
         x, y = rectify(camera, distortion, level_from_camera, grid, size, cv2.CV_32F)
         self.x_px, self.y_px = np.asarray(x), np.asarray(y)
         width, height = lens.size_px
@@ -157,5 +157,6 @@ class _Rays:
         self.seen: Mask = inside & (parts == parts[row, column])
 
 
-def _matrix(fx: float, fy: float, cx: float, cy: float) -> Array:
+def pinhole(fx: float, fy: float, cx: float, cy: float) -> Array:
+    """Return the camera matrix of focal lengths and a centre."""
     return np.array([[fx, 0.0, cx], [0.0, fy, cy], [0.0, 0.0, 1.0]])
