@@ -191,6 +191,12 @@ def test_an_outputs_name_is_shown_as_text(drive, tmp_path, command, monkeypatch)
     assert r"\x1b[2J caf" in process.stdout
 
 
+def test_a_map_without_its_extra_says_what_to_install(drive, tmp_path):
+    script = "import sys, ctxnav_ros.cli.app as app; sys.modules['rasterio'] = None; app.main()"
+    arguments = "run", drive, "--orthophoto", "photo.tif", "--out", tmp_path
+    assert_refused(ctxnav(*arguments, command=[sys.executable, "-c", script]), "rasterio", "[maps]")
+
+
 def test_help_loads_no_heavy_library():
     process = ctxnav("--help", command=[sys.executable, "-X", "importtime", *CTXNAV[1:]])
     loaded = {line.rpartition("|")[2].strip() for line in process.stderr.splitlines()}

@@ -20,9 +20,7 @@ from ctxnav_ros.cli.map_context import map_context
 from ctxnav_ros.cli.places import build, query
 from ctxnav_ros.cli.run import run
 from ctxnav_ros.cli.sky import sky
-from ctxnav_ros.errors import CtxnavError
-
-_MAPS_EXTRA = ("affine", "cryptography", "dask", "distributed", "pyogrio", "rasterio")
+from ctxnav_ros.errors import CtxnavError, how_to_install
 
 app = typer.Typer(
     name="ctxnav",
@@ -82,9 +80,7 @@ def main() -> None:
     except CtxnavError as error:
         _fail(str(error))
     except ModuleNotFoundError as error:
-        if error.name not in _MAPS_EXTRA:
-            raise
-        _fail(f"this needs {error.name}: in ctxnav's checkout, run pip install '.[maps]'")
+        _fail(how_to_install(error))
     except MemoryError:
         _fail("not enough memory for this input; docs/limits.md says what each kind needs")
     except OSError as error:

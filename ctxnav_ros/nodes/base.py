@@ -22,7 +22,7 @@ from rclpy.qos import DurabilityPolicy, QoSProfile
 from rclpy.signals import SignalHandlerOptions
 
 from ctxnav_ros.config import Config
-from ctxnav_ros.errors import ConfigError, CtxnavError
+from ctxnav_ros.errors import ConfigError, CtxnavError, how_to_install
 from ctxnav_ros.io.atlas import open_atlas
 from ctxnav_ros.io.config_file import config_from_dotted, dotted_values, load_config, parameters
 
@@ -194,7 +194,7 @@ def run_node(make: Callable[[], BaseNode]) -> int:
         _log.error("%s", error)
         return 1
     except ModuleNotFoundError as error:  # a map's reader is imported only if its map is given
-        _log.error("this needs %s: in ctxnav's checkout, run pip install '.[maps]'", error.name)
+        _log.error("%s", how_to_install(error))
         return 1
     finally:
         rclpy.shutdown()
