@@ -2,6 +2,7 @@
 
 A receiver smooths its fixes, so their errors last. Most of a fix's stated sigma is therefore
 carried by two bias states, and averaging many fixes does not shrink the bound to nothing.
+The scatter that the fixes show adds to the briefer of the two, and to the noise.
 """
 
 import math
@@ -11,8 +12,9 @@ import numpy as np
 from ctxnav_ros.config import GnssConfig
 from ctxnav_ros.geodesy import to_ecef
 from ctxnav_ros.localizer import state as x
+from ctxnav_ros.localizer.fix_noise import Scatter
 from ctxnav_ros.localizer.kernels import gate
-from ctxnav_ros.localizer.state import State
+from ctxnav_ros.localizer.state import State, Transition
 from ctxnav_ros.localizer.terms import Term, news, rows
 from ctxnav_ros.measurements import Array, Fix, FixQuality
 from ctxnav_ros.results import Context
@@ -28,6 +30,10 @@ _VELOCITY_SIGMA_MPS = np.array([0.2, 0.2, 0.4])
 _VELOCITY_MEMORY_S = 2.0
 _TIMING_SIGMA_S = 0.002
 _GATE_SIGMAS = 5.0
+_AXES = np.array([1.0, 1.0, 2.0])
+_FRESH_PER_JITTER, _BRIEF_PER_JITTER = 1.5, 1.8
+_BRIEF_PER_DRIFT_S = 1.8
+_HOLD_S, _MOST_HELD = 20.0, 1.5  # the biases lag a falling sigma, by this factor at most
 
 
 class FixTerm(Term):
@@ -42,7 +48,10 @@ class FixTerm(Term):
         self.corrected = fix.quality >= FixQuality.RTK_FLOAT or bool(claim_m < _CORRECTED_SIGMA_M)
         self.fixed, self._guessed = is_fixed(fix, config), fix.sigma_enu_m is None
         self.beside_raw = False
+        self.scatter, self._dt_s = Scatter(), dt_s
+        self.held_m: Array | None = None  # the scales that the previous fix left the biases at
         self.whole_sigma_m = self._stated_m
+        self._due_m = self._scales_m = np.tile(self._stated_m, 2)
         height_m = fix.height_m if math.isfinite(fix.height_m) else state.geodetic[2]
         offset_ecef_m = to_ecef(fix.lat_deg, fix.lon_deg, height_m) - state.position_ecef_m
         velocity_mps = np.full(3, np.nan) if fix.velocity_enu_mps is None else fix.velocity_enu_mps
@@ -79,12 +88,35 @@ class FixTerm(Term):
             if self.beside_raw:
                 sigma_m *= _BESIDE_RAW_SCALE
                 share[3:] = 0.0
-        self.whole_sigma_m = sigma_m
-        self.sigma[:3] = np.hypot(self.sigma[:3], _FRESH_SHARE * sigma_m)
+        jitter_m, leap_m, drift_mps = Scatter() if self.corrected else self.scatter
+        brief_m = np.maximum(_BRIEF_SHARE * sigma_m, _AXES * _BRIEF_PER_DRIFT_S * scale * drift_mps)
+        brief_m = np.hypot(brief_m, _AXES * _BRIEF_PER_JITTER * jitter_m)
+        self.whole_sigma_m = np.hypot(brief_m, _LASTING_SHARE * sigma_m)
+        fresh_m = np.hypot(
+            _FRESH_SHARE * sigma_m, _AXES * _FRESH_PER_JITTER * max(jitter_m, leap_m)
+        )
+        self.sigma[:3] = np.hypot(self.sigma[:3], fresh_m)
         self.sigma[3:] *= scale
-        self.jacobian[:3, x.FIX_BIAS] = np.diag(_BRIEF_SHARE * sigma_m)
-        self.jacobian[:3, x.LASTING_FIX_BIAS] = np.diag(_LASTING_SHARE * sigma_m)
+        self._scale_biases(brief_m, _LASTING_SHARE * sigma_m)
+
+    def _scale_biases(self, brief_m: Array, lasting_m: Array) -> None:
+        """Keep the biases' scales steady, or each change of sigma would seem to reveal them."""
+        self._due_m = self._scales_m = np.concatenate([brief_m, lasting_m])
+        if self.held_m is not None and not (self.fixed or self.beside_raw):
+            self._scales_m = np.minimum(self.held_m, _MOST_HELD * self._due_m)
+            rise_m2 = np.maximum(self._due_m**2 - self._scales_m**2, 0.0)
+            self.sigma[:3] = np.sqrt(self.sigma[:3] ** 2 + rise_m2[:3] + rise_m2[3:])
+        self.jacobian[:3, x.FIX_BIAS] = np.diag(self._scales_m[:3])
+        self.jacobian[:3, x.LASTING_FIX_BIAS] = np.diag(self._scales_m[3:])
         self.residual = self._measured - self.jacobian @ self._values
+
+    def hand_on(self, change: Transition) -> Array | None:
+        """Return the next fix's `held_m`. A rise enters `change` as a new, independent error."""
+        if self.fixed or self.beside_raw:
+            return None
+        lag_m = np.maximum(self._scales_m - self._due_m, 0.0) * math.exp(-self._dt_s / _HOLD_S)
+        change.fade(x.FIX_BIASES, 1.0, np.log(np.maximum(self._due_m / self._scales_m, 1.0)))
+        return self._due_m + lag_m
 
     def is_filtered(self) -> bool:
         """Tell whether all that the receiver gives is a position and a velocity of its own."""

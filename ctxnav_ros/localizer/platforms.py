@@ -15,6 +15,7 @@ class Platform:
     faces_forward: bool = True  # its course can stand in for its heading
     compass: bool = False  # its magnetometer is calibrated, as flying demands, and clear of iron
     walks: bool = False
+    flies: bool = False
 
 
 PLATFORMS = {
@@ -33,6 +34,7 @@ PLATFORMS = {
         wheeled=False,
         faces_forward=False,
         compass=True,
+        flies=True,
     ),
     "pedestrian": Platform(
         level_accel_mps_rts=1.0,

@@ -11,10 +11,12 @@ from ctxnav_ros.gnss.quality.history import median
 from ctxnav_ros.gnss.single_point import solve_position
 from ctxnav_ros.localizer import signal_models
 from ctxnav_ros.localizer import state as x
+from ctxnav_ros.localizer.fix_noise import FixNoise
 from ctxnav_ros.localizer.fixes import FixTerm, is_fixed
 from ctxnav_ros.localizer.kernels import KERNELS
 from ctxnav_ros.localizer.keyframe import Keyframe
 from ctxnav_ros.localizer.noise import ReceiverNoise
+from ctxnav_ros.localizer.platforms import PLATFORMS
 from ctxnav_ros.localizer.signal_terms import RangeTerm, SignalTerm
 from ctxnav_ros.localizer.sky import Sky
 from ctxnav_ros.localizer.state import Mode, State, Transition
@@ -80,6 +82,8 @@ class Receiver:
         """Start with the noise of an ordinary receiver."""
         self._config = config
         self._noise = ReceiverNoise()
+        self._fix_noise = FixNoise()
+        self._fix_scales_m: Array | None = None
         self._kernels = {
             name: KERNELS[config.localizer.robust]() for name in ("ranges", "rates", "carriers")
         }
@@ -137,9 +141,11 @@ class Receiver:
         for name in keyframe.terms.keys() & self._kernels.keys():
             self._kernels[name].learn(keyframe.terms[name].normalised(), dt_s)
         change.widen(x.CLOCK, self._noise.clock_walk_m_rts * math.sqrt(dt_s))
-        fix = keyframe.terms.get("fix")
+        if not isinstance(fix := keyframe.terms.get("fix"), FixTerm):
+            return
+        self._fix_scales_m = fix.hand_on(change)
         unaided = change.state.mode is Mode.KINEMATIC and not change.state.walks
-        if isinstance(fix, FixTerm) and unaided and fix.is_filtered():
+        if unaided and fix.is_filtered():
             # Its velocity is already in its position. With no other sensor, follow the position.
             change.widen(x.POSITION, fix.whole_sigma_m * fix.weight[:3] * math.sqrt(dt_s))
 
@@ -154,6 +160,9 @@ class Receiver:
         dt_s, self._fix_s = max(epoch.utc_s - self._fix_s, 1e-3), epoch.utc_s
         term = FixTerm(keyframe.nominal, epoch.fix, ahead_s, dt_s, self._config.gnss)
         term.beside_raw = epoch.utc_s - self._signals_s < _RAW_TIMEOUT_S
+        if not PLATFORMS[self._config.platform].flies:  # in flight, unsteady fixes are running away
+            term.scatter = self._fix_noise.follow(epoch.utc_s, epoch.fix)
+        term.held_m = self._fix_scales_m
         keyframe.add({"fix": term})
         return True
 

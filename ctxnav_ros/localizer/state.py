@@ -141,11 +141,11 @@ class Transition:
         self.state.values[FIX_BIASES] = 0.0
         self.reset(FIX_BIASES, 1.0)
 
-    def fade(self, part: Part, sigma: float | Array, memories: float) -> None:
+    def fade(self, part: Part, sigma: float | Array, memories: float | Array) -> None:
         """Advance a Gauss-Markov part by so many of its correlation times."""
         kept = np.exp(-memories)
         self.state.values[part] *= kept
-        self.jacobian[part] *= kept
+        self.jacobian.T[:, part] *= kept
         self.widen(part, sigma * np.sqrt(1 - kept**2))
 
     def accumulate(self, total: Part, step: Part) -> None:

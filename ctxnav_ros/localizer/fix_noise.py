@@ -1,0 +1,101 @@
+"""What a receiver's fixes betray of their own errors, whatever sigma they state.
+
+They are held against each other and against their velocities. That needs no estimate, so a wrong
+one cannot teach a wrong noise.
+"""
+
+import math
+from collections import deque
+from typing import NamedTuple
+
+import numpy as np
+
+from ctxnav_ros.geodesy import enu_from_ecef, to_ecef
+from ctxnav_ros.measurements import Array, Fix
+
+_SPAN_S, _LONGEST_SPAN_S = 0.9, 2.5  # between fixes that are compared, so the rate does not matter
+_AXES = np.array([1.0, 1.0, 0.5])
+_MANOEUVRE_MPS2 = np.array([3.0, 3.0, 1.2])
+_JITTER_MEMORY_S = 15.0
+# A sample is capped at so many times the scatter so far, plus a step, so a glitch teaches little.
+_GROWTH, _JITTER_STEP_M, _DRIFT_STEP_MPS = 3.0, 0.7, 0.7
+_LARGEST_RISE_M = 7.0
+_DRIFT_RISE_S, _DRIFT_MEMORY_S = 3.0, 8.0
+_USUAL_DRIFT_MPS, _LARGEST_DRIFT_MPS = 0.3, 4.0
+_JITTER_SIGMAS = 5.0
+_UNKNOWN = np.full(3, np.nan)
+
+
+class Scatter(NamedTuple):
+    """How unsteady the fixes have lately been, per level axis."""
+
+    jitter_m: float = 0.0  # from one fix to the next
+    leap_m: float = 0.0  # the same for the newest alone
+    drift_mps: float = 0.0  # of the position against the stated velocity, beyond the jitter
+
+
+class _Point(NamedTuple):
+    utc_s: float
+    position_ecef_m: Array
+    velocity_mps: Array
+    path_mps: Array = _UNKNOWN  # since an earlier fix
+    span_s: float = math.nan
+
+
+class FixNoise:
+    """Follows the scatter of the fixes."""
+
+    def __init__(self) -> None:
+        """Start from steady fixes."""
+        self._recent: deque[_Point] = deque()
+        self._scatter = Scatter()
+
+    def follow(self, utc_s: float, fix: Fix) -> Scatter:
+        """Take in a fix, and return the scatter up to it."""
+        recent = self._recent
+        dt_s = utc_s - recent[-1].utc_s if recent else math.inf
+        if dt_s <= 0:
+            return self._scatter
+        while len(recent) > 1 and utc_s - recent[1].utc_s >= _SPAN_S:
+            recent.popleft()
+        position_ecef_m = to_ecef(fix.lat_deg, fix.lon_deg, np.nan_to_num(fix.height_m))
+        velocity_mps = _UNKNOWN if fix.velocity_enu_mps is None else fix.velocity_enu_mps
+        point, leap_m, drift_mps = _Point(utc_s, position_ecef_m, velocity_mps), 0.0, 0.0
+        if recent and _SPAN_S <= (span_s := utc_s - recent[0].utc_s) < _LONGEST_SPAN_S:
+            step_ecef_m = position_ecef_m - recent[0].position_ecef_m
+            path_mps = enu_from_ecef(fix.lat_deg, fix.lon_deg) @ step_ecef_m / span_s
+            point = point._replace(path_mps=path_mps, span_s=span_s)
+            leap_m, drift_mps = self._leap_m(recent[0], point), self._drift_mps(recent[0], point)
+        recent.append(point)
+        last = self._scatter
+        drift_memory_s = _DRIFT_RISE_S if drift_mps > last.drift_mps else _DRIFT_MEMORY_S
+        self._scatter = Scatter(
+            _running_rms(last.jitter_m, leap_m, dt_s / _JITTER_MEMORY_S),
+            leap_m,
+            _running_rms(last.drift_mps, drift_mps, dt_s / drift_memory_s),
+        )
+        return self._scatter
+
+    def _leap_m(self, earlier: _Point, point: _Point) -> float:
+        """Return the white noise that would bend the path this far beyond any manoeuvre."""
+        if math.isnan(earlier.span_s):
+            return 0.0
+        reach_mps = _MANOEUVRE_MPS2 * (earlier.span_s + point.span_s) / 2
+        bend_mps = np.maximum(np.abs(point.path_mps - earlier.path_mps) - reach_mps, 0.0) * _AXES
+        before_hz, after_hz = 1 / earlier.span_s, 1 / point.span_s
+        gain_hz = math.sqrt(3) * math.hypot(before_hz, before_hz + after_hz, after_hz)
+        jitter_m = self._scatter.jitter_m
+        cap_m = min(_GROWTH * jitter_m + _JITTER_STEP_M, jitter_m + _LARGEST_RISE_M)
+        return min(math.hypot(*bend_mps) / gain_hz, cap_m)
+
+    def _drift_mps(self, earlier: _Point, point: _Point) -> float:
+        """Return how fast the position leaves the stated velocity, as reflections make it."""
+        gap_mps = (point.path_mps - (earlier.velocity_mps + point.velocity_mps) / 2) * _AXES
+        slack_mps = _USUAL_DRIFT_MPS + _JITTER_SIGMAS * self._scatter.jitter_m / point.span_s
+        excess_mps = math.hypot(*gap_mps[np.isfinite(gap_mps)]) - slack_mps
+        cap_mps = _GROWTH * self._scatter.drift_mps + _DRIFT_STEP_MPS
+        return min(max(excess_mps, 0.0), cap_mps, _LARGEST_DRIFT_MPS)
+
+
+def _running_rms(before: float, sample: float, memories: float) -> float:
+    return math.sqrt(sample**2 + (before**2 - sample**2) * math.exp(-memories))
