@@ -81,6 +81,7 @@ def scatters(hz, error_m):
 def test_scatter_is_found_at_any_rate_and_neither_a_bend_nor_a_glitch_passes_for_it(hz):
     rng = np.random.default_rng(0)
     assert scatters(hz, lambda _: np.zeros(3)).max() < 0.01
+    assert scatters(hz, lambda t: np.array([0, 0, np.nan if t % 4 < 1 else 500])).max() < 0.01
     jitter_m, _, drift_mps = scatters(hz, lambda _: rng.normal(0, [5, 5, 10]))[-1]
     assert 3 < jitter_m < 6
     assert drift_mps < 1.5

@@ -36,7 +36,8 @@ class Scatter(NamedTuple):
 
 class _Point(NamedTuple):
     utc_s: float
-    position_ecef_m: Array
+    ground_ecef_m: Array  # under the fix, which may have no height
+    height_m: float
     velocity_mps: Array
     path_mps: Array = _UNKNOWN  # since an earlier fix
     span_s: float = math.nan
@@ -58,12 +59,14 @@ class FixNoise:
             return self._scatter
         while len(recent) > 1 and utc_s - recent[1].utc_s >= _SPAN_S:
             recent.popleft()
-        position_ecef_m = to_ecef(fix.lat_deg, fix.lon_deg, np.nan_to_num(fix.height_m))
+        ground_ecef_m = to_ecef(fix.lat_deg, fix.lon_deg, 0.0)
         velocity_mps = _UNKNOWN if fix.velocity_enu_mps is None else fix.velocity_enu_mps
-        point, leap_m, drift_mps = _Point(utc_s, position_ecef_m, velocity_mps), 0.0, 0.0
+        point = _Point(utc_s, ground_ecef_m, fix.height_m, velocity_mps)
+        leap_m = drift_mps = 0.0
         if recent and _SPAN_S <= (span_s := utc_s - recent[0].utc_s) < _LONGEST_SPAN_S:
-            step_ecef_m = position_ecef_m - recent[0].position_ecef_m
+            step_ecef_m = ground_ecef_m - recent[0].ground_ecef_m
             path_mps = enu_from_ecef(fix.lat_deg, fix.lon_deg) @ step_ecef_m / span_s
+            path_mps[2] = (fix.height_m - recent[0].height_m) / span_s
             point = point._replace(path_mps=path_mps, span_s=span_s)
             leap_m, drift_mps = self._leap_m(recent[0], point), self._drift_mps(recent[0], point)
         recent.append(point)
@@ -81,7 +84,7 @@ class FixNoise:
         if math.isnan(earlier.span_s):
             return 0.0
         reach_mps = _MANOEUVRE_MPS2 * (earlier.span_s + point.span_s) / 2
-        bend_mps = np.maximum(np.abs(point.path_mps - earlier.path_mps) - reach_mps, 0.0) * _AXES
+        bend_mps = np.fmax(np.abs(point.path_mps - earlier.path_mps) - reach_mps, 0.0) * _AXES
         before_hz, after_hz = 1 / earlier.span_s, 1 / point.span_s
         gain_hz = math.sqrt(3) * math.hypot(before_hz, before_hz + after_hz, after_hz)
         jitter_m = self._scatter.jitter_m
