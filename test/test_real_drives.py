@@ -39,6 +39,17 @@ def test_raw_signals_give_the_headline_accuracy_under_a_bound_that_holds(data_di
     assert score.median_hpl_m <= 4 * score.rms_m
 
 
+@pytest.mark.parametrize(
+    ("name", "model", "limit_m"),
+    [("whampoa_f9p", "whampoa", 1.7), ("tst_f9p", "tst_partial", 1.75)],
+)
+def test_a_building_model_helps_and_a_partial_one_does_no_harm(data_dir, name, model, limit_m):
+    buildings = data_dir / "buildings" / f"{model}.kml"
+    score, _ = run_case(find_cases(data_dir, [name])[0], [f"maps.buildings={buildings}"])
+    assert score.rms_m <= limit_m
+    assert score.over_hpl <= 0.01
+
+
 def test_the_bound_of_a_phones_smoothed_track_holds(data_dir):
     score, _ = run_case(find_cases(data_dir, ["tst_pixel4"])[-1], [], smooth=True)
     assert score.over_hpl <= 0.02
