@@ -1,12 +1,13 @@
 """Place recognition on routes that its network has not seen.
 
-A route is a folder under places/ with a folder of images for each pass. Frame i of one pass shows
-the place of frame i of another. A pass with "night" in its name is never the map.
+A route has a folder of images for each pass. It is DIR, or lies in DIR or in DIR/places. Frame i of
+one pass shows the place of frame i of another. A pass with "night" in its name is never the map.
 """
 
 import itertools
 import json
-from collections.abc import Iterator, Sequence
+import logging
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import cv2
@@ -19,7 +20,7 @@ from benchmarks.places_walk import SPACING_M, PhotographedWalk
 from ctxnav_ros.aids.places.describer import Describer
 from ctxnav_ros.aids.places.matcher import Match, PlaceMatcher
 from ctxnav_ros.aids.places.recognizer import PlaceRecognizer
-from ctxnav_ros.camera.images import Image, image_files, read_image
+from ctxnav_ros.camera.images import SUFFIXES, Image, image_files, read_image
 from ctxnav_ros.cli.console import print_table
 from ctxnav_ros.cli.options import Overrides
 from ctxnav_ros.config import Config
@@ -29,19 +30,24 @@ from ctxnav_ros.io.config_file import load_config
 from ctxnav_ros.maps.places import Geotag, Look, Place, PlaceDatabase
 from ctxnav_ros.measurements import Camera, Frame
 
+_LOG = logging.getLogger(__name__)
+
 _TOLERANCE, _FAR = 2, 5  # frames from the true one: still right; clearly another place
+_MIN_FRAMES = 2 * (_FAR + 1)  # or a half has no frame that is far from the other
 _TIMED_PLACES = 10_000
 _CORRIDOR_FRAMES, _CORRIDOR_STEP_M = 200, 0.5
 _WALK_SEEDS = (20, 21, 22)
 
 Figures = dict[str, dict[str, float]]  # by row, then by column
+Route = dict[Path, list[Path]]  # the images of each pass
 
 
 def main(data: DataFolder = DEFAULT_DATA, overrides: Overrides = None) -> None:
     """Score each pass against each other, unmapped routes, speed, and the gain on a walk."""
     config = load_config(None, overrides or ())
-    describer, routes = Describer(config), _routes(data / "places")
-    looks = {path: _looks(describer, path) for passes in routes for path in passes}
+    describer, routes = Describer(config), find_routes(data)
+    files = {folder: images for route in routes for folder, images in route.items()}
+    looks = {folder: _looks(describer, images) for folder, images in files.items()}
     pairs = [pair for passes in routes for pair in _pairs(passes)]
     real = {f"{q.parent.name}: {q.name} on {m.name}": (looks[m], looks[q]) for m, q in pairs}
     corridor, again, other = _corridors(describer)
@@ -68,7 +74,8 @@ def main(data: DataFolder = DEFAULT_DATA, overrides: Overrides = None) -> None:
         for name, matches in unmapped.items()
     }
     mapped = pairs[0][0]
-    walks = _walks(config, describer.model, looks[mapped], [q for m, q in pairs if m == mapped])
+    others = {q: files[q] for m, q in pairs if m == mapped}
+    walks = _walks(config, describer.model, looks[mapped], others)
     headline["walk_rms_cut"] = min(row["rms_cut"] for row in walks.values())
 
     _print("Mapped route", recalls)
@@ -88,15 +95,31 @@ def in_a_row(looks: Sequence[Look], model: str = "") -> PlaceDatabase:
     return PlaceDatabase.of("the route", model, list(places))
 
 
-def _routes(folder: Path) -> list[list[Path]]:
-    passes = sorted(path for path in folder.glob("[!.]*/[!.]*") if path.is_dir())
-    routes = [list(route) for _, route in itertools.groupby(passes, lambda path: path.parent)]
-    if not any(map(_pairs, routes)):
-        raise InputError(f"{folder}: has no route with two passes, as ROUTE/PASS/IMAGE")
+def find_routes(data: Path) -> list[Route]:
+    """Return the routes that have a pass to map and another to match."""
+    root = data / "places" if (data / "places").is_dir() else data.absolute()
+    passes = (_passes(folder) for folder in [root, *sorted(root.glob("[!.]*/"))])
+    if not (routes := [_of_one_length(each) for each in passes if _pairs(each)]):
+        raise InputError(f"{root}: has no route with two passes, as ROUTE/PASS/IMAGE")
     return routes
 
 
-def _pairs(passes: list[Path]) -> list[tuple[Path, Path]]:
+def _passes(route: Path) -> list[Path]:
+    files = (path for path in route.glob("[!.]*/[!.]*") if path.suffix.lower() in SUFFIXES)
+    return sorted({file.parent for file in files})
+
+
+def _of_one_length(passes: list[Path]) -> Route:
+    route = {folder: image_files(folder) for folder in passes}
+    count, shortest = min((len(files), folder) for folder, files in route.items())
+    if count < _MIN_FRAMES:
+        raise InputError(f"{shortest}: has {count} images; a pass needs {_MIN_FRAMES} or more")
+    if any(len(files) > count for files in route.values()):
+        _LOG.warning("%s has only %d images, so the other passes are cut there", shortest, count)
+    return {folder: files[:count] for folder, files in route.items()}
+
+
+def _pairs(passes: Iterable[Path]) -> list[tuple[Path, Path]]:
     return [(m, q) for m, q in itertools.permutations(passes, 2) if not _night(m)]
 
 
@@ -104,8 +127,8 @@ def _night(folder: Path) -> bool:
     return "night" in folder.name
 
 
-def _looks(describer: Describer, folder: Path) -> list[Look]:
-    return [describer.describe(read_image(path))[0] for path in image_files(folder)]
+def _looks(describer: Describer, files: list[Path]) -> list[Look]:
+    return [describer.describe(read_image(path))[0] for path in files]
 
 
 def _corridors(describer: Describer) -> Iterator[list[Look]]:
@@ -152,8 +175,9 @@ def _other_drives(describer: Describer, folder: Path) -> dict[str, list[Match]]:
     """Match each drive to a map of the others, which show the same town from the same car."""
     if not folder.is_dir():
         return {}
-    names = [path.name.partition("_")[0] for path in image_files(folder)]
-    frames, matches = list(zip(names, _looks(describer, folder), strict=True)), []
+    files = image_files(folder)
+    names = [path.name.partition("_")[0] for path in files]
+    frames, matches = list(zip(names, _looks(describer, files), strict=True)), []
     for drive in dict.fromkeys(names):
         others = [look for name, look in frames if name != drive]
         matches += _matches(others, [look for name, look in frames if name == drive])
@@ -174,13 +198,12 @@ def _ms_a_frame(config: Config, model: str, looks: dict[Path, list[Look]], seen:
     )
 
 
-def _walks(config: Config, model: str, mapped: list[Look], passes: list[Path]) -> Figures:
+def _walks(config: Config, model: str, mapped: list[Look], passes: Route) -> Figures:
     figures = {}
     for sensors, compass in (("steps and gyro", False), ("with a compass", True)):
         walks = [PhotographedWalk(seed, len(mapped), compass=compass) for seed in _WALK_SEEDS]
         reckoned_m = np.vstack([walk.errors_and_bounds_m(config) for walk in walks])[:, 0]
-        for folder in passes:
-            files = image_files(folder)[: len(mapped)]
+        for folder, files in passes.items():
             errors_m, bounds_m = np.vstack(
                 [
                     w.errors_and_bounds_m(config, w.database(model, mapped), w.frames(files))
