@@ -47,16 +47,16 @@ def database(*norths_m):
     return PlaceDatabase.of("corridor.places", describer().model, places)
 
 
-def save_images(folder, visit=0, count=FRAMES):
+def save_images(folder, visit=0, count=FRAMES, corridor=3):
     folder.mkdir(parents=True)
-    for index, image in enumerate(images(visit)[:count]):
+    for index, image in enumerate(images(visit, corridor)[:count]):
         cv2.imwrite(str(folder / f"{index}.jpg"), image)
     return folder
 
 
-def save_recording(folder, visit=0):
+def save_recording(folder, visit=0, count=FRAMES, corridor=3):
     """Save a pass at a metre a second, with its frames.csv and nothing else."""
-    save_images(folder / "front", visit)
-    rows = [(START_S + STEP_M * index, "front", f"front/{index}.jpg") for index in range(FRAMES)]
+    save_images(folder / "front", visit, count, corridor)
+    rows = [(START_S + STEP_M * index, "front", f"front/{index}.jpg") for index in range(count)]
     save_table(folder / "frames.csv", "utc_s,camera,file", rows)
     return folder

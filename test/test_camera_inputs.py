@@ -72,7 +72,8 @@ def fixes(seconds):
 def test_a_run_counts_corrupt_frames_and_reports_the_others(drive, tmp_path):
     process = ctxnav("run", drive, "--out", tmp_path / "out")
     assert process.returncode == 0
-    assert "corrupt sky frames: 2" in process.stdout
+    assert "corrupt sky frames: 1" in process.stdout
+    assert "missing sky frames: 1" in process.stdout
     assert "stray" not in process.stdout
     assert (tmp_path / "out/report.html").read_text().count('<img alt="Sky frame"') == 6
 
@@ -95,7 +96,7 @@ def test_a_table_from_a_spreadsheet_gives_the_same_frames(drive):
     text = "\r\n".join(["File;Camera;UTC_s", *rows, rows[0], ";;", ""])
     (drive / "frames.csv").write_text(text, encoding="utf-8-sig")
     assert [(frame.utc_s, frame.fetch.args) for frame in read(drive, Frame)] == clean
-    assert len(clean) == 8
+    assert len(clean) == 7  # one is missing
 
 
 @pytest.mark.parametrize(
@@ -114,6 +115,7 @@ def test_a_table_that_is_of_no_use_is_refused_with_its_cause(drive, row, message
 
 
 def test_convert_carries_image_files_as_they_are(drive, tmp_path):
+    (drive / "sky/5.jpg").write_text("no image")
     process = ctxnav("convert", drive, "--out", tmp_path / "bag")
     assert "/sky/image_raw/compressed" in process.stdout
     assert "skipped: corrupt frames" in process.stdout

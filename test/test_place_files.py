@@ -123,6 +123,7 @@ def test_geotagged_frames_answer_a_query_and_carry_a_run_without_gnss(recording,
     run = ctxnav("run", second, "--places", places, "--out", tmp_path / "run")
     assert run.returncode == 0
     assert "30.jpg: listed as frames but missing" in run.stderr
+    assert run.stderr.count("warning") == 1
     poses = [row for row in read_rows(tmp_path / "run" / "trajectory.csv") if row["lat_deg"]]
     assert len(poses) >= 15
     for row in poses:

@@ -31,7 +31,7 @@ def convert(
         raise CtxnavError(f"{out}: already exists; give --out a new name")
     if any(path.is_dir() and path.resolve() == out.parent.resolve() for path in inputs):
         raise CtxnavError(f"{out}: the bag would mix with the inputs; choose another --out")
-    recording = open_recording(inputs, config)
+    recording = open_recording(inputs, config, any_map=True)
 
     with staged(out.parent, [out.name]) as scratch, progress_bar("Converting") as show:
         counts = write_bag(scratch / out.name, recording.with_progress(show), config)

@@ -9,7 +9,8 @@ import typer
 
 def evaluate(
     trajectory: Annotated[
-        Path, typer.Argument(metavar="TRAJECTORY", readable=False, help="A trajectory.csv.")
+        Path,
+        typer.Argument(metavar="TRAJECTORY", readable=False, help="A run's folder, or its CSV."),
     ],
     truth: Annotated[
         Path,
@@ -22,8 +23,10 @@ def evaluate(
     """
     from ctxnav_ros.cli.console import print_table
     from ctxnav_ros.evaluation import FIGURE_TITLES, checked_score
+    from ctxnav_ros.io.run_folder import trajectory_at
     from ctxnav_ros.io.tracks import read_track
 
+    trajectory = trajectory_at(trajectory)
     result = checked_score(read_track(trajectory), read_track(truth), trajectory, truth)
     print_table(["Figure", "Value"], zip(FIGURE_TITLES, result.cells(), strict=True))
     typer.echo(json.dumps(result.figures()))

@@ -37,7 +37,7 @@ def export(trajectory: Trajectory, out: OutFile, origin: OriginText = None) -> N
     from ctxnav_ros.cli.console import print_line
     from ctxnav_ros.errors import InputError
     from ctxnav_ros.io.export import FORMATS, Export, tum
-    from ctxnav_ros.io.run_folder import TRAJECTORY, staged_file
+    from ctxnav_ros.io.run_folder import TRAJECTORY, staged_file, trajectory_at
     from ctxnav_ros.io.tracks import read_poses
 
     if (write := FORMATS.get(out.suffix.lower())) is None:
@@ -47,9 +47,7 @@ def export(trajectory: Trajectory, out: OutFile, origin: OriginText = None) -> N
     if origin and write is not tum:
         raise typer.BadParameter("only a TUM file has an origin", param_hint="--origin")
     place = _parse_origin(origin) if origin else None
-    path = trajectory / TRAJECTORY if trajectory.is_dir() else trajectory
-    if not path.is_file():
-        raise InputError(f"{path}: no such file; give the folder or the trajectory of a run")
+    path = trajectory_at(trajectory)
     with staged_file(out, [path]) as scratch, scratch.open("w", encoding="utf-8") as file:
         poses = read_poses(path)
         if not (count := int(np.isfinite(poses.lat_deg).sum())):

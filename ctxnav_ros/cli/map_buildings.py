@@ -55,7 +55,7 @@ def map_buildings(
     from ctxnav_ros.config_maps import MapsConfig
     from ctxnav_ros.io.buildings import read_buildings
     from ctxnav_ros.io.rays import find_runs
-    from ctxnav_ros.io.run_folder import staged
+    from ctxnav_ros.io.run_folder import staged, with_run_files
     from ctxnav_ros.mapping.buildings import Finished, Jobs, map_tile, write_geojson
     from ctxnav_ros.mapping.cluster import connected, run_all
     from ctxnav_ros.mapping.picture import draw
@@ -64,7 +64,7 @@ def map_buildings(
     found, picture = find_runs(runs), f"{out.name}.png"
     unknown_heights = MapsConfig.model_construct(default_height_m=math.nan)
     warm_start = read_buildings(buildings, unknown_heights) if buildings else None
-    inputs = [*found.values(), *filter(None, [buildings])]
+    inputs = [*with_run_files(found.values()), *filter(None, [buildings])]
     with (
         staged(out.parent, [out.name, picture], inputs) as scratch,
         tempfile.TemporaryDirectory() as sorting,

@@ -35,7 +35,7 @@ def map_context(
     from ctxnav_ros.io.config_file import load_config
     from ctxnav_ros.io.context_map import write_context_map
     from ctxnav_ros.io.rays import RAYS, find_runs
-    from ctxnav_ros.io.run_folder import CONFIG, REPORT, SMOOTHED, TRAJECTORY, staged_file
+    from ctxnav_ros.io.run_folder import staged_file, with_run_files
     from ctxnav_ros.maps.context_map import BANDS, CONTEXTS, ERROR, Bands, Patch
 
     config = load_config(config_file, overrides or ())
@@ -45,9 +45,7 @@ def map_context(
             f"{photos[0]}: is no run folder; give run folders, or one orthophoto alone"
         )
     runs = [] if photos else list(find_runs(sources).values())
-    of_a_run = (TRAJECTORY, SMOOTHED, CONFIG, REPORT)
-    inputs = [*photos, *runs, *(run.with_name(name) for run in runs for name in of_a_run)]
-    inputs += filter(None, [config_file])
+    inputs = [*photos, *with_run_files(runs), *filter(None, [config_file])]
     cells, errors_m = np.zeros((2, len(BANDS[CONTEXTS])))
 
     with staged_file(out, inputs) as scratch, progress_bar("Mapping") as show:

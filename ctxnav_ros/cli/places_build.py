@@ -14,12 +14,12 @@ from ctxnav_ros.cli.console import progress_bar
 from ctxnav_ros.cli.localize import localize
 from ctxnav_ros.config import Config
 from ctxnav_ros.errors import InputError
-from ctxnav_ros.io.atlas import map_files, with_maps
+from ctxnav_ros.io.atlas import map_files
 from ctxnav_ros.io.place_file import write_places
 from ctxnav_ros.io.place_frames import Geotagged, is_geotag_table, listed_frames, tight_frames
 from ctxnav_ros.io.reading import name_paths
 from ctxnav_ros.io.recording import Recording, open_recording
-from ctxnav_ros.io.run_folder import SMOOTHED, TRAJECTORY, staged_file
+from ctxnav_ros.io.run_folder import SMOOTHED, TRAJECTORY, staged_file, trajectory_at
 from ctxnav_ros.io.tracks import Track, read_track
 from ctxnav_ros.maps.places import MAX_PLACES, Place, PlaceDatabase
 
@@ -35,6 +35,7 @@ def build_places(
 ) -> Counter[str]:
     """Write a database, and return what became of the frames."""
     builder = _Builder(config, name_paths(sources))
+    trajectory = trajectory and trajectory_at(trajectory)
     inputs = [*sources, *filter(None, [trajectory, config_file])]
     if len(sources) == 1 and not trajectory and is_geotag_table(sources[0]):
         frames, files = listed_frames(sources[0], config.places)
@@ -45,8 +46,7 @@ def build_places(
 
     # Positions that came from an older database would pass its errors on as new evidence.
     config = config.model_copy(update={"maps": config.maps.model_copy(update={"places": ""})})
-    # With a database named, forward frames pass for a recording by themselves.
-    recording = open_recording(sources, with_maps(config, places=out))
+    recording = open_recording(sources, config, any_map=True)
     inputs += [*(source.path for source in recording.sources), *map_files(config.maps).values()]
     with staged_file(out, inputs) as scratch:
         track = read_track(trajectory) if trajectory else _solved(config, recording)

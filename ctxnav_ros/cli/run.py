@@ -1,5 +1,6 @@
 """`ctxnav run`."""
 
+import logging
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any
@@ -8,6 +9,10 @@ import typer
 
 from ctxnav_ros.cli.map_options import Buildings, ContextMap, Orthophoto, Places
 from ctxnav_ros.cli.options import ConfigFile, Inputs, OutFolder, Overrides
+
+_LOG = logging.getLogger(__name__)
+
+_CAMERA_MAPS = {"aerial": ("--orthophoto", "down"), "places": ("--places", "front")}
 
 _Truth = Annotated[
     Path | None,
@@ -74,6 +79,7 @@ def run(
                 smoothed=folder / SMOOTHED if smooth else None,
                 rays=folder / RAYS,
             )
+            _warn_of_idle_maps(log.statuses)
             if not log.positioned:
                 cause = _why_no_position(list(recording.skipped), log.statuses)
                 raise InputError(f"{', '.join(map(str, inputs))}: {cause}")
@@ -85,11 +91,21 @@ def run(
     print_results(summary.rows(), out)
 
 
+def _warn_of_idle_maps(statuses: Mapping[Any, str]) -> None:
+    for source, (flag, camera) in _CAMERA_MAPS.items():
+        if statuses.get(source) == "waiting":
+            _LOG.warning(
+                "%s was of no use, since no frame of the %s camera was read; list some in a table"
+                " of frames, or set ros.bag.%s_topic",
+                *(flag, camera, camera),
+            )
+
+
 def _why_no_position(skipped: list[str], statuses: Mapping[Any, str]) -> str:
     facts = [f"skipped: {', '.join(skipped)}"] if skipped else []
     facts += [f"{source}: {status}" for source, status in statuses.items() if status]
     aside = f" ({'; '.join(facts)})" if facts else ""
-    return (
-        f"no epoch gave a position{aside}; "
-        "add the receiver's fixes, or raw signals from five or more satellites"
-    )
+    remedy = "add the receiver's fixes, or raw signals from five or more satellites"
+    if any(statuses.get(source, "waiting") != "waiting" for source in _CAMERA_MAPS):
+        remedy = "check that the map covers the route and that the frames show it, or add GNSS"
+    return f"no epoch gave a position{aside}; {remedy}"

@@ -29,6 +29,7 @@ _FEATURES = (
     _Feature("dead reckoning by speed", (Sensor.ODOMETRY,)),
     _Feature("height from air pressure", (Sensor.BAROMETER,)),
     _Feature("heading at rest", (Sensor.MAGNETOMETER, Sensor.IMU, _COMPASS)),
+    _Feature("a compass against the gyroscope's drift", (Sensor.MAGNETOMETER, Sensor.IMU, _WALKS)),
     _Feature("sky segmentation", (Sensor.SKY, _CONTEXT)),
     _Feature("context from the scene", (Sensor.FRONT, _CONTEXT)),
     _Feature("shadow matching", (_SATELLITES, "--buildings")),
@@ -52,6 +53,16 @@ def one_more(survey: Survey, config: Config) -> dict[str, list[str]]:
             is_raw = missing[0] in (_DOPPLER, _CARRIER) and Sensor.SIGNALS not in survey.cadences
             gains.setdefault(Sensor.SIGNALS if is_raw else missing[0], []).append(feature.name)
     return gains
+
+
+def idle_maps(survey: Survey, config: Config) -> dict[str, list[str]]:
+    """Return the flag of each map that is given in vain, with what it lacks."""
+    return {
+        need: missing
+        for feature, missing in _with_missing(survey, config)
+        for need in feature.needs
+        if need.startswith("--") and missing and need not in missing
+    }
 
 
 def _with_missing(survey: Survey, config: Config) -> Iterator[tuple[_Feature, list[str]]]:

@@ -1,5 +1,6 @@
 """An examination in words."""
 
+import logging
 import math
 from collections.abc import Iterator
 
@@ -11,6 +12,8 @@ from ctxnav_ros.doctor.examination import Examination
 from ctxnav_ros.doctor.survey import Sensor, Survey
 from ctxnav_ros.io.reading import name_time
 from ctxnav_ros.report.words import counts, duration, files_by_kind, percent
+
+_LOG = logging.getLogger(__name__)
 
 
 def findings(found: Examination, config: Config) -> list[list[tuple[str, ...]]]:
@@ -44,6 +47,8 @@ def findings(found: Examination, config: Config) -> list[list[tuple[str, ...]]]:
         [("Check", "Result"), *results],
     ]
     if found.whole:
+        for flag, missing in features.idle_maps(found.whole, config).items():
+            _LOG.warning("%s is of no use without: %s", flag, ", ".join(missing))
         gains = features.one_more(found.whole, config)
         tables += [
             [("Switched on",), *zip(features.switched_on(found.whole, config))],

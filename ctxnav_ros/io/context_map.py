@@ -12,6 +12,7 @@ from rasterio.io import DatasetReader, MemoryFile
 from rasterio.windows import Window
 
 from ctxnav_ros.errors import InputError
+from ctxnav_ros.io.reading import require_file
 from ctxnav_ros.maps.context_map import (
     BANDS,
     CONFIDENCE,
@@ -60,8 +61,7 @@ def write_context_map(path: Path, grid: Grid, tiles: Iterable[tuple[Patch, Bands
 
 def read_context_map(path: Path) -> ContextMap:
     """Open a map. Its cells are read as they are needed."""
-    if not path.is_file():
-        raise InputError(f"{path}: no such file; make one with `ctxnav map context`")
+    require_file(path, "make one with `ctxnav map context`")
     with rasterio.Env(**_GDAL), warnings.catch_warnings():
         warnings.simplefilter("ignore", NotGeoreferencedWarning)
         try:

@@ -35,13 +35,16 @@ def read_frames(paths: Sequence[Path], reading: Reading) -> Iterator[Frame]:
     """Yield the frames of all tables in time order. No image is opened yet."""
     rows = [row for path in paths for row in _rows(path, reading)]
     rows.sort(key=lambda row: row[:2])
-    if missing := [file for _, _, file in rows if not os.path.isfile(file)]:  # noqa: PTH113
-        _LOG.warning("%s: listed as frames but missing, so left out", name_paths(missing))
+    missing = dict.fromkeys(file for _, _, file in rows if not os.path.isfile(file))  # noqa: PTH113
+    if missing:
+        _LOG.warning("%s: listed as frames but missing, so left out", name_paths([*missing]))
     for index, (utc_s, camera, file) in enumerate(rows):
         if index % len(paths) == 0:
             reading.done.update(dict.fromkeys(paths, index / len(rows)))
         if index and rows[index - 1][:2] == (utc_s, camera):
             reading.skip("repeated CSV rows", 1)
+        elif file in missing:
+            reading.skip(f"missing {camera} frames", 1)
         else:
             yield Frame(utc_s, camera, partial(_content, Path(file)))
 

@@ -17,6 +17,7 @@ from rasterio.io import DatasetReader
 
 from ctxnav_ros.camera.images import MIN_SIDE_PX, Image
 from ctxnav_ros.errors import InputError
+from ctxnav_ros.io.reading import require_file
 from ctxnav_ros.maps.orthophoto import Orthophoto, Window
 from ctxnav_ros.measurements import Mask
 
@@ -39,8 +40,7 @@ _PROBES, _PROBE_PX = 5, 128  # windows a side in which the white level is sought
 def open_orthophoto(path: Path | str) -> Orthophoto:
     """Open a GeoTIFF, or an image with a world file, in any coordinate system."""
     path = Path(path).expanduser()
-    if not path.is_file():
-        raise InputError(f"{path}: no such file; name a georeferenced aerial photo")
+    require_file(path, "name a georeferenced aerial photo")
     with rasterio.Env():
         dataset = _open(path, _DRIVERS)
         _check_pixels(path, dataset)

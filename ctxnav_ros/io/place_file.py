@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from ctxnav_ros.errors import InputError
+from ctxnav_ros.io.reading import require_file
 from ctxnav_ros.maps.places import MAX_PLACES, PlaceDatabase
 
 _MARK, _VERSION = "ctxnav_places", 1
@@ -41,8 +42,7 @@ def _is_places(path: Path) -> bool:
 
 def read_places(path: Path) -> PlaceDatabase:
     """Read a database, whichever model built it."""
-    if not path.is_file():
-        raise InputError(f"{path}: no such file; name the --out file of `ctxnav places build`")
+    require_file(path, "name the --out file of `ctxnav places build`")
     if not _is_places(path):
         raise InputError(f"{path}: is no place database; make one with `ctxnav places build`")
     try:

@@ -28,6 +28,7 @@ _ARCHIVE_MARKS = (  # zip, compress, bzip2, xz, 7z, zstd, RAR, and Excel's old f
 _TAR_MARK, _TAR_MARK_AT = b"ustar", 257
 _MAX_NAMES = 3
 _NO_FILE = "is not a regular file; name a file, or log it to one first"
+_FOLDER = "is a folder, not a file"
 _OPEN_AT_ONCE = 8  # files; each holds a descriptor, a decoder and its first records
 
 _Record = TypeVar("_Record")
@@ -94,7 +95,8 @@ def read_chunks(path: Path, reading: Reading) -> Iterator[bytes]:
 def _chunks(path: Path, reading: Reading, only_packed: bool = False) -> Iterator[bytes]:
     try:
         if path.exists() and not path.is_file():  # opening a pipe or a device could wait for ever
-            raise InputError(f"{path}: {_NO_FILE}")
+            cause = f"{_FOLDER}; name a file in it" if path.is_dir() else _NO_FILE
+            raise InputError(f"{path}: {cause}")
         with path.open("rb") as file:
             size = path.stat().st_size
             is_packed = file.peek(2)[:2] == b"\x1f\x8b"
@@ -107,6 +109,12 @@ def _chunks(path: Path, reading: Reading, only_packed: bool = False) -> Iterator
         reading.skipped["damaged ends of compressed files"] += 1
     except OSError as error:
         raise InputError(f"{path}: cannot be read ({error.strerror}); check the path") from error
+
+
+def require_file(path: Path, remedy: str) -> None:
+    """Refuse a path at which there is no regular file."""
+    if not path.is_file():
+        raise InputError(f"{path}: {_FOLDER if path.is_dir() else 'no such file'}; {remedy}")
 
 
 def check_expansion(path: Path, packed_bytes: int, unpacked_bytes: int) -> None:

@@ -1,6 +1,7 @@
 """Which inputs a path stands for, and why a file is none."""
 
 import logging
+import mimetypes
 import re
 from pathlib import Path
 
@@ -16,6 +17,10 @@ _LOG = logging.getLogger(__name__)
 _FORMATS = "RINEX, UBX, NMEA, RTCM 3, GnssLogger, a ROS bag, or a CSV table with the column utc_s"
 _TABLES = "fix, satellites, signals, imu, wheel, pressure, magnetometer or frames"
 _RESULT = "is a result of ctxnav; give only recordings as input"
+_LIST_IMAGES = (
+    "list frames in a CSV table of utc_s, camera and file, or for `ctxnav places build` of file,"
+    " lat_deg and lon_deg"
+)
 _TRUTH = re.compile(r"(ground.?)?truth", re.IGNORECASE)
 # What editors, spreadsheets and file managers leave beside a file, often with its old content.
 _LEFTOVER = re.compile(r"\..*|~\$.*|#.*#|.*(~|\.bak|\.orig|\.swp)", re.IGNORECASE)
@@ -49,6 +54,8 @@ def inputs_at(path: Path) -> tuple[list[tuple[Path, Adapter]], int]:
                 _LOG.warning("%s is skipped: it %s", entry, why_unknown(entry))
         except (InputError, PermissionError) as error:
             _LOG.warning("skipped %s", error)
+    if not inputs and any(map(_is_image, candidates)):
+        raise InputError(f"{path}: holds images, but no times or positions; {_LIST_IMAGES}")
     if not inputs:
         raise InputError(f"{path}: holds no input; name a folder that directly holds {_FORMATS}")
     return inputs, len(entries) - len(pictures) - len(inputs)
@@ -82,4 +89,10 @@ def why_unknown(path: Path) -> str:
         return f"has the columns of no {_TABLES} table; rename them"
     if _BARE_SENTENCE.search(head):
         return "has NMEA sentences without checksums; log them as the receiver sends them"
+    if _is_image(path):
+        return f"is an image; give a map with --orthophoto, and {_LIST_IMAGES}"
     return f"is of no known format; expected {_FORMATS}"
+
+
+def _is_image(path: Path) -> bool:
+    return mimetypes.types_map.get(path.suffix.lower(), "").startswith("image/")

@@ -56,11 +56,13 @@ class _Stream:
 class Recording:
     """The inputs of one run. A fault in their content surfaces while they are read."""
 
-    def __init__(self, sources: Iterable[Source], stray_files: int, config: Config) -> None:
+    def __init__(
+        self, sources: Iterable[Source], stray_files: int, config: Config, located_by: set[Camera]
+    ) -> None:
         self.sources = tuple(sources)
         self.skipped: Counter[str] = Counter()
         self._stray_files = stray_files
-        self._config = config
+        self._config, self._located_by = config, located_by
         self._sizes = {source.path: _size(source.path) for source in self.sources}
         self._reading = self._start_reading()
 
@@ -78,13 +80,12 @@ class Recording:
         if streams[-1].first_s - streams[0].first_s > MAX_SPAN_S:
             raise _no_overlap(streams[0], streams[-1])
         has_position = False
-        located_by = _locating_cameras(self._config)
         paths = [source.path for source in self.sources]
         for measurement in _merged(streams, paths):
             if not has_position and isinstance(measurement, GnssEpoch):
                 has_position = bool(measurement.fix or measurement.signals)
             elif not has_position and isinstance(measurement, Frame):
-                has_position = measurement.camera in located_by
+                has_position = measurement.camera in self._located_by
             yield measurement
         if not has_position:
             raise InputError(
@@ -116,8 +117,14 @@ class Recording:
         return [source.path for source in self.sources if source.kind == kind]
 
 
-def open_recording(paths: Iterable[Path | str], config: Config) -> Recording:
-    """Recognise each file, bag, or file in a folder by its content."""
+def open_recording(
+    paths: Iterable[Path | str], config: Config, *, any_map: bool = False
+) -> Recording:
+    """Recognise each file, bag, or file in a folder by its content.
+
+    With `any_map`, frames pass for a source of position although their map is not named here.
+    """
+    located_by = _locating_cameras(config, any_map=any_map)
     named = [Path(path) for path in paths]
     found: dict[Path, tuple[Path, Adapter]] = {}
     stray_files = 0
@@ -133,7 +140,7 @@ def open_recording(paths: Iterable[Path | str], config: Config) -> Recording:
             found.setdefault(entry.resolve(), (entry, adapter))
     has_frames = any(adapter.kind == FRAMES for _, adapter in found.values())
     if not any(adapter.has_position for _, adapter in found.values()) and not (
-        has_frames and _locating_cameras(config)
+        has_frames and located_by
     ):
         kinds = ", ".join(sorted({adapter.kind for _, adapter in found.values()}))
         raise InputError(
@@ -141,13 +148,13 @@ def open_recording(paths: Iterable[Path | str], config: Config) -> Recording:
             f" fixes or raw observations, or {_WITHOUT_GNSS}"
         )
     sources = (Source(path, adapter.kind) for path, adapter in found.values())
-    return Recording(sources, stray_files, config)
+    return Recording(sources, stray_files, config, located_by)
 
 
-def _locating_cameras(config: Config) -> set[Camera]:
+def _locating_cameras(config: Config, *, any_map: bool) -> set[Camera]:
     """Return the cameras whose frames give a position, since there is a map to match them to."""
     maps = {Camera.DOWN: config.maps.orthophoto, Camera.FRONT: config.maps.places}
-    return {camera for camera, path in maps.items() if path}
+    return {camera for camera, path in maps.items() if path or any_map}
 
 
 def _size(path: Path) -> int:

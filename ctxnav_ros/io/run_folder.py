@@ -10,11 +10,25 @@ from pathlib import Path
 
 from ctxnav_ros.errors import CtxnavError
 from ctxnav_ros.io.config_file import WRITTEN_BY_CTXNAV
+from ctxnav_ros.io.reading import require_file
 
 TRAJECTORY, CONFIG, REPORT = "trajectory.csv", "config.yaml", "report.html"
 SMOOTHED = "smoothed.csv"
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+
+def trajectory_at(path: Path) -> Path:
+    """Return the table of positions that a path stands for: itself, or a run folder's."""
+    file = path / TRAJECTORY if path.is_dir() else path
+    require_file(file, "give the folder or the trajectory of a run")
+    return file
+
+
+def with_run_files(rays: Iterable[Path]) -> list[Path]:
+    """Return these files of rays, each with the other results of its run."""
+    names = (TRAJECTORY, SMOOTHED, CONFIG, REPORT)
+    return [file.with_name(name) for file in rays for name in (file.name, *names)]
 
 
 @contextmanager

@@ -8,7 +8,7 @@ from pathlib import Path
 from ctxnav_ros.errors import InputError
 from ctxnav_ros.evaluation import checked_score
 from ctxnav_ros.io.csv_rows import find_header
-from ctxnav_ros.io.reading import read_head, split_lines
+from ctxnav_ros.io.reading import read_head, require_file, split_lines
 from ctxnav_ros.io.recognition import is_truth
 from ctxnav_ros.io.tracks import Track, read_track
 from ctxnav_ros.results import ContextLabel
@@ -38,8 +38,7 @@ def find_reference(
     tables = [entry for folder in folders for entry in sorted(folder.iterdir()) if _is_table(entry)]
     for path in [named] if named else tables:
         try:
-            if not path.is_file():
-                raise InputError(f"{path}: no such file; check the path")
+            require_file(path, "check the path")
             if named or not _holds_only_labels(path):
                 truth, estimate = read_track(path), read_track(trajectory)
                 checked_score(estimate, truth, "the run", path)
