@@ -26,6 +26,7 @@ _TITLES = {
     "wall_s": "Wall (s)",
     "peak_mb": "Peak (MB)",
     "cpu_ms_per_epoch": "CPU (ms/epoch)",
+    "first_use_cpu_s": "First use, CPU (s)",
 }
 _NODE_TITLES = {
     "cpu_ms_per_message": "CPU (ms/message)",
@@ -42,7 +43,6 @@ class _Case:
     small: str  # what the small input is, or empty if the command takes none
     arguments: Callable[[Inputs], Sequence[object]] = lambda _: ()
     out: str | None = "out"
-    compiles: bool = False  # as on the first use of an installation
 
 
 def _mapped(i: Inputs, recording: object, name: str) -> list[object]:
@@ -54,7 +54,6 @@ _FILM, _PHOTOS, _TRACK = "1 min of 3 cameras, rendered", "200 photos, real", "1 
 _CASES = (
     _Case("--help", "", out=None),
     _Case("demo", ""),
-    _Case("demo: first use", "", compiles=True),
     _Case(
         "run: berlin",
         "28 s at 5 Hz, real",
@@ -123,13 +122,14 @@ def main(data: DataFolder = DEFAULT_DATA, only: Only = None) -> None:
 
 def _commands(data: Path, cases: list[_Case]) -> dict[str, Costs]:
     costs: dict[str, Costs] = {case.name: {} for case in cases}
-    for label, size in _SIZES.items():
-        with tempfile.TemporaryDirectory() as folder, progress_bar(label) as show:
-            inputs = Inputs(data, Path(folder), size)
-            for done, case in enumerate(cases):
-                show(done / len(cases))
-                if case.small or size == 1:
-                    costs[case.name][label] = _measure(case, inputs)
+    with tempfile.TemporaryDirectory() as kernels:
+        for label, size in _SIZES.items():
+            with tempfile.TemporaryDirectory() as folder, progress_bar(label) as show:
+                inputs = Inputs(data, Path(folder), size)
+                for done, case in enumerate(cases):
+                    show(done / len(cases))
+                    if case.small or size == 1:
+                        costs[case.name][label] = _warm(case, inputs, Path(kernels, str(done)))
     rows = [
         [case.name, case.small, *(_both(costs[case.name], key) for key in _TITLES)]
         for case in cases
@@ -138,11 +138,19 @@ def _commands(data: Path, cases: list[_Case]) -> dict[str, Costs]:
     return costs
 
 
-def _measure(case: _Case, inputs: Inputs) -> dict[str, float]:
+def _warm(case: _Case, inputs: Inputs, kernels: Path) -> dict[str, float]:
+    """Return the cost once the kernels are compiled, and that of the run that compiled any."""
+    was_warm, cost = any(kernels.rglob("*.nbc")), _measure(case, inputs, kernels)
+    if was_warm or not any(kernels.rglob("*.nbc")):
+        return cost
+    return _measure(case, inputs, kernels) | {"first_use_cpu_s": cost["cpu_s"]}
+
+
+def _measure(case: _Case, inputs: Inputs, kernels: Path) -> dict[str, float]:
     with tempfile.TemporaryDirectory() as folder:
         arguments = [*case.name.partition(":")[0].split(), *case.arguments(inputs)]
         arguments += ["--out", Path(folder, case.out)] if case.out else []
-        cost = cost_of(arguments, {"NUMBA_CACHE_DIR": folder} if case.compiles else None)
+        cost = cost_of(arguments, {"NUMBA_CACHE_DIR": str(kernels)})
         if arguments[0] == "run":
             epochs = Path(folder, "out", TRAJECTORY).read_bytes().count(b"\n") - 1
             cost["cpu_ms_per_epoch"] = round(1000 * cost["cpu_s"] / epochs, 1)
