@@ -10,6 +10,7 @@ from ctxnav_ros.measurements import Array
 _SPANS, _LIMITS, _RAMP = np.array([4.0, 25.0]), np.array([0.22, 0.17]), 0.05
 _WORST = 0.3  # no look counts for more in the long span, so that a gap is soon forgiven
 _LEAST_NEWS = 0.05
+_TRIAL = 10.0  # looks before any say, and as many again before a full one
 _PATIENCE = 60.0  # looks without a say, after which the map is set aside
 
 # Poor GNSS blurs the test and has less to lose. The pairs are for a good and a poor usual bound.
@@ -35,7 +36,7 @@ class Trust:
         leniency = settled * np.interp(self._bound_m, _BOUNDS_M, _LENIENCIES)
         fitting = ((_LIMITS - self._contradicted).min() + leniency) / _RAMP
         centred = (_PULL_LIMIT - np.hypot(*self._pull)) / _PULL_RAMP
-        return float(np.clip(min(fitting, centred), 0.0, 1.0))
+        return float(np.clip(min(fitting, centred, self._looks / _TRIAL - 1), 0.0, 1.0))
 
     @property
     def refuted(self) -> bool:
