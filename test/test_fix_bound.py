@@ -28,11 +28,19 @@ def scored(epochs, folder):
     return score(Track(*np.transpose(rows)), read_track(folder / "truth.csv"))
 
 
-def test_a_receiver_that_leaves_reflections_out_of_its_sigma_is_not_believed():
-    drive = Drive(Scenario(seed=1, duration_s=150, gnss="view", **GNSS_ONLY), City(3))
-    pipeline = Pipeline(Config())
+def through(city, **scenario):
+    drive, pipeline = Drive(Scenario(**scenario, **GNSS_ONLY), city), Pipeline(Config())
     estimates = [step.estimate for step in pipeline.run(drive.measurements())]
-    result = Result(drive, estimates, pipeline.localizer)
+    return Result(drive, estimates, pipeline.localizer)
+
+
+def test_a_drifting_fix_does_not_hold_the_raw_signals_off_the_truth():
+    result = through(City(2), seed=202, duration_s=80)
+    assert (result.errors_m(25) < result.bounds_m(25)).all()
+
+
+def test_a_receiver_that_leaves_reflections_out_of_its_sigma_is_not_believed():
+    result = through(City(3), seed=1, duration_s=150, gnss="view")
     assert np.mean(result.errors_m(5) > result.bounds_m(5)) < 0.02
     assert np.median(result.bounds_m()) < 4 * result.rms_m()
 

@@ -24,6 +24,7 @@ _CORRECTED_SIGMA_M = 0.15  # a fix that claims less comes from RTK or PPP
 _FIXED_SIGMA_M = 0.05  # and this little only with its ambiguities fixed, which speaks for itself
 _UNSTATED_SIGMA_M = np.array([0.8, 0.8, 1.6])  # multipath, which receivers leave out of their sigma
 _BESIDE_RAW_SCALE = 1.2  # the fix is made of the same signals, so only its filtering is news
+_BESIDE_RAW_DRIFT_MPS = 0.25  # with more, it has not filtered the reflections out
 _TYPICAL_SIGMA_M = {FixQuality.RTK_FIXED: 0.02, FixQuality.RTK_FLOAT: 0.5}
 _FRESH_SHARE, _BRIEF_SHARE, _LASTING_SHARE = 0.1, 0.7, 0.7  # of the sigma
 _VELOCITY_SIGMA_MPS = np.array([0.2, 0.2, 0.4])
@@ -88,6 +89,7 @@ class FixTerm(Term):
             if self.beside_raw:
                 sigma_m *= _BESIDE_RAW_SCALE
                 share[3:] = 0.0
+                share *= gate(np.square(self.scatter.drift_mps), _BESIDE_RAW_DRIFT_MPS)
         jitter_m, leap_m, drift_mps = Scatter() if self.corrected else self.scatter
         brief_m = np.maximum(_BRIEF_SHARE * sigma_m, _AXES * _BRIEF_PER_DRIFT_S * scale * drift_mps)
         brief_m = np.hypot(brief_m, _AXES * _BRIEF_PER_JITTER * jitter_m)
