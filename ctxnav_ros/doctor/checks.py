@@ -14,6 +14,7 @@ from ctxnav_ros.gnss.ephemeris import Ephemerides
 from ctxnav_ros.gnss.gps_time import leap_seconds, to_utc
 from ctxnav_ros.io.reading import name_time
 from ctxnav_ros.io.rinex import SYSTEM_NAMES
+from ctxnav_ros.localizer.rig import resolve_rig
 from ctxnav_ros.measurements import Array
 from ctxnav_ros.report.words import duration, percent
 
@@ -166,6 +167,4 @@ def _nearest_axis(vector: Array) -> tuple[str, float]:
 def _mounting(survey: Survey, config: Config) -> Array | None:
     if survey.mounting is None and config.imu.mounting_rpy_deg is None:
         return None
-    from ctxnav_ros.localizer.rig import resolve_rig  # here, so that GTSAM is seldom loaded
-
     return resolve_rig(config, survey.mounting).body_from_imu

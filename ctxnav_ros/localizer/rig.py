@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
-import gtsam
 import numpy as np
 
 from ctxnav_ros.config import Config
 from ctxnav_ros.measurements import Array, Mounting
+from ctxnav_ros.motion.angles import from_rpy_deg
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,7 +26,7 @@ def resolve_rig(config: Config, transforms: Mounting | None = None) -> Rig:
     rpy_deg = config.imu.mounting_rpy_deg
     if rpy_deg is None:
         return Rig(antenna_m, imu_m, given.body_from_imu)
-    return Rig(antenna_m, imu_m, np.asarray(gtsam.Rot3.RzRyRx(np.radians(rpy_deg)).matrix()))
+    return Rig(antenna_m, imu_m, from_rpy_deg(rpy_deg))
 
 
 def _first(*places: tuple[float, ...] | Array | None) -> Array:
