@@ -47,6 +47,19 @@ def wait_for(condition, process):
         time.sleep(0.05)
 
 
+def test_ctrl_c_while_the_workers_start_is_quiet(fleet, tmp_path, capfd):
+    arguments = "map", "buildings", *fleet[0], "--out", tmp_path / "city.geojson", "--workers", 1
+    with started(*CTXNAV, *arguments) as process:
+        root = psutil.Process(process.pid)
+        wait_for(lambda: len(root.children()) > 1, process)  # the first tracks resources
+        for member in root.children():
+            member.send_signal(signal.SIGINT)
+        process.terminate()
+        assert process.wait() == 128 + signal.SIGTERM
+    assert capfd.readouterr().err == ""
+    assert not list(tmp_path.iterdir())
+
+
 def test_the_local_cluster_stays_on_loopback_and_an_interrupted_map_resumes(fleet, tmp_path, capfd):
     (runs, expected), out = fleet, tmp_path / "city.geojson"
     arguments = "map", "buildings", *runs, "--out", out, "--workers", 1

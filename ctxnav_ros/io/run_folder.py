@@ -42,13 +42,13 @@ def staged(folder: Path, names: Sequence[str], inputs: Iterable[Path] = ()) -> I
     made = [path for path in (folder, *folder.parents) if not path.exists()]
     cleanup = ExitStack()
     try:
-        with _uninterrupted():
+        with uninterrupted():
             scratch = Path(cleanup.enter_context(_scratch_in(folder)))
         yield scratch
         for path in filter(Path.is_file, scratch.rglob("*")):
             with path.open("rb") as file:
                 os.fsync(file)  # or a power cut could leave the new name on an empty file
-        with _uninterrupted():
+        with uninterrupted():
             for name in names:
                 if (scratch / name).exists():
                     (scratch / name).replace(folder / name)
@@ -56,7 +56,7 @@ def staged(folder: Path, names: Sequence[str], inputs: Iterable[Path] = ()) -> I
                     (folder / name).unlink(missing_ok=True)
             made.clear()
     finally:
-        with _uninterrupted():
+        with uninterrupted():
             cleanup.close()
             for path in made:
                 with suppress(OSError):
@@ -71,7 +71,7 @@ def staged_file(path: Path, inputs: Iterable[Path] = ()) -> Iterator[Path]:
 
 
 @contextmanager
-def _uninterrupted() -> Iterator[None]:
+def uninterrupted() -> Iterator[None]:
     """Put Ctrl-C and SIGTERM off until the block has ended."""
     arrived: list[int] = []
     is_main = threading.current_thread() is threading.main_thread()  # no other is interrupted

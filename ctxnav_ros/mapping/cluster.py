@@ -2,16 +2,19 @@
 
 import itertools
 import logging
+import signal
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager
+from multiprocessing import resource_tracker
 from typing import TypeVar
 
 import dask
 from distributed import Client, KilledWorker, LocalCluster, as_completed
 
 from ctxnav_ros.errors import CtxnavError
+from ctxnav_ros.io.run_folder import uninterrupted
 
 _LOG = logging.getLogger(__name__)
 
@@ -20,8 +23,6 @@ _Result = TypeVar("_Result")
 
 _CONNECT_S = 10
 _JOBS_PER_THREAD = 2  # on their way at once; the rest are not yet read from disk
-# Ctrl-C reaches the whole process group, and it is for the command to close its workers.
-_IGNORE_CTRL_C = "import signal\nsignal.signal(signal.SIGINT, signal.SIG_IGN)"
 _SETTINGS = {
     "distributed.admin.large-graph-warning-threshold": "1 GB",
     "distributed.worker.profile.enabled": False,
@@ -38,7 +39,11 @@ def connected(scheduler: str | None, workers: int) -> Iterator[Client]:
         # Dask logs at length what it recovers from. What it cannot, `run_all` reports.
         chatter = logging.getLogger("distributed")
         chatter.propagate, chatter.handlers = False, [logging.NullHandler()]
-        if scheduler is None:
+        if scheduler is not None:
+            yield stack.enter_context(_joined(scheduler))
+            return
+        # Dask cannot close a cluster that is half started.
+        with uninterrupted(), _children_deaf_to_ctrl_c():
             local = LocalCluster(
                 n_workers=workers,
                 threads_per_worker=1,
@@ -48,12 +53,21 @@ def connected(scheduler: str | None, workers: int) -> Iterator[Client]:
                 dashboard_address=None,
                 scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
                 security=True,  # throwaway keys, or any user of this machine could send it code
-                preload=[_IGNORE_CTRL_C],
                 silence_logs=logging.CRITICAL,
             )
-            yield stack.enter_context(Client(stack.enter_context(local), set_as_default=False))
-        else:
-            yield stack.enter_context(_joined(scheduler))
+            client = stack.enter_context(Client(stack.enter_context(local), set_as_default=False))
+        yield client
+
+
+@contextmanager
+def _children_deaf_to_ctrl_c() -> Iterator[None]:
+    """Ctrl-C reaches the whole process group, and it is for the command to close its workers."""
+    resource_tracker.ensure_running()  # which unblocks the signal when it starts
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 def _joined(scheduler: str) -> Client:
