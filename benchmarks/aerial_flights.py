@@ -35,6 +35,7 @@ _MARGIN_M = 130.0  # from the photo's edge, so that it fills the frames
 def save_orthophoto(path: Path, image: Image, metres_per_px: float = METRES_PER_PX) -> Path:
     """Write a north-up GeoTIFF whose middle is at the origin."""
     height, width = image.shape[:2]
+    west_m, north_m = -metres_per_px * width / 2, metres_per_px * height / 2
     with rasterio.open(
         path,
         "w",
@@ -44,8 +45,7 @@ def save_orthophoto(path: Path, image: Image, metres_per_px: float = METRES_PER_
         count=3,
         dtype="uint8",
         crs="+proj=tmerc +lat_0={} +lon_0={} +datum=WGS84".format(*ORIGIN_DEG),
-        transform=Affine.scale(metres_per_px, -metres_per_px)
-        * Affine.translation(-width / 2, -height / 2),
+        transform=Affine(metres_per_px, 0, west_m, 0, -metres_per_px, north_m),
     ) as file:
         file.write(image.transpose(2, 0, 1)[::-1])
     return path

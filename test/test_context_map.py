@@ -99,8 +99,9 @@ def test_the_command_writes_a_geotiff_that_any_gis_reads(tmp_path):
     assert np.isnan(aside).all()
     assert set(known) == {1}
     (run / "trajectory.csv").write_text("utc_s")
-    for name in (RAYS, "trajectory.csv"):
-        refused = ctxnav("map", "context", run, "--out", run / name)
+    (config := tmp_path / "robot.yaml").write_text("platform: ground")
+    for kept in (run / RAYS, run / "trajectory.csv", config):
+        refused = ctxnav("map", "context", run, "--config", config, "--out", kept)
         assert (refused.returncode, "would be overwritten" in refused.stderr) == (1, True)
 
 

@@ -106,7 +106,7 @@ def _coordinate_system(path: Path, dataset: DatasetReader) -> CRS:
 
 
 def _centre_deg(path: Path, dataset: DatasetReader, crs: CRS) -> tuple[float, float]:
-    x, y = dataset.transform * (dataset.width / 2, dataset.height / 2)
+    x, y = _applied(dataset.transform, np.array([dataset.width, dataset.height]) / 2)
     (lon_deg,), (lat_deg,) = _transformed(path, crs, _LAT_LON, [x], [y])
     if not (abs(lat_deg) <= 90 and abs(lon_deg) <= 360):
         raise _not_on_earth(path)
@@ -117,7 +117,7 @@ def _extent(
     path: Path, dataset: DatasetReader, crs: CRS, grid: CRS
 ) -> tuple[tuple[float, float, float, float], float]:
     """Return the bounds on the grid, and the size of a pixel."""
-    outline = dataset.transform * (_CORNERS * dataset.shape[::-1]).T
+    outline = _applied(dataset.transform, _CORNERS * dataset.shape[::-1]).T
     east_m, north_m = _transformed(path, crs, grid, *outline)
     if (side_m := max(np.ptp(east_m), np.ptp(north_m))) > MAX_SIDE_M:
         raise InputError(
@@ -135,6 +135,12 @@ def _extent(
         float, (east_m.min(), north_m.min(), east_m.max(), north_m.max())
     )
     return (west, south, east, north), metres_per_px
+
+
+def _applied(transform: rasterio.Affine, points: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Map rows of x and y. Affine's own operator differs between its versions 2 and 3."""
+    matrix = np.array(transform[:6], np.float64).reshape(2, 3)
+    return points @ matrix[:, :2].T + matrix[:, 2]
 
 
 def _transformed(path: Path, source: CRS, target: CRS, *points: object) -> NDArray[np.float64]:
@@ -170,7 +176,7 @@ class _Reader:
         with rasterio.Env(GDAL_CACHEMAX=_CACHE_BYTES):
             on_grid = corners * (size_m, -size_m) + (west_m, north_m)
             placed = _transformed(self._path, self._grid, self._crs, *on_grid.T)
-            in_file = np.transpose(~self._dataset.transform * placed)
+            in_file = _applied(~self._dataset.transform, placed.T)
             shrink = max(1.0, math.dist(*in_file[:2]) / width / _OVERSAMPLING)
             first = np.floor(in_file.min(axis=0) - shrink).clip(0, self._dataset.shape[::-1])
             span = np.ceil(in_file.max(axis=0) + shrink).clip(0, self._dataset.shape[::-1]) - first
