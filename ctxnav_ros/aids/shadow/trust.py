@@ -13,11 +13,11 @@ _LEAST_NEWS = 0.05
 _TRIAL = 10.0  # looks before any say, and as many again before a full one
 _PATIENCE = 60.0  # looks without a say, after which the map is set aside
 
-# Poor GNSS blurs the test and has less to lose. The pairs are for a good and a poor usual bound.
+# Poor GNSS blurs the test and has less to lose. The pairs are for a good and a poor bound.
 _BOUNDS_M, _LENIENCIES, _PULL_SPANS = (12.0, 22.0), (0.0, 0.1), (20.0, 80.0)
 _BOUND_SPAN, _BOUND_LIMITS_M = 200.0, (6.0, 44.0)
-_SETTLING = 30.0  # looks, in which even good GNSS has a wide bound
-_PULL_LIMIT, _PULL_RAMP = 0.6, 0.25  # in usual bounds
+_SETTLING = 30.0  # looks; before, the test is stricter, as a wrong map may have fitted by chance
+_PULL_LIMIT, _PULL_RAMP = 0.6, 0.25  # in bounds
 
 
 class Trust:
@@ -26,14 +26,15 @@ class Trust:
     def __init__(self) -> None:
         """Start at the limits."""
         self._contradicted = _LIMITS.copy()
-        self._pull, self._bound_m = np.zeros(2), 0.0
+        self._pull = np.zeros(2)
+        self._usual_bound_m = self._bound_m = 0.0
         self._looks = self._doubted = 0.0
 
     @property
     def credit(self) -> float:
         """The share of its say that the map has here, from 0 to 1."""
         settled = min(self._looks / _SETTLING, 1.0)
-        leniency = settled * np.interp(self._bound_m, _BOUNDS_M, _LENIENCIES)
+        leniency = settled * (np.interp(self._bound_m, _BOUNDS_M, _LENIENCIES) + _RAMP) - _RAMP
         fitting = ((_LIMITS - self._contradicted).min() + leniency) / _RAMP
         centred = (_PULL_LIMIT - np.hypot(*self._pull)) / _PULL_RAMP
         return float(np.clip(min(fitting, centred, self._looks / _TRIAL - 1), 0.0, 1.0))
@@ -58,7 +59,10 @@ class Trust:
         self._contradicted += gains * (np.array([share, min(share, _WORST)]) - self._contradicted)
 
         bound_m = float(np.clip(hpl_m, *_BOUND_LIMITS_M))
-        self._bound_m += news / min(_BOUND_SPAN, self._looks) * (bound_m - self._bound_m)
+        gain = news / min(_BOUND_SPAN, self._looks)
+        self._usual_bound_m += gain * (bound_m - self._usual_bound_m)
+        # GNSS counts as poor only if it is so both now and as a rule.
+        self._bound_m = min(self._usual_bound_m, bound_m)
         span = np.interp(self._bound_m, _BOUNDS_M, _PULL_SPANS)
         self._pull += news / span * (pull_m / self._bound_m - self._pull)
         self._doubted = min(max(self._doubted + news * (1 - 2 * self.credit), 0.0), 2 * _PATIENCE)
