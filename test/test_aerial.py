@@ -56,6 +56,15 @@ def fly(photo, moments, settings=None, before=lambda *_: None):
     return matcher, fixes
 
 
+def localize(atlas, moments):
+    pipeline = Pipeline(config_from_dotted({"platform": "aerial"}), atlas)
+    return list(pipeline.run(each for m in moments for each in (m.odometry, m.frame)))
+
+
+def off_m(place, moments):
+    return error_m(place, moments[round((place.utc_s - START_S) / FRAME_S)])
+
+
 def assert_tracks(fixes, limit_m=2.0, least=10):
     assert len(fixes) >= least
     assert max(error_m(*fix) for fix in fixes) < limit_m
@@ -84,15 +93,27 @@ def test_needs_neither_odometry_nor_a_lens_but_then_gives_no_height(photo):
     assert all(math.isnan(aid.height_m) for aid, _ in fixes)
 
 
-def test_the_imu_takes_the_tilt_out(photo):
+def test_the_imu_takes_the_tilt_out(photo, caplog):
     _, fixes = fly(photo, replace(FLIGHT, tilt_deg=15, imu=True).moments(), LENS)
     assert_tracks(fixes, limit_m=5)  # 15 degrees are 35 m
+    assert not caplog.text
 
 
 def test_a_tilt_that_nothing_reports_is_seen_in_the_frames(photo):
     _, fixes = fly(photo, replace(FLIGHT, tilt_deg=6).moments(), LENS)
     assert len(fixes) >= 8
     assert np.median([error_m(*fix) for fix in fixes]) < 4  # 6 degrees are 14 m
+
+
+@pytest.mark.parametrize("wrong_rpy_deg", [(40, 0, 0), (0, -40, 0)])
+def test_a_wrong_vertical_silences_it_and_is_named_once(photo, caplog, wrong_rpy_deg):
+    up = from_rpy_deg(wrong_rpy_deg)[2]
+    moments = replace(FLIGHT, frames=40, imu=True).moments()
+    misled = (m._replace(motion=replace(m.motion, up_body=up)) for m in moments)
+    matcher, fixes = fly(photo, misled, LENS)
+    assert matcher.status == "misaligned"
+    assert all(aid.utc_s < START_S + 2 for aid, _ in fixes)  # it takes some travel to show
+    assert caplog.text.count("aerial.mounting_rpy_deg") == 1
 
 
 def test_the_motion_gate_reports_the_vertical_and_the_turn():
@@ -204,16 +225,11 @@ def test_wrong_matches_do_not_move_the_estimate_for_long(photo):
     elsewhere = replace(FLIGHT, seed=(5,), frames=12).moments()
     for index, other in enumerate(elsewhere, 40):  # a camera that shows another part of the map
         moments[index] = with_pixels(moments[index], lambda _, other=other: other.frame.fetch())
-    pipeline = Pipeline(config_from_dotted({"platform": "aerial"}), Atlas(orthophoto=photo))
-    steps = list(pipeline.run(each for m in moments for each in (m.odometry, m.frame)))
-
-    def off_m(place):
-        return error_m(place, moments[round((place.utc_s - START_S) / FRAME_S)])
-
-    assert sum(off_m(aid) > 200 for step in steps for aid in step.aids) >= 3
+    steps = localize(Atlas(orthophoto=photo), moments)
+    assert sum(off_m(aid, moments) > 200 for step in steps for aid in step.aids) >= 3
     places = [Whereabouts.of(step.estimate) for step in steps[10:]]
-    assert all(off_m(place) < min(place.hpl_m, 50) for place in places)  # it coasts meanwhile
-    assert max(map(off_m, places[-6:])) < 4
+    assert all(off_m(place, moments) < min(place.hpl_m, 50) for place in places)  # it coasts
+    assert max(off_m(place, moments) for place in places[-6:]) < 4
 
 
 def test_run_starts_and_localizes_without_gnss_and_names_a_missing_frame(photo, tmp_path):
@@ -241,6 +257,23 @@ def test_flies_over_real_photos(data_dir, tmp_path, cues, dates):
     log = aerial.matched(config_from_dotted({"aerial.cues": cues}), photo, Flight(new, (0,), 40))
     assert log.converged_s is not None
     assert np.mean(log.errors_m) < 2
+
+
+@pytest.mark.parametrize(("dates", "seed"), [((1, 2), (200, 2, 4)), ((2, 1), (200, 2, 5))])
+def test_the_bound_holds_where_fixes_slide_along_changed_fields(data_dir, tmp_path, dates, seed):
+    pair = data_dir / "aerial" / "sztaki_airchange" / "szada_2"
+    old, new = (read_image(pair / f"im{date}.jpg") for date in dates)
+    atlas = Atlas(orthophoto=open_orthophoto(save_orthophoto(tmp_path / "old.tif", old)))
+    moments = list(Flight(new, seed, 72).moments())
+    steps = localize(atlas, moments)
+    slid = [aid for step in steps for aid in step.aids if off_m(aid, moments) > 10]
+    assert slid
+    for aid in slid:
+        across_m, along_m = np.sqrt(np.linalg.eigvalsh(aid.cov_en_m2))
+        assert across_m < 3
+        assert off_m(aid, moments) < 4 * along_m
+    places = filter(None, (Whereabouts.of(step.estimate) for step in steps))
+    assert all(off_m(place, moments) < place.hpl_m for place in places)
 
 
 @pytest.mark.parametrize("name", ["DOP", "xDOP"])

@@ -12,6 +12,7 @@ from ctxnav_ros.aids.aerial.view import Pose, View
 from ctxnav_ros.aids.sampling import sample
 from ctxnav_ros.maps.orthophoto import Window
 from ctxnav_ros.maps.orthophoto_cache import OrthophotoCache
+from ctxnav_ros.measurements import Array
 
 # Scores and evidence are both in standard deviations of the score at a wrong place.
 _SEARCH_SCORE = 6.0  # what a search of the map finds at a wrong place
@@ -32,6 +33,9 @@ _WRONG_PLACES = 96
 _WRONG_PX = np.sqrt(np.linspace(6**2, _PATCH_MARGIN_PX**2, _WRONG_PLACES)) * np.exp(
     1j * math.pi * (3 - math.sqrt(5)) * np.arange(_WRONG_PLACES)
 )
+_SLIDES_PX = (1.5 * np.arange(-16, 17) + 1.5j * np.arange(-16, 17)[:, None]).ravel()
+_SLIDE_SHARPNESS = 2.5
+_PINNED_SCORE = 8.0  # from which on a slide is under a cell, and not worth its cost
 
 
 class Hypothesis:
@@ -97,6 +101,25 @@ class Hypothesis:
         apart_m = abs(own.place_m(view.centre) - pose.place_m(view.centre))
         return apart_m + change * self._lever_m(view) < 0.1 * view.side * own.height_m
 
+    def slide_m2(self, look: Look) -> Array:
+        """Return the covariance of a slide, along the line on which the view fits about as well.
+
+        Along strips of fields the cloud drifts with the flow, and any ripple passes for a peak.
+        """
+        if self.score > _PINNED_SCORE:
+            return np.zeros((2, 2))
+        slides_m = _SLIDES_PX * self.patch.window.metres_per_px
+        scores = self._comparison(look).scores(self._shifted(slides_m))
+        weights = np.exp(_SLIDE_SHARPNESS * (scores - scores.max()))
+        offsets_m = np.array([slides_m.real, slides_m.imag])
+        variances_m2, axes = np.linalg.eigh(offsets_m * weights @ offsets_m.T / weights.sum())
+        return np.asarray(variances_m2[1] * np.outer(axes[:, 1], axes[:, 1]))
+
+    def _shifted(self, shifts_m: np.ndarray) -> np.ndarray:
+        return np.column_stack(
+            np.broadcast_arrays(self.pose.position_m + shifts_m, self.pose.shape)
+        )
+
     def _chance_score(self, view: View) -> float:
         """Return what a search finds by chance, which is less on a map with room for few views."""
         west_m, south_m, east_m, north_m = self._tiles.photo.bounds_m
@@ -105,8 +128,7 @@ class Hypothesis:
 
     def _comparison(self, look: Look) -> Comparison:
         pose, points = self.pose, look.points
-        wrong = np.tile(np.array(pose), (_WRONG_PLACES, 1))
-        wrong[:, 0] += _WRONG_PX * self.patch.window.metres_per_px
+        wrong = self._shifted(_WRONG_PX * self.patch.window.metres_per_px)
         map_px, classes = self.map_px(look.view), self.patch.has_classes
         codes = look.descriptor(pose.shape.imag, map_px, classes=classes)
         return Comparison(self.patch, untilted(points, self.tilt), codes, wrong)

@@ -1,5 +1,6 @@
 """The aerial stage: frames of a downward camera in, positions on an orthophoto out."""
 
+import logging
 import math
 
 import numpy as np
@@ -36,14 +37,19 @@ from ctxnav_ros.results import (
 from ctxnav_ros.sky.attitude import AttitudeLog
 from ctxnav_ros.sky.lens import given_mounting
 
+_log = logging.getLogger(__name__)
+
 _MIN_EDGE_SHARE = 0.03
 _UP = np.array([0.0, 0.0, 1.0])
 _MIN_UPRIGHT = 0.5  # an IMU that leans further is mounted otherwise than stated
 _GOOD_TILT_RAD = math.radians(2)  # a localizer that is surer than this beats the IMU alone
 _HIDDEN_TILT_RAD = math.radians(0.5)  # of a mounting or an IMU; too small for the frames to show
+_MAX_SLANT_RAD = math.radians(12)
+_SLANT_DOUBT = 0.5  # of a smaller one, which may be the ground's own slope
 _TOLD_TURNS = 3  # of the search at a measured height, for each at any height
 _LENS_DOUBT = 0.25  # of a focal length that is not stated
 _ERROR_SIDES, _ERROR_S = 0.5, 5.0  # a fix's error is a new one after this much travel, or time
+_SLIDE_NOVELTY = 0.4  # a slide is handed on from fix to fix, so it lasts longer
 _MAX_SIGMA_SIDES = 0.05
 _LEAST_SHAPE_SIGMA = 0.008
 
@@ -52,7 +58,7 @@ class AerialMatcher:
     """Finds the camera on the map, follows it, and is silent unless it is sure.
 
     The localizer's word only steers the search. `status` is one of waiting, searching, tracking,
-    featureless, tilted and frozen.
+    featureless, tilted, misaligned and frozen.
     """
 
     def __init__(self, config: Config, orthophoto: Orthophoto) -> None:
@@ -67,6 +73,7 @@ class AerialMatcher:
         self._reckoned: Prior | None = None  # the last fix, carried on
         self._last_fix = -math.inf, 0j  # its stamp and position
         self._aligner = Aligner()
+        self._warned = False
 
     def add_odometry(self, odometry: Odometry) -> None:
         """Take in the body's velocity."""
@@ -131,14 +138,28 @@ class AerialMatcher:
         self._reckon(step)
         self.status = "searching"
         leader = self._filter.update(look, step, self._priors(utc_s))
-        fix = leader and self._aligner.align(look, leader, self._motion.sway_rad)
-        if not leader or not fix:
-            return None
-        if math.sqrt(fix.cov_m2.trace()) > _MAX_SIGMA_SIDES * view.side * fix.pose.height_m:
-            return None
-        self.status, leader.tilt = "tracking", fix.tilt
-        self._reckoned = Prior(fix.pose, 0.1 * view.side * fix.pose.height_m, 0.03, 0.03)
-        return fix
+        fix = self._aligner.align(look, leader, self._motion.sway_rad) if leader else None
+        side_m = view.side * fix.pose.height_m if fix else 0.0
+        if leader and fix and math.sqrt(fix.cov_m2.trace()) <= _MAX_SIGMA_SIDES * side_m:
+            self.status, leader.tilt = "tracking", fix.tilt
+            self._reckoned = Prior(fix.pose, 0.1 * side_m, 0.03, 0.03)
+        if self._slant_rad(fix) > _MAX_SLANT_RAD:
+            self._report_misalignment()
+        return fix if self.status == "tracking" else None
+
+    def _slant_rad(self, fix: Alignment | None) -> float:
+        """Return the tilt that the flow shows and a fix has not taken out."""
+        return max(self._motion.slant_rad - (math.atan(abs(fix.tilt)) if fix else 0.0), 0.0)
+
+    def _report_misalignment(self) -> None:
+        if not self._warned:
+            _log.warning(
+                "The ground in the downward frames is over %.0f degrees off level, so they give no"
+                " position; unless it is that steep, check aerial.mounting_rpy_deg and the IMU's"
+                " mounting.",
+                math.degrees(_MAX_SLANT_RAD),
+            )
+        self.status, self._warned = "misaligned", True
 
     def _reckon(self, step: Step) -> None:
         if self._reckoned:
@@ -184,17 +205,21 @@ class AerialMatcher:
         yaw_rad = fix.pose.shape.imag - self._photo.east_rad(lat_deg, lon_deg)
         pixel_m = max(view.step * height_m, self._photo.metres_per_px)
         # The further the point below is from the view's middle, the more it rests on the lens.
-        tilt_rad = math.hypot(_HIDDEN_TILT_RAD, 0 if has_scale else _LENS_DOUBT * abs(view.centre))
+        lens_rad = 0 if has_scale else _LENS_DOUBT * abs(view.centre)
+        tilt_rad = math.hypot(_HIDDEN_TILT_RAD, lens_rad, _SLANT_DOUBT * self._slant_rad(fix))
         common_m = math.hypot(self._config.map_sigma_m, pixel_m / 2, tilt_rad * height_m)
         ground_m = self._config.ground_height_m if has_scale else None
         height_sigma_m = 3.0 + height_m * math.hypot(fix.log_height_sigma, 0.02)  # and relief
+        cov_m2 = fix.cov_m2 + fix.slide_m2 + common_m**2 * np.eye(2)
+        sliding = float(fix.slide_m2.trace() / cov_m2.trace())
+        novelty = min(1.0, travel / _ERROR_SIDES + abs(utc_s - last_s) / _ERROR_S)
         return PositionAid(
             utc_s,
             AidSource.AERIAL,
             lat_deg,
             lon_deg,
-            cov_en_m2=fix.cov_m2 + common_m**2 * np.eye(2),
-            novelty=min(1.0, travel / _ERROR_SIDES + abs(utc_s - last_s) / _ERROR_S),
+            cov_en_m2=cov_m2,
+            novelty=novelty * (1 - (1 - _SLIDE_NOVELTY) * sliding),
             height_m=math.nan if ground_m is None else ground_m + height_m,
             height_sigma_m=math.nan if ground_m is None else height_sigma_m,
             heading_deg=-math.degrees(yaw_rad) % 360,

@@ -19,8 +19,12 @@ _FLOW_SIGMA_PX, _FLOW_SHAPE_SIGMA = 0.4, 0.006
 _ODOMETRY_ERROR, _DRIFT_MPS = 0.05, 1.0  # of the distance; and what a forward speed leaves out
 _UNKNOWN_SPEED_MPS, _UNKNOWN_TURN_RADPS, _CHANGE_PER_S = 8.0, 0.2, 0.03
 _TILT_MEMORY, _SWAY_MEMORY = 0.9, 0.9  # from one view to the next
-_LEAN_SIGMAS = 2.5
+_LEAN_SIGMAS, _TRAVEL_SIGMAS = 2.5, 2.0
+_LEAST_TRAVEL = 0.02  # in heights; the noise of a hover would add up to a tilt
+_TURN_STRETCH = 0.2  # what a radian's turn may add to a tilted view's stretch
+_LEAST_NOISE = 1e-10  # a variance, for frames that are the same
 _GAUGE_MEMORY, _GAUGE_LEAST = 0.5, 0.03  # travel, in heights
+_SLANT_MEMORY, _SLANT_SIGMAS = 2.0, 2.0  # the former is travel too
 
 
 class Step(NamedTuple):
@@ -90,6 +94,7 @@ class Motion:
         self._utc_s = -math.inf
         self._reckoned: tuple[Array | None, Array | None] = None, None  # at that instant
         self._travel_m = self._travel = 0.0  # lately, by odometry and by flow
+        self._slant_sum, self._slant_weight = 0j, 0.0
 
     def add_odometry(self, odometry: Odometry) -> None:
         """Integrate a velocity, on a frame of its own."""
@@ -119,6 +124,14 @@ class Motion:
         """The height at which flow and odometry agree, once they have travelled."""
         known = self._travel > _GAUGE_LEAST and self._travel_m > 0
         return self._travel_m / self._travel if known else None
+
+    @property
+    def slant_rad(self) -> float:
+        """By how much the views have lately been off level at least, as their flow shows it."""
+        if not self._slant_weight:
+            return 0.0
+        doubt = _SLANT_SIGMAS / math.sqrt(self._slant_weight)
+        return math.atan(max(abs(self._slant_sum) / self._slant_weight - doubt, 0.0))
 
     def step(self, utc_s: float, view: View) -> Step:
         """Return the step since the last view."""
@@ -173,18 +186,33 @@ class Motion:
         shift, change = complex(*warp[:, 2]), cmath.log(complex(*warp[:, 0]))
         sigma = _FLOW_SIGMA_PX * view.step + 0.02 * abs(shift)
         kept = inliers.ravel() > 0
-        lean = _lean(points[now][kept], before[0][then][kept])
+        lean, slant_sum, slant_weight = _perspective(points[now][kept], before[0][then][kept])
+        memory = math.exp(-abs(shift) / _SLANT_MEMORY)
+        self._slant_sum = memory * self._slant_sum + slant_sum
+        self._slant_weight = memory * self._slant_weight + slant_weight
         return Step(shift, 0j, change, sigma, 0.0, _FLOW_SHAPE_SIGMA + 0.03 * abs(shift), lean)
 
 
-def _lean(now: np.ndarray, then: np.ndarray) -> complex:
-    """Return the perspective between matched points, or 0 where it may be their noise."""
+def _perspective(now: np.ndarray, then: np.ndarray) -> tuple[complex, complex, float]:
+    """Return what matched points tell of tilt: its change, itself times a weight, and that weight.
+
+    Travel stretches a tilted view by half its length times the tilt. A change within noise is 0.
+    """
     p, q = (points.astype(float).view(complex).ravel() for points in (now, then))
     one = np.ones_like(p)
     terms = np.array([one, 1j * one, p, 1j * p, p.conj(), 1j * p.conj(), -p * p.real, -p * p.imag])
     design, target = terms.view(float).T, q.view(float)
     inverse = np.linalg.pinv(design.T @ design, hermitian=True)
     solution = inverse @ (design.T @ target)
-    variance = np.square(design @ solution - target).mean() * inverse[-2:, -2:].trace()
-    lean = complex(*solution[-2:])
-    return lean if abs(lean) > _LEAN_SIGMAS * math.sqrt(variance) else 0j
+    noise = np.square(design @ solution - target).mean() + _LEAST_NOISE
+    shift, factor, stretch, lean = solution.view(complex).tolist()
+    blocks = noise * np.einsum("ikjk->ij", inverse.reshape(4, 2, 4, 2))
+    *_, stretch_variance, lean_variance = blocks.diagonal().tolist()
+    travel = shift + lean  # the rest of the shift came from the lean
+    moved = abs(travel) > _TRAVEL_SIGMAS * math.sqrt(blocks[::3, ::3].sum())
+    moved &= bool(abs((q - p).mean()) > _LEAST_TRAVEL)
+    unmodelled = abs(lean) ** 4 + (_TURN_STRETCH * factor.imag) ** 2
+    precision = moved / (stretch_variance + unmodelled)
+    leaned = abs(lean) > _LEAN_SIGMAS * math.sqrt(lean_variance)
+    slant_sum = precision * stretch * travel.conjugate() / 2
+    return lean * leaned, slant_sum, precision * abs(travel / 2) ** 2

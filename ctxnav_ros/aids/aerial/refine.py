@@ -33,6 +33,7 @@ class Alignment(NamedTuple):
     pose: Pose
     tilt: complex
     cov_m2: Array  # of east and north
+    slide_m2: Array  # to add to that, since the peak may be the wrong one of a ridge
     log_height_sigma: float
     yaw_sigma_rad: float
 
@@ -74,6 +75,7 @@ class Aligner:
             Pose(pose.place_m(tilt), pose.shape),
             tilt,
             to_position @ cov @ to_position.T,
+            hypothesis.slide_m2(look),
             math.sqrt(cov[2, 2]),
             math.sqrt(cov[3, 3]),
         )
