@@ -11,7 +11,7 @@ demo: $(VENV)/.installed
 test: test-core test-ros
 
 test-core: $(VENV)/.installed-dev
-	$(BIN)/python -m pytest
+	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile
 
 # Builds a real ROS 2 under build/, from wheels that exist for x86-64 Linux only.
 test-ros: $(VENV)/.installed-dev
