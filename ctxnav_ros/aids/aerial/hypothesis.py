@@ -35,7 +35,8 @@ _WRONG_PX = np.sqrt(np.linspace(6**2, _PATCH_MARGIN_PX**2, _WRONG_PLACES)) * np.
 )
 _SLIDES_PX = (1.5 * np.arange(-16, 17) + 1.5j * np.arange(-16, 17)[:, None]).ravel()
 _SLIDE_SHARPNESS = 2.5
-_PINNED_SCORE = 8.0  # from which on a slide is under a cell, and not worth its cost
+_PINNED_SCORE = 6.0  # from which on a match does not slide
+_DRIFT = 0.06  # of the way since such a match
 
 
 class Hypothesis:
@@ -49,6 +50,7 @@ class Hypothesis:
         self._scatter(view, PROPOSAL_SIGMAS[0] * view.side * pose.height_m, PROPOSAL_SIGMAS[1])
         self.pose = pose  # the mean of the particles
         self._jolt_m = math.inf  # by how much the last step spread them
+        self._unpinned_m = math.inf  # the way since a view held the cloud in place
         self.patch = self._cut(view)
         self.score = 0.0  # of the newest view
         self.evidence = -math.inf
@@ -68,7 +70,8 @@ class Hypothesis:
         sigma_m = step.sigma_m(self.pose.height_m)
         self._particles = np.column_stack(step.applied(*self._particles.T))
         self._particles += self._noise() * (sigma_m, step.shape_sigma)
-        self.pose = Pose(*step.applied(*self.pose))
+        before_m, self.pose = self.pose.position_m, Pose(*step.applied(*self.pose))
+        self._unpinned_m += abs(self.pose.position_m - before_m) + sigma_m
         self.tilt = step.tilted(self.tilt)
         self._jolt_m = math.hypot(sigma_m, step.shape_sigma * self.pose.height_m / 2)
 
@@ -90,6 +93,8 @@ class Hypothesis:
                 self._scatter(view, share * width_m, share * width_m / self._lever_m(view))
         self._resample(comparison.scores(self._particles), floor=_FOLLOW_SCORE)
         self.score = float(comparison.scores(np.array([self.pose]))[0])
+        if self.score > _PINNED_SCORE:
+            self._unpinned_m = 0.0
         surprise = self.score - min(max(self.score, _FOLLOW_SCORE), _ROAD_SCORE)
         followed = self.evidence + new_ground * surprise
         self.evidence = min(max(followed, self.score - self._chance_score(view)), _MAX_EVIDENCE)
@@ -106,14 +111,15 @@ class Hypothesis:
 
         Along strips of fields the cloud drifts with the flow, and any ripple passes for a peak.
         """
-        if self.score > _PINNED_SCORE:
+        if not self._unpinned_m:
             return np.zeros((2, 2))
         slides_m = _SLIDES_PX * self.patch.window.metres_per_px
         scores = self._comparison(look).scores(self._shifted(slides_m))
         weights = np.exp(_SLIDE_SHARPNESS * (scores - scores.max()))
         offsets_m = np.array([slides_m.real, slides_m.imag])
         variances_m2, axes = np.linalg.eigh(offsets_m * weights @ offsets_m.T / weights.sum())
-        return np.asarray(variances_m2[1] * np.outer(axes[:, 1], axes[:, 1]))
+        variance_m2 = min(variances_m2[1], (_DRIFT * self._unpinned_m) ** 2)
+        return np.asarray(variance_m2 * np.outer(axes[:, 1], axes[:, 1]))
 
     def _shifted(self, shifts_m: np.ndarray) -> np.ndarray:
         return np.column_stack(
