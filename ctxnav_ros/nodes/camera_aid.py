@@ -9,7 +9,7 @@ from ctxnav_ros.measurements import Camera, Frame
 from ctxnav_ros.nodes.camera import CameraNode
 from ctxnav_ros.results import Context, MotionState, PositionAid, Whereabouts
 
-_CAMERA_FAULTS = ("dark", "blinded", "covered", "frozen")
+_CAMERA_FAULTS = ("dark", "blinded", "covered", "frozen", "misaligned")
 
 
 class _Matcher(Protocol):
