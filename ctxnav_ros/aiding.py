@@ -1,6 +1,5 @@
 """The position aids, wired to the localizer. Each is imported only if its map is given."""
 
-from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from ctxnav_ros.config import Config
@@ -90,11 +89,11 @@ class Aiding:
             return self._localizer.tick(estimate.utc_s)
         return estimate
 
-    def add_frame(self, frame: Frame, predict: Callable[[], Estimate]) -> bool:
+    def add_frame(self, frame: Frame) -> bool:
         """Match a frame, and tell whether its camera has a map."""
         if (stage := self.by_camera.get(frame.camera)) is None:
             return False
-        estimate = predict()
+        estimate = self._localizer.tick(frame.utc_s)
         if whereabouts := Whereabouts.of(estimate):
             stage.add_whereabouts(whereabouts)
         if self._aerial and frame.camera is Camera.DOWN:

@@ -3,7 +3,6 @@
 import logging
 from collections import Counter
 from collections.abc import Callable
-from functools import partial
 
 from ctxnav_ros.aiding import Aiding
 from ctxnav_ros.camera.images import FrameError
@@ -53,12 +52,11 @@ class Cameras:
 
     def add_frame(self, frame: Frame, estimate_at: Callable[[float], Estimate]) -> None:
         """Pass on what a frame shows, if its stages want one now."""
-        estimate = partial(estimate_at, frame.utc_s)
         try:
-            aided = self._aiding.add_frame(frame, estimate)
+            aided = self._aiding.add_frame(frame)
             problem = "unused" if frame.camera is Camera.DOWN and not aided else ""
             if self._classifier:
-                problem = self._look(frame, self._classifier, estimate) or problem
+                problem = self._look(frame, self._classifier, estimate_at) or problem
         except FrameError as error:
             problem = "corrupt"
             if f"{problem} {frame.camera} frames" not in self._skipped:
@@ -67,11 +65,11 @@ class Cameras:
             self._skipped[f"{problem} {frame.camera} frames"] += 1
 
     def _look(
-        self, frame: Frame, classifier: ContextClassifier, estimate: Callable[[], Estimate]
+        self, frame: Frame, classifier: ContextClassifier, estimate_at: Callable[[float], Estimate]
     ) -> str:
         """Return what keeps the frame from being evidence of the context, if anything does."""
         if frame.camera is Camera.SKY:
-            self.add_estimate(estimate())
+            self.add_estimate(estimate_at(frame.utc_s))
             self._sky = self._sky or SkyObserver(self._config)
             if sighting := self._sky.add_frame(frame):
                 self.sighting = sighting
