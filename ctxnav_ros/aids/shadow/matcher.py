@@ -13,7 +13,6 @@ from ctxnav_ros.aids.shadow.prior import Prior
 from ctxnav_ros.aids.shadow.surroundings import Surroundings
 from ctxnav_ros.aids.shadow.trust import Trust
 from ctxnav_ros.config import Config
-from ctxnav_ros.context.belief import LABELS
 from ctxnav_ros.gnss.indicators import GnssIndicators
 from ctxnav_ros.maps.buildings import BuildingMap
 from ctxnav_ros.maps.neighbourhood import Neighbourhood
@@ -31,7 +30,9 @@ _LOST = 0.01  # per look
 _FLOOR = 0.2  # of the prior's scale: no aid is sharper
 _ROAD_SIGMA_M, _OFF_ROAD = 5.0, 0.5  # the likelihood per look of being far from every road
 _VIEWPOINTS, _SHOWN = 64, 300
-_RESTING = {ContextLabel.OPEN_SKY, ContextLabel.LIGHT_INDOOR, ContextLabel.DEEP_INDOOR}
+_RESTING = np.isin(
+    [*ContextLabel], [ContextLabel.OPEN_SKY, ContextLabel.LIGHT_INDOOR, ContextLabel.DEEP_INDOOR]
+)
 _RESTING_SHARE = 0.9
 _PROBLEMS = {
     "uncovered": "does not cover the track here, so shadow matching waits until it does",
@@ -87,8 +88,7 @@ class ShadowMatcher:
 
     def add_context(self, context: Context) -> None:
         """Rest where the shadows say nothing: under an open sky, and under a roof."""
-        resting = sum(compress(context.probabilities, (label in _RESTING for label in LABELS)))
-        self._resting = resting > _RESTING_SHARE
+        self._resting = context.probabilities[_RESTING].sum() > _RESTING_SHARE
 
     def view(self, utc_s: float) -> MapView | None:
         """Return what the map says of the newest satellites, or None if it has no word."""
