@@ -1,10 +1,9 @@
 """The land-cover network: a U-Net on the first stages of a pretrained encoder."""
 
-import timm
 from torch import Tensor, nn
 
 from ctxnav_ros.maps.land_cover import Cover
-from training.vision import BACKBONE, enlarged, freeze_depthwise, layer, standardized
+from training.vision import enlarged, freeze_depthwise, layer, pretrained_stages, standardized
 
 
 class AerialNetwork(nn.Module):
@@ -12,9 +11,7 @@ class AerialNetwork(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        backbone = timm.create_model(BACKBONE, pretrained=True)
-        blocks = list(backbone.get_submodule("blocks").children())
-        stem = nn.Sequential(backbone.get_submodule("conv_stem"), backbone.get_submodule("bn1"))
+        stem, blocks = pretrained_stages()
         self.frozen = nn.ModuleList([stem, blocks[0]]).requires_grad_(False)
         # With more blocks it would see further than a training view, and fail on larger images.
         self.encoder = nn.ModuleList([blocks[1], next(blocks[2].children())])

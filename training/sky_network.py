@@ -1,11 +1,10 @@
 """The sky network: a pretrained encoder at half size, and a decoder that sharpens the skyline."""
 
-import timm
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from training.vision import BACKBONE, enlarged, freeze_depthwise, layer, standardized
+from training.vision import enlarged, freeze_depthwise, layer, pretrained_stages, standardized
 
 
 class SkyNetwork(nn.Module):
@@ -13,9 +12,7 @@ class SkyNetwork(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        backbone = timm.create_model(BACKBONE, pretrained=True)
-        blocks = list(backbone.get_submodule("blocks").children())
-        stem = nn.Sequential(backbone.get_submodule("conv_stem"), backbone.get_submodule("bn1"))
+        stem, blocks = pretrained_stages()
         # Edges and textures carry over as they are, and these layers are slow to train.
         self.frozen = nn.ModuleList([stem, *blocks[:2]]).requires_grad_(False)
         self.encoder = nn.ModuleList(blocks[2:4])

@@ -11,6 +11,7 @@ from typing import Annotated
 import cv2
 import numpy as np
 import onnx
+import timm
 import torch
 import typer
 from onnx import numpy_helper
@@ -74,6 +75,13 @@ def layer(inputs: int, outputs: int, kernel: int) -> nn.Module:
 def enlarged(features: Tensor, factor: int) -> Tensor:
     """Return feature maps with `factor` times as many cells a side."""
     return functional.interpolate(features, scale_factor=factor, mode="bilinear")
+
+
+def pretrained_stages() -> tuple[nn.Module, list[nn.Module]]:
+    """Return the backbone's stem and its blocks."""
+    backbone = timm.create_model(BACKBONE, pretrained=True)
+    stem = nn.Sequential(backbone.get_submodule("conv_stem"), backbone.get_submodule("bn1"))
+    return stem, list(backbone.get_submodule("blocks").children())
 
 
 def freeze_depthwise(part: nn.Module) -> None:
