@@ -17,7 +17,7 @@ ament_python_install_package(ctxnav_ros)
 # The bag reader finds the message definitions through a link, which has to follow them.
 # With --symlink-install it is a folder of links already.
 install(CODE "
-  set(link \"\${CMAKE_INSTALL_PREFIX}/${PYTHON_INSTALL_DIR}/ctxnav_ros/io/ros/msg\")
+  set(link \"\${CMAKE_INSTALL_PREFIX}/${PYTHON_INSTALL_DIR}/ctxnav_ros/ros/msg\")
   if(NOT IS_DIRECTORY \"\${link}\")
     file(CREATE_LINK \"\${CMAKE_INSTALL_PREFIX}/share/ctxnav/msg\" \"\${link}\" SYMBOLIC)
   endif()")

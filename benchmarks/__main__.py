@@ -7,30 +7,29 @@ import sys
 from training import command
 
 # Each is a module with a `main` for Typer. Only the chosen one is imported, as some need ROS.
-NAMES = (
-    "accuracy",
-    "aerial",
-    "context",
-    "endurance",
-    "fleet",
-    "live",
-    "live_hour",
-    "live_speed",
-    "mapping",
-    "outages",
-    "places",
-    "rendered_sky",
-    "robust",
-    "scene",
-    "shadow",
-    "sky",
-    "speed",
-    "walking",
-)
+MODULES = {
+    "accuracy": "localizer.accuracy",
+    "aerial": "aerial.matching",
+    "context": "context.classifier",
+    "endurance": "localizer.endurance",
+    "fleet": "maps.fleet",
+    "live": "live.load",
+    "live_hour": "live.hour",
+    "live_speed": "live.speed",
+    "mapping": "maps.mapping",
+    "outages": "localizer.outages",
+    "places": "places.recognition",
+    "rendered_sky": "vision.rendered_sky",
+    "robust": "localizer.robust",
+    "scene": "vision.scene",
+    "shadow": "maps.shadow",
+    "sky": "vision.sky",
+    "speed": "speed.commands",
+    "walking": "localizer.walking",
+}
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-parser.add_argument("name", choices=NAMES)
+parser.add_argument("name", choices=MODULES)
 name = parser.parse_args(sys.argv[1:2]).name
-command.run(
-    importlib.import_module(f"benchmarks.{name}").main, sys.argv[2:], f"{parser.prog} {name}"
-)
+main = importlib.import_module(f"benchmarks.{MODULES[name]}").main
+command.run(main, sys.argv[2:], f"{parser.prog} {name}")

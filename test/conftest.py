@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from benchmarks.data import DEFAULT_DATA
+from training.data import DEFAULT_DATA
 
 
 @pytest.fixture(scope="session")

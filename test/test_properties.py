@@ -17,12 +17,12 @@ from input_files import read, sentence, write
 from ctxnav_ros import geodesy
 from ctxnav_ros.aids.aerial.view import BODY_FROM_DOWNWARD, levelled
 from ctxnav_ros.gnss import gps_time
-from ctxnav_ros.io.csv_rows import parse_number, parse_stamp
-from ctxnav_ros.io.framing import Framer, ubx_frame
-from ctxnav_ros.io.nmea import parse_sentence
+from ctxnav_ros.io.formats.csv.rows import parse_number, parse_stamp
+from ctxnav_ros.io.formats.receiver.framing import Framer, ubx_frame
+from ctxnav_ros.io.formats.receiver.nmea import parse_sentence
 from ctxnav_ros.io.reading import split_lines
 from ctxnav_ros.measurements import Calibration
-from ctxnav_ros.sky.lens import Lens
+from ctxnav_ros.vision.sky.lens import Lens
 
 quick = settings(derandomize=True, deadline=None, max_examples=60)
 

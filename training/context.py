@@ -15,10 +15,11 @@ from ctxnav_ros.motion.gate import MotionGate
 from ctxnav_ros.results import ContextLabel
 from ctxnav_ros.sim.drive import Drive
 from ctxnav_ros.sim.scenario import Scenario
-from training import command, gnss_data
-from training.gnss_command import Recipe
-from training.gnss_data import Receiver
-from training.small_network import Examples, joined
+from training import command
+from training.gnss import data as gnss_data
+from training.gnss.data import Receiver
+from training.gnss.recipe import Recipe
+from training.gnss.small_network import Examples, joined
 
 Likelihood = Sequence[float]  # of a label under each of CLASSES
 

@@ -8,9 +8,11 @@ import numpy as np
 from ctxnav_ros.context.features import signal_features
 from ctxnav_ros.errors import InputError
 from ctxnav_ros.gnss.indicators import GnssIndicators
-from training import command, gnss_data, range_errors
-from training.gnss_command import Recipe
-from training.small_network import Examples
+from training import command
+from training.gnss import data as gnss_data
+from training.gnss import range_errors
+from training.gnss.recipe import Recipe
+from training.gnss.small_network import Examples
 
 _SIGNALS_PER_RECORDING = 4000
 _TABLE_WEIGHT = 0.5  # range errors are what the localizer meets, and only they come with Doppler

@@ -5,7 +5,7 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from ctxnav_ros.camera.images import Image
+from ctxnav_ros.vision.images import Image
 
 _LEVELS = np.linspace(0, 1, 256)[None, :, None]
 _GREY = np.tile([0.114, 0.587, 0.299], (3, 1))

@@ -18,8 +18,8 @@ from onnx import numpy_helper
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ctxnav_ros.camera.images import Image
 from ctxnav_ros.errors import CtxnavError, InputError
+from ctxnav_ros.vision.images import Image
 
 OutFile = Annotated[
     Path, typer.Option("--out", metavar="FILE", dir_okay=False, help="The ONNX file to write.")

@@ -45,4 +45,4 @@ jobs:
           PYTEST_DISABLE_PLUGIN_AUTOLOAD: 1 # Jazzy's launch_testing plugin predates pytest 9
         run: |
           source /venv/bin/activate && source ../../install/setup.bash
-          python -m pytest test/ros
+          python -m pytest test/nodes/live

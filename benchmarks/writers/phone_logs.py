@@ -7,9 +7,9 @@ from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
+from ctxnav_ros.io.formats.rinex.navigation import load_navigation
+from ctxnav_ros.io.formats.rinex.observations import read_raw_epochs
 from ctxnav_ros.io.reading import Reading
-from ctxnav_ros.io.rinex_navigation import load_navigation
-from ctxnav_ros.io.rinex_observations import read_raw_epochs
 
 Version = dict[str, str]  # the columns of each kind of row
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ctxnav_ros.camera.frames import Pace
 from ctxnav_ros.results import Context, ContextLabel, MotionState, Whereabouts
+from ctxnav_ros.vision.frames import Pace
 
 _SELDOM_HZ = 0.5
 _GOOD_RECEPTION = np.isin(

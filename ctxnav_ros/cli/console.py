@@ -12,7 +12,7 @@ from rich.console import Console
 from rich.progress import Progress
 from rich.table import Table
 
-from ctxnav_ros.io.run_folder import REPORT
+from ctxnav_ros.io.outputs.run_folder import REPORT
 
 _WIDE = 400  # a pipe or a log has no right edge at which to wrap
 # Surrogates stand for the bytes of a file name that is not UTF-8.

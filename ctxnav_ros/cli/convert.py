@@ -20,11 +20,11 @@ def convert(
     The topics are /gnss/epoch, /gps/fix, /tf_static and each other sensor's.
     """
     from ctxnav_ros.cli.console import print_table, progress_bar
+    from ctxnav_ros.config.files import load_config
     from ctxnav_ros.errors import CtxnavError
-    from ctxnav_ros.io.config_file import load_config
+    from ctxnav_ros.io.formats.bag.writer import write_bag
+    from ctxnav_ros.io.outputs.run_folder import staged
     from ctxnav_ros.io.recording import open_recording
-    from ctxnav_ros.io.ros.bag_writer import write_bag
-    from ctxnav_ros.io.run_folder import staged
 
     config = load_config(config_file, overrides or ())
     if out.exists() or out.is_symlink() or out.name == "..":

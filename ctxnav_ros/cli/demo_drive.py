@@ -8,10 +8,10 @@ import typer
 from ctxnav_ros.cli.console import print_results, print_table
 from ctxnav_ros.cli.localize import localize
 from ctxnav_ros.config import Config, ContextConfig
+from ctxnav_ros.config.files import config_yaml
 from ctxnav_ros.evaluation import FIGURE_TITLES, score
-from ctxnav_ros.io.config_file import config_yaml
-from ctxnav_ros.io.rays import RAYS
-from ctxnav_ros.io.run_folder import CONFIG, REPORT, SMOOTHED, TRAJECTORY, staged
+from ctxnav_ros.io.outputs.rays import RAYS
+from ctxnav_ros.io.outputs.run_folder import CONFIG, REPORT, SMOOTHED, TRAJECTORY, staged
 from ctxnav_ros.io.tracks import Track, read_track
 from ctxnav_ros.measurements import GnssEpoch, Measurement
 from ctxnav_ros.report.page import write_report

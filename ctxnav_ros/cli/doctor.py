@@ -22,10 +22,10 @@ def doctor(
     refuse them.
     """
     from ctxnav_ros.cli.console import print_notes, print_table, progress_bar
+    from ctxnav_ros.config.files import load_config
     from ctxnav_ros.doctor.examination import examine
     from ctxnav_ros.doctor.findings import findings
     from ctxnav_ros.io.atlas import with_maps
-    from ctxnav_ros.io.config_file import load_config
     from ctxnav_ros.report.warning_log import kept_warnings
 
     maps = {"buildings": buildings, "orthophoto": orthophoto, "places": places}

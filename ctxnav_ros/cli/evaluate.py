@@ -23,7 +23,7 @@ def evaluate(
     """
     from ctxnav_ros.cli.console import print_table
     from ctxnav_ros.evaluation import FIGURE_TITLES, checked_score
-    from ctxnav_ros.io.run_folder import trajectory_at
+    from ctxnav_ros.io.outputs.run_folder import trajectory_at
     from ctxnav_ros.io.tracks import read_track
 
     trajectory = trajectory_at(trajectory)

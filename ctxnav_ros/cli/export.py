@@ -36,8 +36,8 @@ def export(trajectory: Trajectory, out: OutFile, origin: OriginText = None) -> N
 
     from ctxnav_ros.cli.console import print_line
     from ctxnav_ros.errors import InputError
-    from ctxnav_ros.io.export import FORMATS, Export, tum
-    from ctxnav_ros.io.run_folder import TRAJECTORY, staged_file, trajectory_at
+    from ctxnav_ros.io.outputs.export import FORMATS, Export, tum
+    from ctxnav_ros.io.outputs.run_folder import TRAJECTORY, staged_file, trajectory_at
     from ctxnav_ros.io.tracks import read_poses
 
     if (write := FORMATS.get(out.suffix.lower())) is None:
@@ -58,7 +58,7 @@ def export(trajectory: Trajectory, out: OutFile, origin: OriginText = None) -> N
 
 
 def _parse_origin(text: str) -> tuple[float, float, float]:
-    from ctxnav_ros.io.limits import MAX_HEIGHT_M
+    from ctxnav_ros.io.checks.limits import MAX_HEIGHT_M
 
     try:
         lat_deg, lon_deg, height_m = map(float, text.split(","))

@@ -7,8 +7,8 @@ from pathlib import Path
 from ctxnav_ros.cli.console import progress_bar
 from ctxnav_ros.config import Config
 from ctxnav_ros.io.atlas import open_atlas
-from ctxnav_ros.io.rays import rays_writer
-from ctxnav_ros.io.trajectory import trajectory_writer
+from ctxnav_ros.io.outputs.rays import rays_writer
+from ctxnav_ros.io.outputs.trajectory import trajectory_writer
 from ctxnav_ros.measurements import Measurement
 from ctxnav_ros.pipeline import Pipeline, Step
 from ctxnav_ros.report.run_log import RunLog

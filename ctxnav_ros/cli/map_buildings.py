@@ -52,14 +52,14 @@ def map_buildings(
     from dask.system import CPU_COUNT
 
     from ctxnav_ros.cli.console import print_table, progress_bar
-    from ctxnav_ros.config_maps import MapsConfig
-    from ctxnav_ros.io.buildings import read_buildings
-    from ctxnav_ros.io.rays import find_runs
-    from ctxnav_ros.io.run_folder import staged, with_run_files
-    from ctxnav_ros.mapping.buildings import Finished, Jobs, map_tile, write_geojson
-    from ctxnav_ros.mapping.cluster import connected, run_all
-    from ctxnav_ros.mapping.picture import draw
-    from ctxnav_ros.mapping.spool import Spool
+    from ctxnav_ros.config.maps import MapsConfig
+    from ctxnav_ros.io.maps.buildings.reader import read_buildings
+    from ctxnav_ros.io.outputs.rays import find_runs
+    from ctxnav_ros.io.outputs.run_folder import staged, with_run_files
+    from ctxnav_ros.maps.build.buildings import Finished, Jobs, map_tile, write_geojson
+    from ctxnav_ros.maps.build.cluster import connected, run_all
+    from ctxnav_ros.maps.build.picture import draw
+    from ctxnav_ros.maps.build.spool import Spool
 
     found, picture = find_runs(runs), f"{out.name}.png"
     unknown_heights = MapsConfig.model_construct(default_height_m=math.nan)

@@ -31,11 +31,11 @@ def map_context(
     import numpy as np
 
     from ctxnav_ros.cli.console import print_table, progress_bar
+    from ctxnav_ros.config.files import load_config
     from ctxnav_ros.errors import InputError
-    from ctxnav_ros.io.config_file import load_config
-    from ctxnav_ros.io.context_map import write_context_map
-    from ctxnav_ros.io.rays import RAYS, find_runs
-    from ctxnav_ros.io.run_folder import staged_file, with_run_files
+    from ctxnav_ros.io.maps.context_map import write_context_map
+    from ctxnav_ros.io.outputs.rays import RAYS, find_runs
+    from ctxnav_ros.io.outputs.run_folder import staged_file, with_run_files
     from ctxnav_ros.maps.context_map import BANDS, CONTEXTS, ERROR, Bands, Patch
 
     config = load_config(config_file, overrides or ())
@@ -50,13 +50,13 @@ def map_context(
 
     with staged_file(out, inputs) as scratch, progress_bar("Mapping") as show:
         if photos:
-            from ctxnav_ros.io.orthophoto import open_orthophoto
-            from ctxnav_ros.mapping.context_photo import map_photo
+            from ctxnav_ros.io.maps.orthophoto import open_orthophoto
+            from ctxnav_ros.maps.build.context_photo import map_photo
             from ctxnav_ros.maps.land_cover import LandCover
 
             grid, tiles = map_photo(open_orthophoto(photos[0]), LandCover(config.aerial.model))
         else:
-            from ctxnav_ros.mapping.context_runs import map_runs
+            from ctxnav_ros.maps.build.context_runs import map_runs
 
             grid, tiles = map_runs(runs)
 

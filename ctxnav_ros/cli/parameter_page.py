@@ -5,7 +5,7 @@ import sys
 from itertools import groupby
 from typing import Literal, get_args, get_origin
 
-from ctxnav_ros.io.config_file import Parameter, parameters
+from ctxnav_ros.config.files import Parameter, parameters
 
 _INTRODUCTION = """\
 # Parameters

@@ -56,7 +56,7 @@ def build(
     """
     from ctxnav_ros.cli.console import print_counts, print_line
     from ctxnav_ros.cli.places_build import build_places
-    from ctxnav_ros.io.config_file import load_config
+    from ctxnav_ros.config.files import load_config
 
     config = load_config(config_file, overrides or ())
     print_counts("Frames", build_places(config, sources, trajectory, out, config_file))
@@ -76,11 +76,11 @@ def query(
     """
     from ctxnav_ros.aids.places.describer import Describer
     from ctxnav_ros.aids.places.matcher import PlaceMatcher
-    from ctxnav_ros.camera.images import FrameError, image_files, read_image
     from ctxnav_ros.cli.console import print_counts, print_line, progress_bar
-    from ctxnav_ros.io.config_file import load_config
-    from ctxnav_ros.io.place_file import read_places, write_matches
-    from ctxnav_ros.io.run_folder import staged_file
+    from ctxnav_ros.config.files import load_config
+    from ctxnav_ros.io.maps.place_file import read_places, write_matches
+    from ctxnav_ros.io.outputs.run_folder import staged_file
+    from ctxnav_ros.vision.images import FrameError, image_files, read_image
 
     describer = Describer(load_config(config_file, overrides or ()))
     database, paths = read_places(database_file), image_files(image_dir)

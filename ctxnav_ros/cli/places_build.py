@@ -9,19 +9,19 @@ from pathlib import Path
 import numpy as np
 
 from ctxnav_ros.aids.places.describer import Describer
-from ctxnav_ros.camera.images import FrameError
 from ctxnav_ros.cli.console import progress_bar
 from ctxnav_ros.cli.localize import localize
 from ctxnav_ros.config import Config
 from ctxnav_ros.errors import InputError
 from ctxnav_ros.io.atlas import map_files
-from ctxnav_ros.io.place_file import write_places
-from ctxnav_ros.io.place_frames import Geotagged, is_geotag_table, listed_frames, tight_frames
+from ctxnav_ros.io.maps.place_file import write_places
+from ctxnav_ros.io.maps.place_frames import Geotagged, is_geotag_table, listed_frames, tight_frames
+from ctxnav_ros.io.outputs.run_folder import SMOOTHED, TRAJECTORY, staged_file, trajectory_at
 from ctxnav_ros.io.reading import name_paths
 from ctxnav_ros.io.recording import Recording, open_recording
-from ctxnav_ros.io.run_folder import SMOOTHED, TRAJECTORY, staged_file, trajectory_at
 from ctxnav_ros.io.tracks import Track, read_track
 from ctxnav_ros.maps.places import MAX_PLACES, Place, PlaceDatabase
+from ctxnav_ros.vision.images import FrameError
 
 _LOG = logging.getLogger(__name__)
 

@@ -46,12 +46,12 @@ def run(
     """
     from ctxnav_ros.cli.console import print_results
     from ctxnav_ros.cli.localize import localize
+    from ctxnav_ros.config.files import config_yaml, load_config
     from ctxnav_ros.errors import CtxnavError, InputError
     from ctxnav_ros.io.atlas import map_files, with_maps
-    from ctxnav_ros.io.config_file import config_yaml, load_config
-    from ctxnav_ros.io.rays import RAYS
+    from ctxnav_ros.io.outputs.rays import RAYS
+    from ctxnav_ros.io.outputs.run_folder import CONFIG, REPORT, SMOOTHED, TRAJECTORY, staged
     from ctxnav_ros.io.recording import open_recording
-    from ctxnav_ros.io.run_folder import CONFIG, REPORT, SMOOTHED, TRAJECTORY, staged
     from ctxnav_ros.report.page import write_report
     from ctxnav_ros.report.reference import find_reference
     from ctxnav_ros.report.summary import summarize

@@ -26,12 +26,12 @@ def sky(
     Writes DIR/NAME.png for each: 255 is sky. The mask of a dark, blinded or covered view is all 0,
     and a warning names it.
     """
-    from ctxnav_ros.camera.images import FrameError, image_files, read_image
     from ctxnav_ros.cli.console import print_counts, print_line, progress_bar
-    from ctxnav_ros.io.config_file import load_config
-    from ctxnav_ros.io.mask_files import mask_names, write_mask
-    from ctxnav_ros.io.run_folder import staged
-    from ctxnav_ros.sky.segmenter import SkySegmenter
+    from ctxnav_ros.config.files import load_config
+    from ctxnav_ros.io.outputs.mask_files import mask_names, write_mask
+    from ctxnav_ros.io.outputs.run_folder import staged
+    from ctxnav_ros.vision.images import FrameError, image_files, read_image
+    from ctxnav_ros.vision.sky.segmenter import SkySegmenter
 
     segmenter = SkySegmenter(load_config(config_file, overrides or ()))
     paths = image_files(image_dir)

@@ -12,9 +12,9 @@ from ctxnav_ros.doctor.survey import GNSS, Sensor, Survey
 from ctxnav_ros.geodesy import GRAVITY_MPS2
 from ctxnav_ros.gnss.ephemeris import Ephemerides
 from ctxnav_ros.gnss.gps_time import leap_seconds, to_utc
+from ctxnav_ros.io.formats.rinex.adapter import SYSTEM_NAMES
 from ctxnav_ros.io.reading import name_time
-from ctxnav_ros.io.rinex import SYSTEM_NAMES
-from ctxnav_ros.localizer.rig import resolve_rig
+from ctxnav_ros.localizer.core.rig import resolve_rig
 from ctxnav_ros.measurements import Array
 from ctxnav_ros.report.words import duration, percent
 

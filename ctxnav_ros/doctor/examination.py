@@ -12,10 +12,10 @@ from ctxnav_ros.errors import InputError
 from ctxnav_ros.gnss.ephemeris import Ephemerides
 from ctxnav_ros.io.adapters import ADAPTERS, NAVIGATION
 from ctxnav_ros.io.atlas import map_files, open_atlas
+from ctxnav_ros.io.formats.rinex.navigation import load_navigation
 from ctxnav_ros.io.reading import Reading
 from ctxnav_ros.io.recognition import inputs_at
 from ctxnav_ros.io.recording import Source, open_recording
-from ctxnav_ros.io.rinex_navigation import load_navigation
 
 
 @dataclass

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from ctxnav_ros.config import Config
 from ctxnav_ros.doctor.survey import Sensor, Survey
 from ctxnav_ros.io.atlas import map_files
-from ctxnav_ros.localizer.platforms import PLATFORMS
+from ctxnav_ros.localizer.core.platforms import PLATFORMS
 
 _SATELLITES = "raw signals or a satellite view"
 _DOPPLER, _CARRIER = "raw Doppler", "raw carrier phase"

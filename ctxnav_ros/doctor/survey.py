@@ -130,7 +130,7 @@ class Survey:
         sensor = _CAMERAS[frame.camera]
         self._count(sensor, frame.utc_s, {"calibration": frame.calibration is not None})
         if sensor not in self.pictures and self.cadences[sensor].count <= _FRAMES_TO_TRY:
-            from ctxnav_ros.camera.frames import pixels  # here, so that no camera means no OpenCV
+            from ctxnav_ros.vision.frames import pixels  # here, so that no camera means no OpenCV
 
             try:
                 height, width, _ = pixels(frame).shape

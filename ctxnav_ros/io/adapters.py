@@ -5,10 +5,15 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from ctxnav_ros.io import csv_inputs, frames_csv, gnss_logger, receiver_log, rinex, rinex_navigation
-from ctxnav_ros.io.csv_kinds import CSV_KINDS
+from ctxnav_ros.io.formats.android import gnss_logger
+from ctxnav_ros.io.formats.bag import marks
+from ctxnav_ros.io.formats.csv.frames import is_frames, read_frames
+from ctxnav_ros.io.formats.csv.inputs import is_table, read_tables
+from ctxnav_ros.io.formats.csv.kinds import CSV_KINDS
+from ctxnav_ros.io.formats.receiver import logs
+from ctxnav_ros.io.formats.rinex.adapter import is_observations, read_rinex
+from ctxnav_ros.io.formats.rinex.navigation import is_navigation
 from ctxnav_ros.io.reading import Reading
-from ctxnav_ros.io.ros import bag_formats
 from ctxnav_ros.measurements import Measurement
 
 NAVIGATION, FRAMES = "rinex navigation", "frames"
@@ -26,24 +31,30 @@ class Adapter:
     has_position: bool = True
 
 
+def _read_bags(paths: Sequence[Path], reading: Reading) -> Iterable[Measurement]:
+    from ctxnav_ros.io.formats.bag.reader import read_bags  # here, so no bag means no rosbags
+
+    return read_bags(paths, reading)
+
+
 # The first that recognises an input reads it.
 ADAPTERS = (
-    Adapter("rinex observations", rinex.is_observations, rinex.read_rinex),
-    Adapter(NAVIGATION, rinex_navigation.is_navigation, None, has_position=False),
+    Adapter("rinex observations", is_observations, read_rinex),
+    Adapter(NAVIGATION, is_navigation, None, has_position=False),
     Adapter("gnsslogger", gnss_logger.is_log, gnss_logger.read_logs),
-    Adapter(FRAMES, frames_csv.is_frames, frames_csv.read_frames, has_position=False),
+    Adapter(FRAMES, is_frames, read_frames, has_position=False),
     *(
         Adapter(
             kind.name,
-            partial(csv_inputs.is_table, kind),
-            partial(csv_inputs.read_tables, kind),
+            partial(is_table, kind),
+            partial(read_tables, kind),
             has_position=kind.name in ("fix", "signals"),
         )
         for kind in CSV_KINDS
     ),
-    Adapter("bag", bag_formats.is_bag, bag_formats.read),
+    Adapter("bag", marks.is_bag, _read_bags),
     # Last, since other formats can carry a receiver's messages inside them.
-    Adapter("ubx", partial(receiver_log.holds, "ubx"), receiver_log.read_logs),
-    Adapter("rtcm", partial(receiver_log.holds, "rtcm"), receiver_log.read_logs),
-    Adapter("nmea", partial(receiver_log.holds, "nmea"), receiver_log.read_logs),
+    Adapter("ubx", partial(logs.holds, "ubx"), logs.read_logs),
+    Adapter("rtcm", partial(logs.holds, "rtcm"), logs.read_logs),
+    Adapter("nmea", partial(logs.holds, "nmea"), logs.read_logs),
 )

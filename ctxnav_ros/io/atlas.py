@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from ctxnav_ros.config import Config
-from ctxnav_ros.config_maps import MapsConfig
+from ctxnav_ros.config.maps import MapsConfig
 from ctxnav_ros.maps.atlas import Atlas
 
 
@@ -24,19 +24,19 @@ def open_atlas(config: MapsConfig, *only: str) -> Atlas:
     files = {name: path for name, path in map_files(config).items() if not only or name in only}
     buildings = orthophoto = places = context_map = None
     if "buildings" in files:
-        from ctxnav_ros.io.buildings import read_buildings
+        from ctxnav_ros.io.maps.buildings.reader import read_buildings
 
         buildings = read_buildings(files["buildings"], config)
     if "orthophoto" in files:
-        from ctxnav_ros.io.orthophoto import open_orthophoto
+        from ctxnav_ros.io.maps.orthophoto import open_orthophoto
 
         orthophoto = open_orthophoto(files["orthophoto"])
     if "places" in files:
-        from ctxnav_ros.io.place_file import read_places
+        from ctxnav_ros.io.maps.place_file import read_places
 
         places = read_places(files["places"])
     if "context_map" in files:
-        from ctxnav_ros.io.context_map import read_context_map
+        from ctxnav_ros.io.maps.context_map import read_context_map
 
         context_map = read_context_map(files["context_map"])
     return Atlas(buildings, orthophoto, places, context_map)

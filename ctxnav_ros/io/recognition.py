@@ -6,10 +6,10 @@ import re
 from pathlib import Path
 
 from ctxnav_ros.errors import InputError
-from ctxnav_ros.io import rays
 from ctxnav_ros.io.adapters import ADAPTERS, Adapter
-from ctxnav_ros.io.csv_rows import head_header
-from ctxnav_ros.io.frames_csv import listed_entries
+from ctxnav_ros.io.formats.csv.frames import listed_entries
+from ctxnav_ros.io.formats.csv.rows import head_header
+from ctxnav_ros.io.outputs import rays
 from ctxnav_ros.io.reading import is_archive, read_head, why_unreadable
 
 _LOG = logging.getLogger(__name__)

@@ -12,13 +12,13 @@ from ctxnav_ros.config import Config
 from ctxnav_ros.errors import InputError
 from ctxnav_ros.gnss.gps_time import GPS_EPOCH_S, WEEK_S, leap_seconds
 from ctxnav_ros.io.adapters import ADAPTERS, FRAMES, NAVIGATION, Adapter
-from ctxnav_ros.io.agreement import Agreement, warn_of_gps_time
-from ctxnav_ros.io.limits import MAX_SPAN_S
-from ctxnav_ros.io.one_receiver import in_one_place
+from ctxnav_ros.io.checks.agreement import Agreement, warn_of_gps_time
+from ctxnav_ros.io.checks.limits import MAX_SPAN_S
+from ctxnav_ros.io.checks.one_receiver import in_one_place
+from ctxnav_ros.io.formats.rinex.navigation import load_navigation
+from ctxnav_ros.io.formats.time_order import MAX_GAP_S, merge_streams
 from ctxnav_ros.io.reading import Reading, Shares, name_paths, name_time
 from ctxnav_ros.io.recognition import inputs_at
-from ctxnav_ros.io.rinex_navigation import load_navigation
-from ctxnav_ros.io.time_order import MAX_GAP_S, merge_streams
 from ctxnav_ros.measurements import Camera, Frame, GnssEpoch, Measurement
 
 _LOG = logging.getLogger(__name__)

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
-from ctxnav_ros.io.csv_rows import open_table, parse_stamp, split_cells
-from ctxnav_ros.io.csv_table import read_table
-from ctxnav_ros.io.csv_units import check_coordinates
-from ctxnav_ros.io.limits import MAX_HEIGHT_M
+from ctxnav_ros.io.checks.limits import MAX_HEIGHT_M
+from ctxnav_ros.io.checks.units import check_coordinates
+from ctxnav_ros.io.formats.csv.rows import open_table, parse_stamp, split_cells
+from ctxnav_ros.io.formats.csv.table import read_table
 from ctxnav_ros.io.reading import Reading
 from ctxnav_ros.measurements import Array
 from ctxnav_ros.results import ContextLabel

@@ -3,9 +3,9 @@
 import math
 
 from ctxnav_ros.config import Config
-from ctxnav_ros.localizer import state as x
-from ctxnav_ros.localizer.keyframe import Keyframe
-from ctxnav_ros.localizer.platforms import PLATFORMS
+from ctxnav_ros.localizer.core import state as x
+from ctxnav_ros.localizer.core.keyframe import Keyframe
+from ctxnav_ros.localizer.core.platforms import PLATFORMS
 
 _CLEAR_SIGMAS = 4.0
 _MIN_SPEED_MPS = 0.3

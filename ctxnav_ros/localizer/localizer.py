@@ -8,20 +8,20 @@ from dataclasses import replace
 
 from ctxnav_ros.config import Config
 from ctxnav_ros.errors import SolverError
-from ctxnav_ros.localizer.aids import aided_state
-from ctxnav_ros.localizer.batch import Batch
+from ctxnav_ros.localizer.core.batch import Batch
+from ctxnav_ros.localizer.core.interval import SensorLog
+from ctxnav_ros.localizer.core.keyframe import Keyframe
+from ctxnav_ros.localizer.core.platforms import PLATFORMS
+from ctxnav_ros.localizer.core.rig import resolve_rig
+from ctxnav_ros.localizer.core.smoother import solver_errors
+from ctxnav_ros.localizer.core.state import State
 from ctxnav_ros.localizer.course import Course
-from ctxnav_ros.localizer.keyframe import Keyframe
+from ctxnav_ros.localizer.estimator import KEYFRAME_S, Track
 from ctxnav_ros.localizer.output import body_pose, calibration
-from ctxnav_ros.localizer.platforms import PLATFORMS
-from ctxnav_ros.localizer.receiver import first_state
-from ctxnav_ros.localizer.rig import resolve_rig
-from ctxnav_ros.localizer.sensors import SensorLog
+from ctxnav_ros.localizer.sensors.aids import aided_state
+from ctxnav_ros.localizer.sensors.gnss.sensor import first_state
+from ctxnav_ros.localizer.sensors.gnss.signal_factors import RangeTerm
 from ctxnav_ros.localizer.shadows import Shadows
-from ctxnav_ros.localizer.signal_terms import RangeTerm
-from ctxnav_ros.localizer.smoother import solver_errors
-from ctxnav_ros.localizer.state import State
-from ctxnav_ros.localizer.track import KEYFRAME_S, Track
 from ctxnav_ros.measurements import (
     SAME_EPOCH_S,
     GnssEpoch,

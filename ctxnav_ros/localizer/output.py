@@ -5,15 +5,15 @@ import math
 import gtsam
 import numpy as np
 
-from ctxnav_ros.localizer import state as x
-from ctxnav_ros.localizer.keyframe import Keyframe
-from ctxnav_ros.localizer.rig import Rig
-from ctxnav_ros.localizer.rotations import UP, about_up, skew
-from ctxnav_ros.localizer.state import Mode, State
-from ctxnav_ros.localizer.terms import rows
+from ctxnav_ros.localizer.core import state as x
+from ctxnav_ros.localizer.core.factor import rows
+from ctxnav_ros.localizer.core.keyframe import Keyframe
+from ctxnav_ros.localizer.core.rig import Rig
+from ctxnav_ros.localizer.core.state import Mode, State
 from ctxnav_ros.measurements import Array
 from ctxnav_ros.motion.steps import USUAL_STEP_M
 from ctxnav_ros.results import Pose
+from ctxnav_ros.rotations import UP, about_up, skew
 
 _UNKNOWN_TILT_RAD = 0.1
 _HEAVY_TAILS = 1.2  # real errors reach their 99th percentile this much further out than the model's

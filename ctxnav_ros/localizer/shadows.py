@@ -12,8 +12,8 @@ from dataclasses import replace
 import numpy as np
 
 from ctxnav_ros.geodesy import Plane
+from ctxnav_ros.localizer.core.rig import Rig
 from ctxnav_ros.localizer.output import protection_level_m
-from ctxnav_ros.localizer.rig import Rig
 from ctxnav_ros.measurements import SAME_EPOCH_S, Array
 from ctxnav_ros.results import Estimate, Pose, PositionAid
 

@@ -6,8 +6,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from ctxnav_ros.camera.images import Image
 from ctxnav_ros.models.onnx_file import OnnxModel
+from ctxnav_ros.vision.images import Image
 
 METRES_PER_PX = 1.5  # what the network works at; it was trained on 0.6 to 1.6 times this
 CONTEXT_PX = 32  # a pixel nearer than this to the edge of a window is judged on less evidence

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from ctxnav_ros.camera.images import Image
 from ctxnav_ros.geodesy import Plane, enu_from_ecef
 from ctxnav_ros.measurements import Mask
+from ctxnav_ros.vision.images import Image
 
 
 class Window(NamedTuple):

@@ -6,9 +6,9 @@ from functools import lru_cache
 import cv2
 import numpy as np
 
-from ctxnav_ros.camera.images import Image
 from ctxnav_ros.maps.orthophoto import Orthophoto, Window
 from ctxnav_ros.measurements import Mask
+from ctxnav_ros.vision.images import Image
 
 _TILE_PX = 256
 _KEPT_TILES = 256  # 67 MB

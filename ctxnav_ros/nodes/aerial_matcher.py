@@ -8,9 +8,9 @@ from tf2_msgs.msg import TFMessage
 
 from ctxnav_ros import measurements
 from ctxnav_ros.aids.aerial.matcher import AerialMatcher
-from ctxnav_ros.io.ros.messages import ODOMETRY_TOPIC, STATIC_TOPIC
 from ctxnav_ros.nodes.base import run_node
 from ctxnav_ros.nodes.camera_aid import CameraAidNode
+from ctxnav_ros.ros.messages import ODOMETRY_TOPIC, STATIC_TOPIC
 
 
 class AerialMatcherNode(CameraAidNode[AerialMatcher]):

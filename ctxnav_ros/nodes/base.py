@@ -22,9 +22,9 @@ from rclpy.qos import DurabilityPolicy, QoSProfile
 from rclpy.signals import SignalHandlerOptions
 
 from ctxnav_ros.config import Config
+from ctxnav_ros.config.files import config_from_dotted, dotted_values, load_config, parameters
 from ctxnav_ros.errors import ConfigError, CtxnavError, how_to_install
 from ctxnav_ros.io.atlas import open_atlas
-from ctxnav_ros.io.config_file import config_from_dotted, dotted_values, load_config, parameters
 
 _log = logging.getLogger(__name__)
 

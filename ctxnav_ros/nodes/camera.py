@@ -11,12 +11,12 @@ from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from rclpy.time import Time
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 
-from ctxnav_ros.camera.images import FrameError
 from ctxnav_ros.errors import InputError
-from ctxnav_ros.io.ros.camera_messages import COMPRESSED, content, image_topic, info_topic
 from ctxnav_ros.measurements import Camera, Frame
 from ctxnav_ros.nodes.inputs import Input
 from ctxnav_ros.nodes.stage import StageNode
+from ctxnav_ros.ros.camera_messages import COMPRESSED, content, image_topic, info_topic
+from ctxnav_ros.vision.images import FrameError
 
 _log = logging.getLogger(__name__)
 

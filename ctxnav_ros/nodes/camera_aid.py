@@ -4,10 +4,10 @@ from typing import Any, Generic, Protocol, TypeVar
 
 from ctxnav import msg
 
-from ctxnav_ros.io.ros.messages import AID_TOPIC, WHEREABOUTS_TOPIC
 from ctxnav_ros.measurements import Camera, Frame
 from ctxnav_ros.nodes.camera import CameraNode
 from ctxnav_ros.results import Context, MotionState, PositionAid, Whereabouts
+from ctxnav_ros.ros.messages import AID_TOPIC, WHEREABOUTS_TOPIC
 
 _CAMERA_FAULTS = ("dark", "blinded", "covered", "frozen", "misaligned")
 

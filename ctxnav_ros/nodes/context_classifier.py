@@ -8,11 +8,11 @@ from ctxnav import msg
 from ctxnav_ros.context.classifier import ContextClassifier
 from ctxnav_ros.gnss.indicators import GnssIndicators
 from ctxnav_ros.io.atlas import open_atlas
-from ctxnav_ros.io.ros.decoder import Decoder
-from ctxnav_ros.io.ros.messages import WHEREABOUTS_TOPIC
 from ctxnav_ros.nodes.base import run_node
-from ctxnav_ros.nodes.cost_layer import CostLayer
+from ctxnav_ros.nodes.publishers.cost_layer import CostLayer
 from ctxnav_ros.nodes.stage import StageNode
+from ctxnav_ros.ros.decoder import Decoder
+from ctxnav_ros.ros.messages import WHEREABOUTS_TOPIC
 
 _GNSS_DUE_S = 1.5
 

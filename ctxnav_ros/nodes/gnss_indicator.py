@@ -4,10 +4,10 @@ from ctxnav import msg
 from sensor_msgs.msg import NavSatFix
 
 from ctxnav_ros.gnss.indicator import GnssIndicator
-from ctxnav_ros.io.ros.messages import EPOCH_TOPIC, FIX_TOPIC
 from ctxnav_ros.measurements import GnssEpoch
 from ctxnav_ros.nodes.base import run_node
 from ctxnav_ros.nodes.stage import StageNode
+from ctxnav_ros.ros.messages import EPOCH_TOPIC, FIX_TOPIC
 
 
 class GnssIndicatorNode(StageNode):

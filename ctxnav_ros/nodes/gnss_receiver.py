@@ -12,14 +12,14 @@ from ctxnav import msg
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 
 from ctxnav_ros.errors import ConfigError
-from ctxnav_ros.io.port_reader import PortReader
-from ctxnav_ros.io.receiver_stream import ReceiverDecoder
-from ctxnav_ros.io.ros.clocks import ClockOffset
-from ctxnav_ros.io.ros.drivers import DRIVER_TYPES, GPS_FIX, driver_epochs
-from ctxnav_ros.io.ros.encoder import Encoder
-from ctxnav_ros.io.ros.messages import EPOCH_TOPIC, generated_class, header_s
+from ctxnav_ros.io.formats.receiver.port_reader import PortReader
+from ctxnav_ros.io.formats.receiver.stream import ReceiverDecoder
 from ctxnav_ros.measurements import GnssEpoch
 from ctxnav_ros.nodes.base import BaseNode, run_node
+from ctxnav_ros.ros.clocks import ClockOffset
+from ctxnav_ros.ros.drivers import DRIVER_TYPES, GPS_FIX, driver_epochs
+from ctxnav_ros.ros.encoder import Encoder
+from ctxnav_ros.ros.messages import EPOCH_TOPIC, generated_class, header_s
 
 _log = logging.getLogger(__name__)
 

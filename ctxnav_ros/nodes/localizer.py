@@ -12,7 +12,12 @@ from tf2_msgs.msg import TFMessage
 
 from ctxnav_ros import measurements
 from ctxnav_ros.errors import ConfigError
-from ctxnav_ros.io.ros.messages import (
+from ctxnav_ros.localizer.localizer import Localizer
+from ctxnav_ros.nodes.base import run_node
+from ctxnav_ros.nodes.publishers.outputs import Outputs
+from ctxnav_ros.nodes.stage import CLOCK_GAP_S, REWIND_S, StageNode
+from ctxnav_ros.results import Attitude, Estimate, Whereabouts
+from ctxnav_ros.ros.messages import (
     AID_TOPIC,
     EPOCH_TOPIC,
     FIELD_TOPIC,
@@ -23,11 +28,6 @@ from ctxnav_ros.io.ros.messages import (
     STATIC_TOPIC,
     WHEREABOUTS_TOPIC,
 )
-from ctxnav_ros.localizer.localizer import Localizer
-from ctxnav_ros.nodes.base import run_node
-from ctxnav_ros.nodes.outputs import Outputs
-from ctxnav_ros.nodes.stage import CLOCK_GAP_S, REWIND_S, StageNode
-from ctxnav_ros.results import Attitude, Estimate, Whereabouts
 
 _REPORT_S = 1.0  # between the reports of an outage, as between the rows of a trajectory
 _OUTAGE_S = 1.5

@@ -4,11 +4,11 @@ from ctxnav import msg
 from nav_msgs.msg import Odometry
 from sensor_msgs.msg import Imu
 
-from ctxnav_ros.io.ros.messages import IMU_TOPIC, ODOMETRY_TOPIC
 from ctxnav_ros.motion.gate import MotionGate
 from ctxnav_ros.nodes.base import run_node
 from ctxnav_ros.nodes.stage import StageNode
 from ctxnav_ros.results import MotionState
+from ctxnav_ros.ros.messages import IMU_TOPIC, ODOMETRY_TOPIC
 
 
 class MotionGateNode(StageNode):

@@ -18,9 +18,11 @@ from tf2_msgs.msg import TFMessage
 
 from ctxnav_ros.errors import InputError
 from ctxnav_ros.io.recording import open_recording
-from ctxnav_ros.io.ros.camera_messages import COMPRESSED, image_topic, info_topic
-from ctxnav_ros.io.ros.encoder import Encoder
-from ctxnav_ros.io.ros.messages import (
+from ctxnav_ros.measurements import SAME_EPOCH_S, Camera, GnssEpoch, Measurement, Mounting
+from ctxnav_ros.nodes.base import BaseNode, run_node
+from ctxnav_ros.ros.camera_messages import COMPRESSED, image_topic, info_topic
+from ctxnav_ros.ros.encoder import Encoder
+from ctxnav_ros.ros.messages import (
     EPOCH_TOPIC,
     FIELD_TOPIC,
     FIX_TOPIC,
@@ -30,8 +32,6 @@ from ctxnav_ros.io.ros.messages import (
     STATIC_TOPIC,
     stamp_s,
 )
-from ctxnav_ros.measurements import SAME_EPOCH_S, Camera, GnssEpoch, Measurement, Mounting
-from ctxnav_ros.nodes.base import BaseNode, run_node
 from ctxnav_ros.sim.drive import Drive
 from ctxnav_ros.sim.scenario import Scenario
 

@@ -4,11 +4,11 @@ from typing import Any
 
 from ctxnav import msg
 
-from ctxnav_ros.camera.scene_observer import SceneObserver
 from ctxnav_ros.measurements import Camera, Frame
 from ctxnav_ros.nodes.base import run_node
 from ctxnav_ros.nodes.camera import CameraNode
 from ctxnav_ros.results import MotionState
+from ctxnav_ros.vision.scene_observer import SceneObserver
 
 
 class SceneClassifierNode(CameraNode):

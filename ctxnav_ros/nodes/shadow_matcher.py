@@ -6,12 +6,12 @@ from ctxnav import msg
 
 from ctxnav_ros.aids.shadow.matcher import ShadowMatcher
 from ctxnav_ros.gnss.indicators import GnssIndicators
-from ctxnav_ros.io.ros.messages import AID_TOPIC, WHEREABOUTS_TOPIC
 from ctxnav_ros.measurements import SAME_EPOCH_S
 from ctxnav_ros.nodes.base import run_node
-from ctxnav_ros.nodes.shadow_markers import ShadowMarkers
+from ctxnav_ros.nodes.publishers.shadow_markers import ShadowMarkers
 from ctxnav_ros.nodes.stage import StageNode
 from ctxnav_ros.results import Whereabouts
+from ctxnav_ros.ros.messages import AID_TOPIC, WHEREABOUTS_TOPIC
 
 
 class ShadowMatcherNode(StageNode):

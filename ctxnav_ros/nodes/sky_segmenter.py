@@ -7,12 +7,12 @@ from sensor_msgs.msg import Image
 from tf2_msgs.msg import TFMessage
 
 from ctxnav_ros.gnss.indicators import GnssIndicators
-from ctxnav_ros.io.ros.messages import STATIC_TOPIC
 from ctxnav_ros.measurements import Camera, Frame
 from ctxnav_ros.nodes.base import run_node
 from ctxnav_ros.nodes.camera import CameraNode
 from ctxnav_ros.results import MotionState
-from ctxnav_ros.sky.observer import SkyObserver
+from ctxnav_ros.ros.messages import STATIC_TOPIC
+from ctxnav_ros.vision.sky.observer import SkyObserver
 
 
 class SkySegmenterNode(CameraNode):

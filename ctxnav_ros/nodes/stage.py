@@ -13,11 +13,11 @@ from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from rclpy.time import Time
 from rosgraph_msgs.msg import Clock
 
-from ctxnav_ros.io.ros.decoder import Decoder
-from ctxnav_ros.io.ros.encoder import Encoder
 from ctxnav_ros.nodes.base import BaseNode
 from ctxnav_ros.nodes.inputs import SILENT_S, Input, Polled
 from ctxnav_ros.nodes.stream_clock import StreamClock
+from ctxnav_ros.ros.decoder import Decoder
+from ctxnav_ros.ros.encoder import Encoder
 
 _log = logging.getLogger(__name__)
 

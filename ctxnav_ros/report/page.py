@@ -11,7 +11,7 @@ from string import Template
 import numpy as np
 
 from ctxnav_ros.evaluation import FIGURE_TITLES, errors_and_bounds_m, score
-from ctxnav_ros.io.colours import CONTEXT_RGB_HEX
+from ctxnav_ros.io.outputs.colours import CONTEXT_RGB_HEX
 from ctxnav_ros.io.reading import name_time
 from ctxnav_ros.io.tracks import Track
 from ctxnav_ros.report.plot_data import plot_data

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from ctxnav_ros.evaluation import errors_and_bounds_m
 from ctxnav_ros.geodesy import Plane, heading_deg
-from ctxnav_ros.io.colours import CONTEXT_RGB_HEX
+from ctxnav_ros.io.outputs.colours import CONTEXT_RGB_HEX
 from ctxnav_ros.io.tracks import Track
 from ctxnav_ros.measurements import Indices
 from ctxnav_ros.report.reference import Reference

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ctxnav_ros.errors import InputError
 from ctxnav_ros.evaluation import checked_score
-from ctxnav_ros.io.csv_rows import find_header
+from ctxnav_ros.io.formats.csv.rows import find_header
 from ctxnav_ros.io.reading import read_head, require_file, split_lines
 from ctxnav_ros.io.recognition import is_truth
 from ctxnav_ros.io.tracks import Track, read_track

@@ -21,7 +21,7 @@ from ctxnav_ros.results import (
 
 if TYPE_CHECKING:
     from ctxnav_ros.maps.buildings import BuildingMap
-    from ctxnav_ros.sky.overlay import Sighting
+    from ctxnav_ros.vision.sky.overlay import Sighting
 
 MAX_SIGHTINGS = 8
 MAX_INSTANTS = 3_000

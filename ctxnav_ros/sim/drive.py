@@ -94,7 +94,7 @@ class Drive:
 
     def _sky_frame(self, elapsed_s: float) -> Frame:
         from ctxnav_ros.sim.sky_camera import render  # here, so that no camera means no OpenCV
-        from ctxnav_ros.sky.lens import BODY_FROM_UPWARD
+        from ctxnav_ros.vision.sky.lens import BODY_FROM_UPWARD
 
         utc_s = self.scenario.start_utc_s + elapsed_s
         motion = self._route.motion_at(np.array([self._time_s(utc_s)]))

@@ -9,7 +9,7 @@ import numpy as np
 
 from ctxnav_ros import geodesy
 from ctxnav_ros.gnss.quality.coverage import HORIZON_DEG
-from ctxnav_ros.io.rays import BLOCK_EPOCHS, EPOCH, RAY, RAYS, Block, block_writer
+from ctxnav_ros.io.outputs.rays import BLOCK_EPOCHS, EPOCH, RAY, RAYS, Block, block_writer
 from ctxnav_ros.measurements import Array
 from ctxnav_ros.results import ContextLabel
 from ctxnav_ros.sim.city import City

@@ -4,10 +4,10 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from ctxnav_ros.camera.images import Image
 from ctxnav_ros.measurements import Array
 from ctxnav_ros.results import ContextLabel
 from ctxnav_ros.sim.raycast import Skyline, Walls
+from ctxnav_ros.vision.images import Image
 
 SIZE_PX = 512
 

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Run a command in a real ROS 2, with this package built by colcon and DDS kept on loopback:
 #
-#   PYTHON=.venv/bin/python test/ros/env.sh python -m pytest test/ros
+#   PYTHON=.venv/bin/python test/ros/env.sh python -m pytest test/nodes/live
 #
 # PYTHON is an interpreter that has ctxnav's dependencies. ROS goes into a venv of its own on top
 # of it, under build/. Each step is repeated only when its inputs have changed.

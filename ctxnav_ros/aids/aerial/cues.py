@@ -12,11 +12,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ctxnav_ros.aids.aerial.view import View
-from ctxnav_ros.camera.images import Image
 from ctxnav_ros.compiled import compiled
 from ctxnav_ros.maps.land_cover import Cover, LandCover
 from ctxnav_ros.maps.orthophoto import Window
 from ctxnav_ros.measurements import Array, Indices, Mask
+from ctxnav_ros.vision.images import Image
 
 Field = NDArray[np.complex64]
 Levels = NDArray[np.float32]

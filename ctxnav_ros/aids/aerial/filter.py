@@ -8,7 +8,7 @@ from ctxnav_ros.aids.aerial.cues import Cues, Look
 from ctxnav_ros.aids.aerial.hypothesis import Hypothesis
 from ctxnav_ros.aids.aerial.motion import Step
 from ctxnav_ros.aids.aerial.search import Prior, Search
-from ctxnav_ros.config_aerial import AerialConfig
+from ctxnav_ros.config.aerial import AerialConfig
 from ctxnav_ros.maps.orthophoto_cache import OrthophotoCache
 
 _HYPOTHESES = 3

@@ -19,7 +19,6 @@ from ctxnav_ros.aids.aerial.view import (
     stated_lens,
 )
 from ctxnav_ros.aids.pace import MatchPace
-from ctxnav_ros.camera.frames import FreezeWatch, pixels
 from ctxnav_ros.config import Config
 from ctxnav_ros.geodesy import heading_deg
 from ctxnav_ros.maps.land_cover import LandCover
@@ -34,8 +33,9 @@ from ctxnav_ros.results import (
     PositionAid,
     Whereabouts,
 )
-from ctxnav_ros.sky.attitude import AttitudeLog
-from ctxnav_ros.sky.lens import given_mounting
+from ctxnav_ros.vision.frames import FreezeWatch, pixels
+from ctxnav_ros.vision.sky.attitude import AttitudeLog
+from ctxnav_ros.vision.sky.lens import given_mounting
 
 _log = logging.getLogger(__name__)
 

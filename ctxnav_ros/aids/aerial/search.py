@@ -13,10 +13,10 @@ import numpy as np
 
 from ctxnav_ros.aids.aerial.cues import Cues, Levels, Look, as_parts, contrasts, orientations
 from ctxnav_ros.aids.aerial.view import Pose
-from ctxnav_ros.camera.images import Image
 from ctxnav_ros.maps.orthophoto import Window
 from ctxnav_ros.maps.orthophoto_cache import OrthophotoCache
 from ctxnav_ros.measurements import Mask
+from ctxnav_ros.vision.images import Image
 
 # How far a proposal is from its true pose: as a share of the view's side, and in shape.
 PROPOSAL_SIGMAS = 0.015, 0.045

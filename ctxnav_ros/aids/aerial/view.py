@@ -12,11 +12,11 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from ctxnav_ros.camera.images import Image, halved
-from ctxnav_ros.config_aerial import AerialConfig
+from ctxnav_ros.config.aerial import AerialConfig
 from ctxnav_ros.errors import InputError
 from ctxnav_ros.measurements import Array, Calibration, Mask
-from ctxnav_ros.sky.lens import FISHEYE_MODELS
+from ctxnav_ros.vision.images import Image, halved
+from ctxnav_ros.vision.sky.lens import FISHEYE_MODELS
 
 # Looking straight down, with the top of the image to the front.
 BODY_FROM_DOWNWARD = np.array([[0.0, -1.0, 0.0], [-1.0, 0.0, 0.0], [0.0, 0.0, -1.0]])

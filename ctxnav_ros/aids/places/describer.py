@@ -6,14 +6,14 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from ctxnav_ros.camera.exposure import Abstention, unusable
-from ctxnav_ros.camera.images import Image
-from ctxnav_ros.camera.network import square_side_px
-from ctxnav_ros.camera.scene import squared
 from ctxnav_ros.config import Config
 from ctxnav_ros.errors import InputError
 from ctxnav_ros.maps.places import PATCH_UNIT, Look, PlaceDatabase
 from ctxnav_ros.models.onnx_file import OnnxModel
+from ctxnav_ros.vision.exposure import Abstention, unusable
+from ctxnav_ros.vision.images import Image
+from ctxnav_ros.vision.network import square_side_px
+from ctxnav_ros.vision.scene import squared
 
 
 class Describer:

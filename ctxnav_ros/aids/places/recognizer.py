@@ -8,12 +8,12 @@ import numpy as np
 from ctxnav_ros.aids.pace import MatchPace
 from ctxnav_ros.aids.places.describer import Describer
 from ctxnav_ros.aids.places.matcher import Match, PlaceMatcher
-from ctxnav_ros.camera.frames import FreezeWatch, pixels
 from ctxnav_ros.config import Config
 from ctxnav_ros.geodesy import enu_from_ecef, to_ecef, to_geodetic
 from ctxnav_ros.maps.places import Geotag, PlaceDatabase
 from ctxnav_ros.measurements import Array, Frame
 from ctxnav_ros.results import AidSource, Context, MotionState, PositionAid, Whereabouts
+from ctxnav_ros.vision.frames import FreezeWatch, pixels
 
 _MAX_GAP_S = 10.0  # frames further apart are no sequence
 _GATE_SIGMAS = 3.0

@@ -1,0 +1,1 @@
+"""The context classifier and its prior."""

@@ -1,0 +1,136 @@
+"""CPU, memory and latency of the running nodes, on a simulated drive in real time. Needs ROS."""
+
+import json
+import tempfile
+import time
+from pathlib import Path
+from typing import Annotated, Any
+
+import numpy as np
+import typer
+from ctxnav import msg
+from nav_msgs.msg import Odometry
+from sensor_msgs.msg import Image, NavSatFix
+from tf2_msgs.msg import TFMessage
+
+from benchmarks.live.graph import Graph
+from ctxnav_ros.cli.console import print_table
+from ctxnav_ros.config import Config
+from ctxnav_ros.measurements import SAME_EPOCH_S, Camera, GnssEpoch
+from ctxnav_ros.nodes.player import STREAMS
+from ctxnav_ros.ros.camera_messages import image_topic
+from ctxnav_ros.ros.encoder import Encoder
+from ctxnav_ros.ros.messages import STATIC_TOPIC, stamp_s
+from ctxnav_ros.sim.drive import Drive
+from ctxnav_ros.sim.scenario import Scenario
+from training.data import DEFAULT_DATA
+
+_DEEP_QUEUE = 5000
+_WARM_UP_S = 12.0  # the smoother's window is full by then
+_START_S = 15.0  # into the lap: open sky, a turn, then the canyon
+
+
+def main(
+    seconds: Annotated[float, typer.Option(min=1, max=100, help="How long to measure.")] = 60.0,
+    _data: Annotated[Path, typer.Option("--data", hidden=True)] = DEFAULT_DATA,
+) -> None:
+    """Feed ctxnav.launch.xml a 100 Hz IMU, 10 Hz wheels and 5 Hz raw GNSS, and measure it.
+
+    Then do so again with a sky camera of 512 x 512 px at 5 Hz.
+    """
+    figures = _measure(seconds, sky_hz=0.0)
+    print(json.dumps(figures | {"with_sky_camera": _measure(seconds, sky_hz=5.0)}))
+
+
+def _measure(seconds: float, sky_hz: float) -> dict[str, float]:
+    with tempfile.TemporaryDirectory() as logs, Graph(Path(logs)) as graph:
+        graph.launch("ctxnav.launch.xml", sky_camera=json.dumps(sky_hz > 0))
+        views = _departures(graph, msg.SkyView, "sky/view")
+        fixes = _departures(graph, NavSatFix, "gps/filtered")
+        poses = _departures(graph, Odometry, "odometry/filtered")
+        sent, cpu_percent = _play(graph, seconds, sky_hz)
+        pss_mb = {name: process.memory_mb("Pss") for name, process in graph.processes.items()}
+
+    latencies_ms = [_latency_ms(*epoch, np.array(fixes), np.array(poses)) for epoch in sent]
+    median_ms, p99_ms = np.percentile(latencies_ms, [50, 99], method="higher").tolist()
+
+    def rate_hz(times: list[tuple[float, float]]) -> float:
+        count = sum(sent[0][1] <= wall_s < sent[-1][1] for _, wall_s in times)
+        return round(count / (sent[-1][1] - sent[0][1]), 1)
+
+    figures = {
+        "cpu_percent": round(sum(cpu_percent.values()), 1),
+        "pss_mb": round(sum(pss_mb.values())),
+        "latency_median_ms": round(median_ms, 1),
+        "latency_p99_ms": round(p99_ms, 1),
+        "output_hz": rate_hz(poses),
+        **({"sky_view_hz": rate_hz(views)} if sky_hz else {}),
+        "epochs": len(sent),
+    }
+    rows = [[name, f"{cpu_percent[name]:.1f}", f"{pss_mb[name]:.0f}"] for name in pss_mb]
+    rows.append(["all", str(figures["cpu_percent"]), str(figures["pss_mb"])])
+    print_table(["Node (simulated input)", "CPU (% of a core)", "PSS (MB)"], rows)
+    print(f"GNSS epoch to odometry/filtered: median {median_ms:.1f} ms, 99 % {p99_ms:.1f} ms")
+    return figures
+
+
+def _play(
+    graph: Graph, seconds: float, sky_hz: float
+) -> tuple[list[tuple[float, float]], dict[str, float]]:
+    """Return each measured epoch's stamp and time of sending, and each node's share of a core."""
+    streams = STREAMS | ({image_topic(Camera.SKY): Image} if sky_hz else {})
+    outputs = {topic: graph.publisher(kind, topic) for topic, kind in streams.items()}
+    outputs[STATIC_TOPIC] = graph.publisher(TFMessage, STATIC_TOPIC, latched=True)
+    graph.handshake()
+    scenario = Scenario(
+        start_s=_START_S,
+        duration_s=_WARM_UP_S + seconds + 1,
+        start_utc_s=round(time.time()) + 2,
+        gnss_hz=5,
+        imu_hz=100,
+        sky_hz=sky_hz,
+    )
+    encoder = Encoder(Config())
+    # Made beforehand, so that the simulator does not compete with the nodes.
+    script = [(m, encoder.measurement(m)) for m in Drive(scenario).measurements()]
+    first_s = script[0][0].utc_s
+    late_s = max(0.0, time.time() - first_s)
+    sent: list[tuple[float, float]] = []
+    before: dict[str, float] = {}
+    for measurement, messages in script:
+        time.sleep(max(0.0, measurement.utc_s + late_s - time.time()))
+        if (
+            isinstance(measurement, GnssEpoch)
+            and 0 <= measurement.utc_s - first_s - _WARM_UP_S <= seconds
+        ):
+            before = before or _cpu_s(graph)
+            sent.append((measurement.utc_s, time.time()))
+        for topic, message in messages:
+            outputs[topic].publish(message)
+    span_s = time.time() - sent[0][1]
+    shares = {name: 100 * (cpu_s - before[name]) / span_s for name, cpu_s in _cpu_s(graph).items()}
+    until_s = time.monotonic() + 3.0  # the outputs have queued up in the probe
+    graph.wait(lambda: time.monotonic() > until_s, "the outputs")
+    return sent, shares
+
+
+def _departures(graph: Graph, kind: type, topic: str) -> list[tuple[float, float]]:
+    """Return a list that fills with each message's stamp and the time at which DDS received it."""
+    times: list[tuple[float, float]] = []
+
+    def note(message: Any, notes: dict[str, int]) -> None:
+        times.append((stamp_s(message.header.stamp), notes["received_timestamp"] * 1e-9))
+
+    graph.probe.create_subscription(kind, topic, note, _DEEP_QUEUE)
+    return times
+
+
+def _latency_ms(utc_s: float, sent_s: float, fixes: Any, poses: Any) -> float:
+    """Return the time until the first odometry that follows the epoch's own gps/filtered."""
+    own = fixes[(abs(fixes[:, 0] - utc_s) < SAME_EPOCH_S) & (fixes[:, 1] > sent_s), 1]
+    after = poses[poses[:, 1] >= own[0], 1] if own.size else own
+    return 1000 * float(after[0] - sent_s) if after.size else np.inf
+
+
+def _cpu_s(graph: Graph) -> dict[str, float]:
+    return {name: process.cpu_s for name, process in graph.processes.items()}

@@ -1,0 +1,1 @@
+"""The localizer's error, bound and endurance."""

@@ -1,0 +1,1 @@
+"""Building maps: using them, and learning them."""

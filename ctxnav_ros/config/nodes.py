@@ -1,0 +1,60 @@
+"""Parameters that only the ROS nodes and the bag reader use."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from ctxnav_ros.config.inputs import BagConfig, ReceiverConfig
+from ctxnav_ros.config.section import Section
+
+_Frame = Annotated[str, Field(pattern=r"^[^/\s]\S*$")]  # tf2 allows no leading slash
+_Latitude = Annotated[float, Field(ge=-90, le=90)]
+_Longitude = Annotated[float, Field(ge=-180, le=180)]
+_Height = Annotated[float, Field(ge=-1000, le=20_000)]
+
+
+class PlayerConfig(Section):
+    """The player node."""
+
+    inputs: str | tuple[str, ...] = ()
+    """A file, bag or folder as for `ctxnav run`, or a list of them. None: the simulator."""
+    rate: float = Field(1.0, ge=0)
+    """Speed against real time. 0 plays as fast as the localizer answers."""
+    loop: bool = False
+    """Start again at the end."""
+
+
+class RosConfig(Section):
+    """Frames, topics and outputs."""
+
+    map_frame: _Frame = "map"
+    """The world frame: east, north and up at the datum."""
+    odom_frame: _Frame = "odom"
+    """The frame of the robot's own odometry."""
+    base_frame: _Frame = "base_link"
+    """The body frame, against which static transforms are resolved."""
+    datum: tuple[_Latitude, _Longitude, _Height] | None = None
+    """Latitude, longitude and ellipsoid height of the map's origin. Unset: the first good fix."""
+    tf: Literal["map_to_odom", "map_to_base", "none"] = "map_to_odom"
+    """The transform to broadcast. map_to_base is for a robot that has no odometry."""
+    tf_ahead_s: float = Field(0.5, ge=0, le=5)
+    """How far ahead map to odom is dated, so that a lookup of the present succeeds."""
+    two_d_mode: bool = False
+    """Keep the robot level and at z = 0 in the map frame, as a flat costmap needs."""
+    rate_hz: float = Field(32.0, ge=1, le=200)
+    """Rate of the odometry outputs and the transform."""
+    path_poses: int = Field(1000, ge=2, le=100_000)
+    """Length of the path and of the track in RViz. Each gains at most one pose a second."""
+    nav2_services: bool = False
+    """Serve fromLL and toLL. Their types come from the robot_localization package."""
+    autopilot_correction_mps: float = Field(0.5, gt=0)
+    """How fast the autopilot's track takes up a jump of the estimate."""
+    player: PlayerConfig = PlayerConfig()
+    receiver: ReceiverConfig = ReceiverConfig()
+    bag: BagConfig = BagConfig()
+
+    @model_validator(mode="after")
+    def _frames_differ(self) -> Self:
+        if len({self.map_frame, self.odom_frame, self.base_frame}) < 3:
+            raise ValueError("map_frame, odom_frame and base_frame need three different names")
+        return self

@@ -1,0 +1,1 @@
+"""Whether inputs are possible, in the right units, and of one recording."""

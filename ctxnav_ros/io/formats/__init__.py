@@ -1,0 +1,1 @@
+"""The readers of recordings, one folder per family of formats."""

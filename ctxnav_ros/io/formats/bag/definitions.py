@@ -1,0 +1,118 @@
+"""Message definitions for rosbags: ctxnav's own, and the drivers', which older bags lack."""
+
+import functools
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from rosbags.interfaces import Nodetype
+from rosbags.typesys import Stores, get_types_from_msg, get_typestore
+from rosbags.typesys.store import Typestore
+
+from ctxnav_ros.ros import messages
+from ctxnav_ros.ros.messages import Message
+
+_HEADER = "std_msgs/Header header; "
+_PVT_TIME = "uint16 year; uint8 month day hour min sec; "
+_PVT_STATE = "uint32 h_acc v_acc; int32 vel_n vel_e vel_d g_speed "
+_RAWX_TIME = "float64 rcv_tow; uint16 week; int8 leap_s; uint8 num_meas; "
+_RAWX_VALUES = "float64 pr_mes cp_mes; float32 do_mes; uint8 gnss_id sv_id "
+_SIGHTING = "uint8 gnss_id sv_id cno; int8 elev; int16 azim pr_res; "
+
+# The layouts of ublox 2.3, ublox_dgnss 0.7.4, gps_umd and nmea_msgs: a type, then its fields.
+DRIVER_LAYOUTS = {
+    "ublox_msgs/RxmRAWX": _RAWX_TIME + "uint8 rec_stat version; uint8[2] reserved1;"
+    " RxmRAWXMeas[] meas",
+    "ublox_msgs/RxmRAWXMeas": _RAWX_VALUES + "reserved0 freq_id; uint16 locktime; int8 cno;"
+    " uint8 pr_stdev cp_stdev do_stdev trk_stat reserved1",
+    "ublox_msgs/RxmSFRBX": "uint8 gnss_id sv_id reserved0 freq_id num_words chn version reserved1;"
+    " uint32[] dwrd",
+    "ublox_msgs/NavSAT": "uint32 i_tow; uint8 version num_svs; uint8[2] reserved0; NavSATSV[] sv",
+    "ublox_msgs/NavSATSV": _SIGHTING + "uint32 flags",
+    "ublox_msgs/NavPVT": f"uint32 i_tow; {_PVT_TIME}uint8 valid; uint32 t_acc; int32 nano;"
+    f" uint8 fix_type flags flags2 num_sv; int32 lon lat height h_msl; {_PVT_STATE}heading;"
+    " uint32 s_acc head_acc; uint16 p_dop; uint8[6] reserved1; int32 head_veh; int16 mag_dec;"
+    " uint16 mag_acc",
+    "ublox_ubx_msgs/UBXRxmRawx": _HEADER + _RAWX_TIME + "RecStat rec_stat; uint8 version;"
+    " RawxData[] rawx_data",
+    "ublox_ubx_msgs/RecStat": "bool leap_sec clk_reset",
+    "ublox_ubx_msgs/RawxData": _RAWX_VALUES + "sig_id freq_id; uint16 locktime;"
+    " uint8 c_no pr_stdev cp_stdev do_stdev; TrkStat trk_stat",
+    "ublox_ubx_msgs/TrkStat": "bool pr_valid cp_valid half_cyc sub_half_cyc",
+    "ublox_ubx_msgs/UBXRxmSfrbx": _HEADER + "uint8 gnss_id sv_id sig_id freq_id num_words chn"
+    " version; uint32[] dwrd",
+    "ublox_ubx_msgs/UBXNavSat": _HEADER + "uint32 itow; uint8 version num_svs; SatInfo[] sv_info",
+    "ublox_ubx_msgs/SatInfo": _SIGHTING + "SatFlags flags",
+    "ublox_ubx_msgs/SatFlags": "uint8 quality_ind; bool sv_used; uint8 health; uint8[17] others",
+    "ublox_ubx_msgs/UBXNavPVT": f"{_HEADER}uint32 itow; {_PVT_TIME}bool valid_date valid_time"
+    " fully_resolved valid_mag; uint32 t_acc; int32 nano; GpsFix gps_fix; bool gnss_fix_ok"
+    " diff_soln; uint8 psm; bool head_veh_valid; CarrSoln carr_soln; bool[3] confirmed;"
+    f" uint8 num_sv; int32 lon lat height hmsl; {_PVT_STATE}head_mot; uint32 s_acc head_acc;"
+    " uint16 p_dop; bool invalid_llh; int32 head_veh; int16 mag_dec; uint16 mag_acc",
+    "ublox_ubx_msgs/GpsFix": "uint8 fix_type",
+    "ublox_ubx_msgs/CarrSoln": "uint8 status",
+    "gps_msgs/GPSFix": _HEADER + "GPSStatus status; float64 latitude longitude altitude track"
+    " speed climb pitch roll dip time gdop pdop hdop vdop tdop err err_horz err_vert err_track"
+    " err_speed err_climb err_time err_pitch err_roll err_dip; float64[9] position_covariance;"
+    " uint8 position_covariance_type",
+    "gps_msgs/GPSStatus": _HEADER + "uint16 satellites_used; int32[] satellite_used_prn;"
+    " uint16 satellites_visible; int32[] satellite_visible_prn satellite_visible_z"
+    " satellite_visible_azimuth satellite_visible_snr; int16 status;"
+    " uint16 motion_source orientation_source position_source",
+    "nmea_msgs/Sentence": _HEADER + "string sentence",
+}
+
+_ZEROS = {"string": "", "bool": False, "float32": 0.0, "float64": 0.0}
+
+
+def long_name(kind: str) -> str:
+    """Return "std_msgs/Header" as rosbags spells it."""
+    return kind.replace("/", "/msg/")
+
+
+@functools.cache
+def known_types() -> Typestore:
+    """Return Jazzy's types, with ctxnav's and the drivers'."""
+    texts = {
+        f"ctxnav/{path.stem}": path.read_text("utf-8")
+        for path in Path(messages.__file__).with_name("msg").glob("*.msg")
+    }
+    for kind, layout in DRIVER_LAYOUTS.items():
+        groups = [group.split() for group in layout.split(";")]
+        texts[kind] = "\n".join(f"{group[0]} {name}" for group in groups for name in group[1:])
+    store = get_typestore(Stores.ROS2_JAZZY)
+    definitions: dict[str, Any] = {}
+    for kind, text in texts.items():
+        definitions |= get_types_from_msg(text, long_name(kind))
+    store.register(definitions)
+    return store
+
+
+def make_for_bag(kind: str, /, **fields: object) -> Message:
+    """Return a message for rosbags, which has no defaults and wants NumPy arrays."""
+    message_class, defaults, dtypes = _recipe(long_name(kind))
+    for name in dtypes.keys() & fields.keys():
+        fields[name] = np.array(fields[name], dtypes[name])
+    return message_class(**{**defaults, **fields})
+
+
+@functools.cache
+def _recipe(name: str) -> tuple[Any, Mapping[str, object], Mapping[str, str]]:
+    """Return a type's class, its fields' defaults, and the element type of its numeric arrays."""
+    defaults: dict[str, object] = {}
+    dtypes = {}
+    descriptions: Any = known_types().fielddefs[name][1]
+    for field, (node, detail) in descriptions:
+        if node == Nodetype.BASE:
+            defaults[field] = _ZEROS.get(detail[0], 0)
+        elif node == Nodetype.NAME:
+            defaults[field] = make_for_bag(detail.replace("/msg/", "/"))
+        elif detail[0][0] == Nodetype.NAME or detail[0][1][0] == "string":
+            defaults[field] = []
+        else:
+            dtypes[field] = detail[0][1][0]
+            defaults[field] = np.zeros(detail[1] if node == Nodetype.ARRAY else 0, dtypes[field])
+    if name == "geometry_msgs/msg/Quaternion":
+        defaults["w"] = 1.0
+    return known_types().types[name], defaults, dtypes

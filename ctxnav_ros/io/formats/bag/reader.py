@@ -1,0 +1,143 @@
+"""The adapter for bags: their messages pass the same decoder as those of a live robot."""
+
+import heapq
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from operator import itemgetter
+from pathlib import Path
+
+from ctxnav_ros.errors import InputError
+from ctxnav_ros.io.formats.bag.file import BagFile, readable_parts
+from ctxnav_ros.io.formats.bag.frames import BagCamera
+from ctxnav_ros.io.formats.bag.timeline import BagTimeline
+from ctxnav_ros.io.formats.bag.topics import camera_topics, choose_topics
+from ctxnav_ros.io.formats.receiver.stream import ReceiverDecoder
+from ctxnav_ros.io.reading import Reading, name_paths
+from ctxnav_ros.measurements import GnssEpoch, Measurement
+from ctxnav_ros.ros.camera_messages import CAMERA_INFO, info_topic
+from ctxnav_ros.ros.clocks import ClockOffset
+from ctxnav_ros.ros.decoder import Decoder
+from ctxnav_ros.ros.drivers import DRIVER_TYPES, driver_epochs
+from ctxnav_ros.ros.messages import (
+    EPOCH,
+    FIELD,
+    FIX,
+    IMU,
+    ODOMETRY,
+    PRESSURE,
+    TRANSFORMS,
+    Message,
+    stamp_s,
+)
+
+
+def read_bags(paths: Sequence[Path], reading: Reading) -> Iterator[Measurement]:
+    """Yield the measurements of one recording's bags, in time order and in UTC if they tell it."""
+    paths = [part for path in paths for part in readable_parts(path)]
+    with ExitStack() as stack:
+        bags = [BagFile(path, stack) for path in paths]
+        kinds = {topic: kind for bag in bags for topic, kind in bag.topics().items()}
+        chosen = choose_topics(kinds, reading.config.ros.bag, name_paths(paths))
+        cameras = {}
+        for topic, camera in camera_topics(
+            kinds, reading.config.ros.bag, name_paths(paths)
+        ).items():
+            cameras[topic] = BagCamera(camera, topic, paths)
+            if kinds.get(info_topic(topic)) == CAMERA_INFO:
+                cameras[info_topic(topic)] = cameras[topic]
+        chosen |= {topic: kinds[topic] for topic in cameras}
+        replay = _Replay(chosen, reading)
+        streams = [bag.messages(chosen, reading) for bag in bags]
+        for arrival_s, topic, message in heapq.merge(*streams, key=itemgetter(0)):
+            try:
+                if topic in cameras:
+                    replay.add_to_camera(cameras[topic], chosen[topic], message, arrival_s)
+                else:
+                    replay.add(chosen[topic], message, arrival_s)
+            except AttributeError as error:
+                raise InputError(
+                    f"{name_paths(paths)}: the {chosen[topic]} on {topic} is of another version,"
+                    f" without the field {error.name}; leave the topic out"
+                ) from error
+            yield from replay.release()
+        yield from replay.finish()
+
+
+class _Replay:
+    """Sends each message through its decoder and onto the timeline."""
+
+    def __init__(self, chosen: Mapping[str, str], reading: Reading) -> None:
+        self._decoder = Decoder(reading.config, reading.skipped)
+        self._sensors: dict[str, Callable[[Message, float], Measurement | None]] = {
+            IMU: self._decoder.imu,
+            ODOMETRY: self._decoder.odometry,
+            PRESSURE: self._decoder.pressure,
+            FIELD: self._decoder.field,
+        }
+        self._timeline = BagTimeline(reading.skipped)
+        self._receiver = ReceiverDecoder(reading.ephemerides, reading.skipped)
+        self._receiver_clock = ClockOffset()
+        self._default_antenna = reading.config.ros.receiver.frame
+        self._arrival_s = -math.inf
+        # A receiver's own messages tell UTC better than a NavSatFix, whose stamp may be the host's.
+        self._has_receiver = any(kind == EPOCH or kind in DRIVER_TYPES for kind in chosen.values())
+        if self._has_receiver:
+            self._decoder.trust_arrivals()
+
+    def add(self, kind: str, message: Message, arrival_s: float) -> None:
+        decoder, self._arrival_s = self._decoder, arrival_s
+        if kind in self._sensors:
+            if measurement := self._sensors[kind](message, arrival_s):
+                self._timeline.add_on_host_clock(measurement)
+        elif kind == FIX:
+            self._add_fix(message)
+        elif kind == EPOCH:
+            if epoch := decoder.epoch(message, arrival_s):
+                own = replace(epoch, utc_s=stamp_s(message.gnss_time) or epoch.utc_s)
+                self._timeline.add_epoch(own, epoch.utc_s, arrival_s)
+        elif kind == TRANSFORMS:
+            decoder.transforms(message)
+        else:
+            frame = message.header.frame_id if hasattr(message, "header") else self._default_antenna
+            for epoch in driver_epochs(self._receiver, kind, message, arrival_s):
+                decoder.note_receiver(epoch, frame, arrival_s)
+                self._add_received(epoch)
+
+    def add_to_camera(
+        self, camera: BagCamera, kind: str, message: Message, arrival_s: float
+    ) -> None:
+        if kind == CAMERA_INFO:
+            camera.info = message
+        elif frame := camera.frame(message, self._decoder, arrival_s):
+            self._timeline.add_on_host_clock(frame)
+
+    def release(self, at_end: bool = False) -> Iterator[Measurement]:
+        for measurement in self._timeline.release(at_end):
+            if mounting := self._decoder.new_mounting(measurement.utc_s):
+                yield mounting
+            yield measurement
+
+    def finish(self) -> Iterator[Measurement]:
+        for epoch in self._receiver.flush():
+            self._timeline.add_epoch(epoch, None, self._arrival_s)
+        if warning := self._receiver_clock.warning or self._decoder.fix_clock.warning:
+            self._decoder.warn_once(warning)
+        return self.release(at_end=True)
+
+    def _add_fix(self, message: Message) -> None:
+        decoder = self._decoder
+        epoch = decoder.fix(message, self._arrival_s)
+        if epoch and self._has_receiver:
+            self._timeline.add_on_host_clock(epoch)
+        elif epoch:
+            stated_s = stamp_s(message.header.stamp)
+            is_tied = decoder.fix_clock.is_settled or not stated_s
+            own = replace(epoch, utc_s=stated_s or epoch.utc_s)
+            self._timeline.add_epoch(own, epoch.utc_s if is_tied else None, self._arrival_s)
+
+    def _add_received(self, epoch: GnssEpoch) -> None:
+        clock = self._receiver_clock
+        host_s = clock.to_host(epoch.utc_s, self._decoder.host_s(self._arrival_s))
+        self._timeline.add_epoch(epoch, host_s if clock.is_settled else None, self._arrival_s)

@@ -1,0 +1,1 @@
+"""The plain CSV tables."""

@@ -1,0 +1,86 @@
+"""The adapter for files of a receiver's own bytes: UBX, NMEA, RTCM 3 or a mix."""
+
+import itertools
+from collections import Counter, deque
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from pathlib import Path
+
+from ctxnav_ros.errors import InputError
+from ctxnav_ros.io.formats.receiver.framing import Framer, Protocol
+from ctxnav_ros.io.formats.receiver.stream import ReceiverDecoder
+from ctxnav_ros.io.formats.time_order import MAX_GAP_S, in_time_order, merge_streams
+from ctxnav_ros.io.reading import Reading, name_paths, read_chunks
+from ctxnav_ros.measurements import SAME_EPOCH_S, GnssEpoch, Measurement
+
+_ENOUGH_FRAMES = 20
+_ENOUGH_SHARE = 0.4  # a note that quotes a few sentences is no log
+_TAIL_BYTES = 1 << 14  # several epochs of any receiver
+
+
+def holds(protocol: Protocol, _path: Path, head: bytes) -> bool:
+    """Return whether a file starts as a receiver's log with messages of this protocol."""
+    return protocol in _protocols(head)
+
+
+@lru_cache(maxsize=1)  # each protocol's adapter asks in turn
+def _protocols(head: bytes) -> frozenset[Protocol]:
+    frames = list(Framer(Counter()).split(head, final=True))
+    framed_bytes = sum(len(frame) for _, frame in frames)
+    is_log = len(frames) >= _ENOUGH_FRAMES or framed_bytes > _ENOUGH_SHARE * len(head)
+    return frozenset(protocol for protocol, _ in frames if is_log)
+
+
+def read_logs(paths: Sequence[Path], reading: Reading) -> Iterator[Measurement]:
+    """Yield the epochs of one receiver's logs."""
+    chains = _chains(paths, reading) if len(paths) > 1 else [list(paths)]
+    logs = (in_time_order(_epochs(chain, reading), lambda e: e.utc_s, reading) for chain in chains)
+    return merge_streams(logs, paths)
+
+
+def _chains(paths: Sequence[Path], reading: Reading) -> list[list[Path]]:
+    """Group the files that follow each other. A part relies on the ephemerides of earlier ones."""
+    spans_s = {path: span_s for path in paths if (span_s := _span_s(path, reading))}
+    chains: list[list[Path]] = []
+    for path in sorted(spans_s, key=spans_s.__getitem__):
+        for chain in chains:
+            if -SAME_EPOCH_S < spans_s[path][0] - spans_s[chain[-1]][1] < MAX_GAP_S:
+                chain.append(path)
+                break
+        else:
+            chains.append([path])
+    chains += [[path] for path in paths if path not in spans_s]
+    return sorted(chains, key=lambda chain: paths.index(chain[0]))
+
+
+def _span_s(path: Path, reading: Reading) -> tuple[float, float] | None:
+    """Return a file's first and last stamp, from its two ends. None: its start tells no time."""
+    decoder = ReceiverDecoder(reading.ephemerides, quiet=True)
+    chunks = read_chunks(path, Reading())
+    head = b"".join(itertools.islice(chunks, 2))  # the first alone may be short
+    if not (epochs := decoder.feed(head) + decoder.flush()):
+        return None
+    epochs += decoder.feed(b"".join(deque(chunks, maxlen=2))[-_TAIL_BYTES:]) + decoder.flush()
+    return min(epoch.utc_s for epoch in epochs), max(epoch.utc_s for epoch in epochs)
+
+
+def _epochs(chain: list[Path], reading: Reading) -> Iterator[GnssEpoch]:
+    skipped: Counter[str] = Counter()
+    decoder = ReceiverDecoder(reading.ephemerides, skipped, wait_for_fix=True)
+    count, has_position = 0, False
+    for chunk in itertools.chain(*(read_chunks(path, reading) for path in chain), [b""]):
+        for epoch in decoder.feed(chunk) if chunk else decoder.flush():
+            count += 1
+            has_position = has_position or bool(epoch.fix or epoch.signals)
+            yield epoch
+    reading.skipped.update(skipped)
+    if not count and skipped["receiver epochs without a date"]:
+        raise InputError(
+            f"{name_paths(chain)}: no message states the date; log NMEA RMC or ZDA, UBX-NAV-PVT or"
+            " RTCM ephemerides too, or add that day's RINEX navigation file"
+        )
+    if not has_position and skipped["signals without an ephemeris"]:
+        raise InputError(
+            f"{name_paths(chain)}: has no fixes, and no ephemerides that cover its observations;"
+            " add that day's RINEX navigation file"
+        )

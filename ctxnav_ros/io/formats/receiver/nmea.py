@@ -1,0 +1,157 @@
+"""NMEA 0183 sentences of any talker: GGA, RMC, GST, GSA, GSV and ZDA.
+
+Parsed here because pynmeagps alone takes several times the whole budget for reading an epoch.
+"""
+
+import math
+import re
+from collections.abc import Callable
+from datetime import UTC, datetime
+
+from ctxnav_ros.io.formats.receiver.cycle import Report, Sighting, Triple, velocity_by_course
+from ctxnav_ros.measurements import FixQuality
+
+_KNOT_MPS = 1852 / 3600
+_TIME = re.compile(r"([01]\d|2[0-3])([0-5]\d)((?:[0-5]\d|60)(?:\.\d*)?)")
+_ANGLE = re.compile(r"(\d{0,3})([0-5]\d(?:\.\d*)?)")
+_QUALITIES = {  # GGA's digits and RMC's letters; any other means no fix
+    **dict.fromkeys("13AP", FixQuality.STANDALONE),
+    **dict.fromkeys("29D", FixQuality.DIFFERENTIAL),
+    **dict.fromkeys("4R", FixQuality.RTK_FIXED),
+    **dict.fromkeys("5F", FixQuality.RTK_FLOAT),
+    **dict.fromkeys("6E", FixQuality.DEAD_RECKONING),
+    **dict.fromkeys(["8", "S", ""], FixQuality.UNKNOWN),
+}
+# Per talker: the system, what its makers add to a satellite's number, and how many there are.
+_MIXED = (
+    ("G", 0, 32),
+    ("R", 64, 32),
+    ("J", 192, 10),
+    ("C", 200, 63),
+    ("E", 300, 36),
+    ("C", 400, 63),
+)
+_BEIDOU = (("C", 0, 63), ("C", 100, 63), ("C", 200, 63), ("C", 400, 63))
+_QZSS = (("J", 0, 10), ("J", 192, 10), ("J", -192, 10))
+_NUMBERING = {
+    "GL": (("R", 64, 32), ("R", 0, 32)),
+    "GA": (("E", 0, 36), ("E", 100, 36), ("E", 300, 36)),
+    **dict.fromkeys(["GB", "BD"], _BEIDOU),
+    **dict.fromkeys(["GQ", "QZ"], _QZSS),
+    **dict.fromkeys(["GP", "GN"], _MIXED),
+}
+_SAT_NAMES = {
+    (talker, offset + number): f"{system}{number:02d}"
+    for talker, ranges in _NUMBERING.items()
+    for system, offset, count in reversed(ranges)
+    for number in range(1, count + 1)
+}
+
+
+def parse_sentence(sentence: bytes) -> Report | None:
+    """Return what a sentence says, or None if it is of no use. Raise ValueError if malformed."""
+    parse = _PARSERS.get(sentence[3:7]) if sentence[1:2] != b"P" else None
+    if parse is None:
+        return None
+    try:
+        return parse(sentence[1:-3].decode().split(","))
+    except IndexError as error:
+        raise ValueError(sentence) from error
+
+
+def _gga(fields: list[str]) -> Report:
+    report = Report("GGA", _time_of_day_s(fields[1]))
+    if fields[6] and fields[6] in _QUALITIES:
+        # The altitude is over the geoid. Without their separation, it is no ellipsoidal height.
+        report.position = _position(fields[2:6], _number(fields[9]) + _number(fields[11]))
+        report.quality = _QUALITIES[fields[6]]
+    return report
+
+
+def _rmc(fields: list[str]) -> Report:
+    report = Report("RMC", _time_of_day_s(fields[1]))
+    mode, date, valid = "".join(fields[12:13]), fields[9], fields[2] == "A"
+    # Until it has heard a satellite, a receiver counts from a date such as 1980.
+    if report.time_of_day_s is not None and len(date) == 6 and (valid or date[4:] < "80"):
+        year = 1980 + (int(date[4:]) - 80) % 100
+        report.utc_s = _midnight_s(year, date[2:4], date[:2]) + report.time_of_day_s
+    if valid and mode in _QUALITIES:
+        report.position, report.quality = _position(fields[3:7], math.nan), _QUALITIES[mode]
+        speed_mps = _number(fields[7]) * _KNOT_MPS
+        report.velocity_enu_mps = velocity_by_course(speed_mps, _number(fields[8]))
+    return report
+
+
+def _zda(fields: list[str]) -> Report:
+    report = Report("ZDA", _time_of_day_s(fields[1]))
+    if report.time_of_day_s is not None and 2000 <= _number(fields[4]) < 2080:
+        report.utc_s = _midnight_s(int(fields[4]), fields[3], fields[2]) + report.time_of_day_s
+    return report
+
+
+def _gst(fields: list[str]) -> Report:
+    north_m, east_m, up_m = map(_number, fields[6:9])
+    return Report("GST", _time_of_day_s(fields[1]), sigma_enu_m=(east_m, north_m, up_m))
+
+
+def _gsa(fields: list[str]) -> Report:
+    return Report("GSA", height_is_held=fields[2] == "2")
+
+
+def _gsv(fields: list[str]) -> Report:
+    talker = fields[0][:2]
+    signal = fields[-1] if len(fields) % 4 == 1 else ""  # from NMEA 4.10 on
+    sightings = []
+    for start in range(4, len(fields) - 3, 4):
+        number, elevation, azimuth, cn0 = fields[start : start + 4]
+        if sat := number and _SAT_NAMES.get((talker, int(number))):
+            sightings.append(Sighting(sat, _number(cn0), _number(elevation), _number(azimuth)))
+    is_last_page = int(fields[1]) == int(fields[2])
+    return Report(
+        f"{talker}GSV {signal} {'last' if is_last_page else fields[2]}",
+        sightings=sightings,
+        is_primary_band=signal in (("", "6", "7") if talker == "GA" else ("", "1")),
+        is_last_page=is_last_page,
+    )
+
+
+def _number(text: str) -> float:
+    value = float(text or "nan")
+    if math.isinf(value):
+        raise ValueError(text)
+    return value
+
+
+def _time_of_day_s(text: str) -> float | None:
+    if not text:
+        return None
+    if (match := _TIME.fullmatch(text)) is None:
+        raise ValueError(text)
+    return int(match[1]) * 3600 + int(match[2]) * 60 + float(match[3])
+
+
+def _midnight_s(year: int, month: str, day: str) -> float:
+    return datetime(year, int(month[:3]), int(day[:3]), tzinfo=UTC).timestamp()
+
+
+def _position(fields: list[str], height_m: float) -> Triple | None:
+    lat, north, lon, east = fields
+    if not lat and not lon:
+        return None
+    return _degrees(lat, north, ("N", "S")), _degrees(lon, east, ("E", "W")), height_m
+
+
+def _degrees(text: str, side: str, sides: tuple[str, str]) -> float:
+    if (match := _ANGLE.fullmatch(text)) is None:
+        raise ValueError(text)
+    return (int(match[1] or 0) + float(match[2]) / 60) * (-1 if sides.index(side) else 1)
+
+
+_PARSERS: dict[bytes, Callable[[list[str]], Report]] = {
+    b"GGA,": _gga,
+    b"RMC,": _rmc,
+    b"ZDA,": _zda,
+    b"GST,": _gst,
+    b"GSA,": _gsa,
+    b"GSV,": _gsv,
+}

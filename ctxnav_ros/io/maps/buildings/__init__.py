@@ -1,0 +1,1 @@
+"""Building models: GeoJSON, KML and OpenStreetMap."""

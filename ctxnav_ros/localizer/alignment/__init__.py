@@ -1,0 +1,1 @@
+"""Finds the heading, the attitude and the IMU's mounting."""

@@ -1,0 +1,163 @@
+"""Finds the attitude, and the IMU's mounting, with no initial pose. A compass is optional."""
+
+import math
+
+import numpy as np
+
+from ctxnav_ros.config import Config
+from ctxnav_ros.localizer.alignment.heading_search import HeadingSearch
+from ctxnav_ros.localizer.alignment.motion_match import PushMatch
+from ctxnav_ros.localizer.core import state as x
+from ctxnav_ros.localizer.core.interval import Interval
+from ctxnav_ros.localizer.core.keyframe import Keyframe
+from ctxnav_ros.localizer.core.platforms import PLATFORMS
+from ctxnav_ros.localizer.core.rig import Rig
+from ctxnav_ros.localizer.core.state import Mode, State, Transition
+from ctxnav_ros.localizer.sensors.aids import AidTerm
+from ctxnav_ros.localizer.sensors.air_data import compass_attitude
+from ctxnav_ros.measurements import Array
+from ctxnav_ros.rotations import UP, about_up, exp, levelling, skew, yaw_rad
+
+_UP_MEMORY_S = 20.0
+_TILT_SIGMA_RAD = 0.05
+_COMPASS_SIGMA_RAD = 0.2
+_STEADY_MPS2 = 0.5
+_FOUND_MOUNTING_SIGMA_RAD = 0.1
+_GRAVITY_RANGE_MPS2 = (8.0, 12.5)
+_LEVEL_ROAD_M = 500.0  # over this far, a road is level from side to side
+_REVERSED_M = 30.0  # no vehicle backs up this much further than it has gone forward
+
+
+class Aligner:
+    """Raises the state's mode as soon as the motion allows it."""
+
+    def __init__(self, config: Config, *, takes_headings: bool = True) -> None:
+        """Start knowing nothing. `takes_headings`: the heading that an aid states may be used."""
+        self._config = config
+        self._wheeled = PLATFORMS[config.platform].wheeled
+        self._search = HeadingSearch(takes_headings=takes_headings)
+        self._pushes = PushMatch(config)
+        self._force_mps2, self._force_s = np.zeros(3), 0.0
+        self._forward_m, self._driven_m = 0.0, _LEVEL_ROAD_M / 20
+        self._mounted = False  # the state's body_from_imu is real, not just a levelling
+
+    def successor(self) -> "Aligner":
+        """Return an aligner to start over with. A stated heading that misled is passed over."""
+        return Aligner(self._config, takes_headings=not self._search.took_heading)
+
+    def update(self, keyframe: Keyframe, aids: list[AidTerm], change: Transition, rig: Rig) -> None:
+        """Take in a finished keyframe and new aids; enter whatever they reveal into `change`."""
+        state, covariance, interval = change.state, keyframe.covariance, keyframe.interval
+        self._follow_mounting(state, interval, rig)
+        if state.mode is Mode.INERTIAL:
+            if self._wheeled and rig.body_from_imu is None:
+                self._refine_mounting(state)
+            return
+        if state.mode is Mode.KINEMATIC:
+            self._try_planar(keyframe, aids, change)
+        self._pushes.add(state, covariance, interval)
+        low_mps2, high_mps2 = _GRAVITY_RANGE_MPS2
+        if interval.imu is not None and low_mps2 < np.linalg.norm(self._force_mps2) < high_mps2:
+            self._try_inertial(change, covariance, interval)
+
+    def _follow_mounting(self, state: State, interval: Interval, rig: Rig) -> None:
+        if interval.imu is not None and interval.duration_s > 0:
+            self._force_s = min(self._force_s + interval.duration_s, _UP_MEMORY_S)
+            pace = interval.duration_s / self._force_s
+            self._force_mps2 += pace * (interval.imu.mean[:3] - self._force_mps2)
+        if self._mounted:
+            return
+        self._mounted = rig.body_from_imu is not None
+        enu_from_body = state.enu_from_body
+        if rig.body_from_imu is not None:
+            state.body_from_imu = rig.body_from_imu
+        elif self._force_mps2.any():
+            state.body_from_imu = levelling(self._force_mps2)
+        state.enu_from_imu = enu_from_body @ state.body_from_imu
+
+    def _try_planar(self, keyframe: Keyframe, aids: list[AidTerm], change: Transition) -> None:
+        state, dt_s, odometry = (
+            change.state,
+            keyframe.interval.duration_s,
+            keyframe.interval.odometry,
+        )
+        if keyframe.turn is None:
+            self._search.forget()
+            return
+        body_m = None if self._wheeled else 0j  # with no wheels, travel says nothing of the heading
+        if odometry is not None:
+            body_m = complex(*np.nan_to_num(odometry.mean[:2])) * dt_s
+        elif keyframe.interval.gait is not None:  # an aid's heading is the walker's, not the IMU's
+            aids = []
+        motion = dt_s, body_m, keyframe.turn.angle_rad
+        if found := self._search.add(change, keyframe.covariance, motion, aids):
+            state.mode, state.enu_from_imu = Mode.PLANAR, about_up(found[0]) @ state.body_from_imu
+            change.reset(x.ATTITUDE, 2 * found[1] * UP)
+            self._search.forget()
+
+    def _try_inertial(self, change: Transition, covariance: Array, interval: Interval) -> None:
+        state = change.state
+        if self._mounted and self._wheeled and state.mode is Mode.PLANAR:
+            change.reset(slice(x.ATTITUDE.start, x.YAW), 2 * _TILT_SIGMA_RAD)
+        elif found := self._pushes.attitude(
+            math.sqrt(covariance.diagonal()[x.GYRO_BIAS].max())
+        ) or self._by_gravity(state, covariance, interval):
+            if not self._mounted and not self._mount(change, found[0]):
+                return
+            state.enu_from_imu = found[0]
+            change.reset(x.ATTITUDE, np.array([_TILT_SIGMA_RAD, _TILT_SIGMA_RAD, 2 * found[1]]))
+        else:
+            return
+        state.mode = Mode.INERTIAL
+        self._search.forget()
+        self._pushes = PushMatch(self._config)
+
+    def _by_gravity(
+        self, state: State, covariance: Array, interval: Interval
+    ) -> tuple[Array, float] | None:
+        """Return an attitude that needs no manoeuvre, while the IMU feels little but gravity."""
+        if (
+            interval.imu is None
+            or self._force_s < 1.0
+            or np.linalg.norm(interval.imu.mean[:3] - self._force_mps2) > _STEADY_MPS2
+        ):
+            return None
+        if state.mode is Mode.PLANAR and self._search.took_heading and not self._wheeled:
+            level = levelling(self._force_mps2)
+            turn_rad = yaw_rad(state.enu_from_body) - yaw_rad(level @ state.body_from_imu.T)
+            return about_up(turn_rad) @ level, math.sqrt(covariance[x.YAW, x.YAW])
+        if interval.field is None:
+            return None
+        attitude = compass_attitude(
+            self._force_mps2, interval.field.at_end, state.values[x.DECLINATION]
+        )
+        return None if attitude is None else (attitude, _COMPASS_SIGMA_RAD)
+
+    def _mount(self, change: Transition, enu_from_imu: Array) -> bool:
+        """Find the mounting: wheels give the forward axis; else the IMU is taken to be square."""
+        if self._wheeled:
+            forward, up = self._pushes.mean_axes_imu(enu_from_imu)
+            if np.linalg.norm(forward) < 0.3:
+                return False
+            change.reset(x.MOUNTING, _FOUND_MOUNTING_SIGMA_RAD)
+        else:
+            axis = int(np.abs(self._force_mps2).argmax())
+            up = np.eye(3)[axis] * np.sign(self._force_mps2[axis])
+            forward = np.eye(3)[1 if axis == 0 else 0]
+        left = skew(up) @ forward
+        axes = np.array([forward, left, skew(forward) @ left])
+        change.state.body_from_imu = axes / np.linalg.norm(axes, axis=1, keepdims=True)
+        self._mounted = True
+        return True
+
+    def _refine_mounting(self, state: State) -> None:
+        """Settle what the wheels cannot tell the graph: the roll, and which end is the front."""
+        forward_m = float(state.values[x.STEP] @ state.enu_from_body[:, 0])
+        self._driven_m = min(self._driven_m + abs(forward_m), _LEVEL_ROAD_M)
+        lean_rad = state.enu_from_body[2, 1] * abs(forward_m) / self._driven_m
+        state.body_from_imu = exp(np.array([lean_rad, 0.0, 0.0])) @ state.body_from_imu
+        self._forward_m += forward_m
+        if self._forward_m < -_REVERSED_M:  # it was backing up while the mounting was found
+            state.body_from_imu = about_up(math.pi) @ state.body_from_imu
+            state.values[x.AXLE_BEHIND] *= -1
+            self._forward_m = -self._forward_m

@@ -1,0 +1,127 @@
+"""Two ways to find the heading from how the body moves: by its path, and by its pushes."""
+
+import math
+from collections import deque
+from dataclasses import dataclass
+
+import numpy as np
+
+from ctxnav_ros.config import Config
+from ctxnav_ros.localizer.core import state as x
+from ctxnav_ros.localizer.core.interval import Interval
+from ctxnav_ros.localizer.core.state import State
+from ctxnav_ros.localizer.motion import inertial
+from ctxnav_ros.measurements import Array
+from ctxnav_ros.rotations import about_up, levelling
+
+_PATH_MEMORY_S = 30.0
+_PUSH_SPAN_S = 15.0  # longer, and the gyroscope's drift is no longer a simple curve
+_ALIGNED_RAD = 0.15
+
+
+class PathMatch:
+    """The heading that lays the dead-reckoned path onto the estimated one."""
+
+    def __init__(self) -> None:
+        """Start with no path. Horizontal vectors are complex numbers: east + i north."""
+        self._turned_rad = 0.0
+        self._agreement = 0j
+        self._information = 0.0
+
+    def add(
+        self, state: State, covariance: Array, dt_s: float, body_m: complex | None, turn_rad: float
+    ) -> None:
+        """Take in one step. `body_m` is forward + i left, if that is measured."""
+        step_m = complex(*state.values[x.STEP][:2])
+        variance_m2 = float(covariance[x.STEP, x.STEP].diagonal()[:2].max())
+        if body_m is None:  # forward, if surely moving
+            body_m = complex(max(abs(step_m) - 2 * math.sqrt(variance_m2), 0.0))
+        reckoned_m = body_m * np.exp(1j * (self._turned_rad + turn_rad / 2))
+        self._turned_rad += turn_rad
+        kept = math.exp(-dt_s / _PATH_MEMORY_S)
+        trust = 1 / (variance_m2 / min(dt_s, 1.0) + 0.1**2 * dt_s)
+        self._agreement = kept * self._agreement + trust * step_m * reckoned_m.conjugate()
+        self._information = kept * self._information + trust * abs(reckoned_m) ** 2
+
+    def heading(self) -> tuple[float, float] | None:
+        """Return the present yaw and its standard deviation, once the paths agree."""
+        if self._information < _ALIGNED_RAD**-2 or abs(self._agreement) < 0.6 * self._information:
+            return None
+        return float(np.angle(self._agreement)) + self._turned_rad, self._information**-0.5
+
+
+@dataclass(frozen=True, slots=True)
+class _Push:
+    """One keyframe, with the IMU's integrals in a frame that only the gyroscope holds steady."""
+
+    utc_s: float
+    frame_from_imu: Array
+    pushed_mps: Array
+    velocity_enu_mps: Array
+    sigma_mps: float
+    backwards: bool
+
+
+class PushMatch:
+    """The attitude that lays the IMU's changes of velocity onto the estimated ones."""
+
+    def __init__(self, config: Config) -> None:
+        """Start with no samples."""
+        self._config = config
+        self._pushes: deque[_Push] = deque()
+
+    def add(self, state: State, covariance: Array, interval: Interval) -> None:
+        """Take in one keyframe."""
+        if interval.imu is None:
+            self._pushes.clear()
+            return
+        attitude, pushed_mps = np.eye(3), np.zeros(3)
+        if self._pushes:
+            last = self._pushes[-1]
+            summed = inertial.preintegrate(interval.imu, state, self._config.imu)
+            attitude = last.frame_from_imu @ summed.deltaRij().matrix()
+            pushed_mps = last.pushed_mps + last.frame_from_imu @ summed.deltaVij()
+        variance = covariance[x.VELOCITY, x.VELOCITY].diagonal()[:2].max()
+        sigma_mps = math.sqrt((variance + 0.1**2) / min(max(interval.duration_s, 1e-3), 1.0))
+        backwards = interval.odometry is not None and interval.odometry.mean[0] < 0
+        velocity_mps = state.values[x.VELOCITY]
+        self._pushes.append(
+            _Push(state.utc_s, attitude, pushed_mps, velocity_mps, sigma_mps, backwards)
+        )
+        while state.utc_s - self._pushes[0].utc_s > _PUSH_SPAN_S:
+            self._pushes.popleft()
+
+    def attitude(self, gyro_bias_sigma_radps: float) -> tuple[Array, float] | None:
+        """Return the IMU's present attitude and the yaw's standard deviation, once observable."""
+        pushes = self._pushes
+        if len(pushes) < 6 or pushes[-1].utc_s - pushes[0].utc_s < 3.0:
+            return None
+        age_s = np.array([push.utc_s for push in pushes]) - pushes[-1].utc_s
+        pushed_mps = np.array([push.pushed_mps for push in pushes]) - pushes[-1].pushed_mps
+        level = levelling(-pushed_mps[0])
+        sensed_mps = pushed_mps @ level.T @ [1, 1j, 0]
+        seen_mps = np.array([push.velocity_enu_mps for push in pushes]) @ [1, 1j, 0]
+        # seen = turn * sensed + a parabola: the first velocity, the tilt and the tilt's drift.
+        scale = 1 / np.array([push.sigma_mps for push in pushes])
+        design = np.column_stack([sensed_mps, age_s**0, age_s, age_s**2 / 2]) * scale[:, None]
+        gravity_mps2 = inertial.GRAVITY_MPS2[2]
+        prior = np.diag([1e-2, 0.0, 0.0, (gravity_mps2 * max(gyro_bias_sigma_radps, 1e-3)) ** -2])
+        covariance = np.linalg.inv(design.conj().T @ design + prior)
+        solution = covariance @ design.conj().T @ (seen_mps * scale)
+        misfit = float(np.mean(np.abs(seen_mps * scale - design @ solution) ** 2))
+        sigma_rad = math.sqrt(covariance[0, 0].real * max(misfit, 1.0))
+        turn, _, lean_mps2, _ = solution
+        if sigma_rad > _ALIGNED_RAD or abs(abs(turn) - 1) > 0.3:
+            return None
+        tilt = levelling(np.array([lean_mps2.real, lean_mps2.imag, gravity_mps2])).T
+        return tilt @ about_up(float(np.angle(turn))) @ level @ pushes[-1].frame_from_imu, sigma_rad
+
+    def mean_axes_imu(self, enu_from_imu: Array) -> tuple[Array, Array]:
+        """Return the mean velocity and the mean up axis in the IMU's frame, given its attitude."""
+        frame_from_enu = self._pushes[-1].frame_from_imu @ enu_from_imu.T
+        forward_mps, up = np.zeros(3), np.zeros(3)
+        for push in self._pushes:
+            imu_from_enu = push.frame_from_imu.T @ frame_from_enu
+            forward_mps += (-1 if push.backwards else 1) * imu_from_enu @ push.velocity_enu_mps
+            up += imu_from_enu[:, 2]
+        return forward_mps / len(self._pushes), up / len(self._pushes)

@@ -1,0 +1,1 @@
+"""The graph, which knows of no particular sensor."""

@@ -1,0 +1,65 @@
+"""The recording solved as a whole, so that every keyframe also learns from its future."""
+
+import logging
+import math
+from collections.abc import Callable
+
+from ctxnav_ros.errors import SolverError
+from ctxnav_ros.localizer.core import state as x
+from ctxnav_ros.localizer.core.keyframe import Keyframe
+from ctxnav_ros.localizer.core.smoother import Smoother, solver_errors, used_states
+
+_log = logging.getLogger(__name__)
+
+# A keyframe takes about 0.4 MB, so a longer recording is solved in overlapping blocks.
+_BLOCK = 2000
+_OVERLAP = 600
+_LASTING_SCALE = 1.35  # of the smoothed sigma
+
+
+class Batch:
+    """Collects the keyframes that leave the window, and passes them on once they are smoothed.
+
+    The weights stay as the window left them: weighing again gained nothing on real drives.
+    """
+
+    def __init__(self, deliver: Callable[[Keyframe], None]) -> None:
+        """Start empty."""
+        self._deliver = deliver
+        self._keyframes: list[Keyframe] = []
+
+    def add(self, keyframe: Keyframe) -> None:
+        """Take the next keyframe of a chain."""
+        self._keyframes.append(keyframe)
+        if len(self._keyframes) == _BLOCK:
+            self._solve(_BLOCK - _OVERLAP)
+
+    def finish(self) -> None:
+        """Smooth and deliver all that is left; the next keyframe starts a new chain."""
+        if self._keyframes:
+            self._solve(len(self._keyframes))
+
+    def _solve(self, delivered: int) -> None:
+        keyframes = self._keyframes
+        try:
+            with solver_errors():
+                smoother = Smoother(math.inf, used_states(keyframes))
+                smoother.update(keyframes)
+                for keyframe in keyframes[:delivered]:
+                    _read(smoother, keyframe)
+        except SolverError as error:
+            _log.warning("Smoothing failed (%s); that part keeps its earlier estimate.", error)
+        for keyframe in keyframes[:delivered]:
+            self._deliver(keyframe)
+        del keyframes[:delivered]
+
+
+def _read(smoother: Smoother, keyframe: Keyframe) -> None:
+    """Give a keyframe its smoothed estimate, but only part of the gain in certainty.
+
+    Past and future share more of their reflections than the graph knows, on a phone above all.
+    """
+    position_m2 = keyframe.covariance[x.POSITION, x.POSITION]  # a view
+    before_m2 = position_m2[:2, :2].trace()
+    smoother.read(keyframe)
+    position_m2 *= min(max(before_m2 / position_m2[:2, :2].trace(), 1.0), _LASTING_SCALE**2)

@@ -1,0 +1,90 @@
+"""The keyframes that can still be reweighted, and the graph that holds them."""
+
+from ctxnav_ros.localizer.core.keyframe import Keyframe
+from ctxnav_ros.localizer.core.smoother import Smoother, used_states
+
+_REVIEW_SHARE = 0.8  # of the window
+
+
+class Window:
+    """Keeps the graph's factors in step with the keyframes' weights.
+
+    Weighing the newest keyframe against its prediction already gives the graph's own answer for
+    it. So the graph is solved only when older keyframes may change.
+    """
+
+    def __init__(self, first: Keyframe, span_s: float) -> None:
+        """Start a graph from its first keyframe."""
+        self._span_s, self._reviewed_s = span_s, first.utc_s
+        self.keyframes = [first]
+        self._smoother = Smoother(span_s, used_states([first]))
+        self._changed = {first.key: first}
+        self._outdated = False  # the graph has learned more than the newest's prediction holds
+
+    @property
+    def newest(self) -> Keyframe:
+        """The latest keyframe."""
+        return self.keyframes[-1]
+
+    def nearest(self, utc_s: float) -> Keyframe:
+        """Return the keyframe closest in time."""
+        if utc_s >= self.newest.utc_s:
+            return self.newest
+        return min(self.keyframes, key=lambda keyframe: abs(keyframe.utc_s - utc_s))
+
+    def reaching(self, utc_s: float) -> Keyframe:
+        """Return the first keyframe at or after this time, or else the newest."""
+        return next((each for each in self.keyframes if each.utc_s >= utc_s), self.newest)
+
+    def before(self, keyframe: Keyframe) -> Keyframe | None:
+        """Return the previous keyframe, if it is still in the window."""
+        index = keyframe.key - self.keyframes[0].key
+        return self.keyframes[index - 1] if index else None
+
+    def append(self, keyframe: Keyframe) -> list[Keyframe]:
+        """Add the keyframe that follows the newest; return those that leave the window."""
+        self.keyframes.append(keyframe)
+        self._outdated = False
+        self._changed[keyframe.key] = keyframe
+        # With a margin, so that no keyframe is touched after the graph has marginalised it.
+        oldest_s = keyframe.utc_s - self._span_s + 1e-3
+        leaving = [each for each in self.keyframes if each.utc_s < oldest_s]
+        del self.keyframes[: len(leaving)]
+        return leaving
+
+    def refresh(self, keyframes: list[Keyframe]) -> None:
+        """Weigh keyframes whose terms or context have changed."""
+        self._changed |= {keyframe.key: keyframe for keyframe in keyframes}
+        if keyframes == [self.newest] and not self._outdated:
+            self.newest.settle()
+        else:
+            self._reweigh(keyframes)
+
+    @property
+    def review_due(self) -> bool:
+        """Whether keyframes would soon leave the window without a second look."""
+        return self.newest.utc_s - self._reviewed_s >= self._span_s * _REVIEW_SHARE
+
+    def review(self) -> None:
+        """If it is due, weigh all keyframes again with what has been learned since."""
+        if self.review_due:
+            self._reviewed_s = self.newest.utc_s
+            self._reweigh(self.keyframes)
+
+    def _reweigh(self, keyframes: list[Keyframe]) -> None:
+        self._solve()
+        for keyframe in keyframes:
+            self._smoother.read(keyframe)
+            if keyframe.reweigh():
+                self._changed[keyframe.key] = keyframe
+        self._solve()
+        self._smoother.read(self.newest)
+        self._outdated = True
+
+    def _solve(self) -> None:
+        used = self._smoother.used | used_states(self._changed.values())
+        if used.sum() > self._smoother.used.sum():  # a new sensor or satellite system
+            self._smoother = Smoother(self._span_s, used)
+            self._changed = {keyframe.key: keyframe for keyframe in self.keyframes}
+        self._smoother.update(keyframe for _, keyframe in sorted(self._changed.items()))
+        self._changed.clear()

@@ -1,0 +1,1 @@
+"""Tells a wrong sensor from a wrong estimate."""

@@ -1,0 +1,1 @@
+"""How one keyframe follows from the one before."""

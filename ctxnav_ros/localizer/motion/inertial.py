@@ -1,0 +1,100 @@
+"""The motion model with an aligned IMU: GTSAM's preintegration, carried over to the antenna."""
+
+import gtsam
+import numpy as np
+
+from ctxnav_ros.config import ImuConfig
+from ctxnav_ros.geodesy import EARTH_RATE_RADPS
+from ctxnav_ros.localizer.core import state as x
+from ctxnav_ros.localizer.core.interval import Span
+from ctxnav_ros.localizer.core.rig import Rig
+from ctxnav_ros.localizer.core.state import State, Transition
+from ctxnav_ros.measurements import Array
+from ctxnav_ros.rotations import UP, exp, skew
+
+# Latitude and height change gravity by less than an accelerometer's bias, which absorbs it.
+GRAVITY_MPS2 = 9.80 * UP
+_GYRO_SCALE_ERROR = 0.003
+_ACCEL_SCALE_ERROR = 0.005
+_ALIASED = np.repeat([0.01, 0.1], 3)  # the share of vibration that does not integrate away
+_FAKE_PUSH_MPS2 = 0.15
+_PREINTEGRATED = np.r_[x.ATTITUDE, x.STEP, x.VELOCITY]  # the order of GTSAM's covariance
+
+
+def preintegrate(imu: Span, state: State, config: ImuConfig) -> gtsam.PreintegratedImuMeasurements:
+    """Return the span's motion relative to the IMU's starting pose, with the state's biases."""
+    turning = _GYRO_SCALE_ERROR * np.linalg.norm(imu.mean[3:])
+    pushing = _ACCEL_SCALE_ERROR * np.linalg.norm(imu.at_end[:3] - imu.at_start[:3])
+    params = gtsam.PreintegrationParams(-GRAVITY_MPS2)
+    aliased = imu.roughness * _ALIASED
+    params.setGyroscopeCovariance(
+        np.diag(config.gyro_noise_radps_rthz**2 + turning**2 + aliased[3:])
+    )
+    params.setAccelerometerCovariance(
+        np.diag(config.accel_noise_mps2_rthz**2 + pushing**2 + aliased[:3])
+    )
+    params.setIntegrationCovariance(np.eye(3) * 1e-5)
+    bias = gtsam.imuBias.ConstantBias(state.values[x.ACCEL_BIAS], state.values[x.GYRO_BIAS])
+    summed = gtsam.PreintegratedImuMeasurements(params, bias)
+    for sample, duration_s in zip(imu.samples, imu.durations_s.tolist(), strict=True):
+        if duration_s > 0:
+            summed.integrateMeasurement(sample[:3], sample[3:], duration_s)
+    return summed
+
+
+def advance(transition: Transition, imu: Span, dt_s: float, rig: Rig, config: ImuConfig) -> None:
+    """Predict the step, the velocity and the attitude.
+
+    A late IMU describes an interval that ended `delay` ago. The state is taken back by that much,
+    integrated, and brought forward again, each time with the rates at the edge.
+    """
+    state, values = transition.state, transition.state.values
+    summed = preintegrate(imu, state, config)
+    delay_s = values[x.IMU_DELAY]
+    biases = np.concatenate([values[x.ACCEL_BIAS], values[x.GYRO_BIAS]])
+    first, last = imu.at_start - biases, imu.at_end - biases
+
+    before = state.enu_from_imu
+    start = before @ exp(-delay_s * first[3:])
+    earth_radps = EARTH_RATE_RADPS * state.enu_from_ecef[:, 2]
+    end = exp(-earth_radps * dt_s) @ start @ summed.deltaRij().matrix()
+    after = end @ exp(delay_s * last[3:])
+    middle = (start + end) / 2
+
+    lever_m = state.body_from_imu.T @ (rig.antenna_body_m - rig.imu_body_m)
+    swing_m = (after - before) @ lever_m
+    swing_mps = before @ skew(first[3:]) @ lever_m, after @ skew(last[3:]) @ lever_m
+    accel_mps2 = start @ first[:3] - GRAVITY_MPS2, end @ last[:3] - GRAVITY_MPS2
+    pushed_m, pushed_mps = start @ summed.deltaPij(), start @ summed.deltaVij()
+    gained_mps = pushed_mps - GRAVITY_MPS2 * dt_s
+    velocity_by_delay = accel_mps2[1] - accel_mps2[0]
+    step_by_delay = gained_mps - accel_mps2[0] * dt_s
+
+    coasted_m = (values[x.VELOCITY] - swing_mps[0]) * dt_s - GRAVITY_MPS2 * dt_s**2 / 2
+    values[x.STEP] = coasted_m + pushed_m + swing_m + step_by_delay * delay_s
+    values[x.VELOCITY] += gained_mps + swing_mps[1] - swing_mps[0] + velocity_by_delay * delay_s
+    state.enu_from_imu = after
+
+    jacobian = transition.jacobian
+    jacobian[x.STEP, x.VELOCITY] = np.eye(3) * dt_s
+    jacobian[x.STEP, x.ATTITUDE] = -skew(pushed_m + swing_m - swing_mps[0] * dt_s)
+    jacobian[x.STEP, x.ACCEL_BIAS] = -middle * dt_s**2 / 2
+    jacobian[x.STEP, x.GYRO_BIAS] = skew(pushed_m) @ middle * dt_s / 3
+    jacobian[x.STEP, x.IMU_DELAY] = step_by_delay
+    jacobian[x.VELOCITY, x.ATTITUDE] = -skew(pushed_mps + swing_mps[1] - swing_mps[0])
+    jacobian[x.VELOCITY, x.ACCEL_BIAS] = -middle * dt_s
+    jacobian[x.VELOCITY, x.GYRO_BIAS] = skew(pushed_mps) @ middle * dt_s / 2
+    jacobian[x.VELOCITY, x.IMU_DELAY] = velocity_by_delay
+    # A level push no larger than a tilt error would fake says nothing about the heading.
+    level_m2ps2 = pushed_mps[:2] @ pushed_mps[:2]
+    real_push = level_m2ps2 / (level_m2ps2 + (_FAKE_PUSH_MPS2 * dt_s) ** 2)
+    for part in (x.STEP, x.VELOCITY):
+        jacobian[part, x.IMU_DELAY] -= jacobian[part, x.ATTITUDE] @ start @ first[3:]
+        jacobian[part, x.YAW] *= real_push
+    jacobian[x.ATTITUDE, x.GYRO_BIAS] = -middle * dt_s
+    jacobian[x.ATTITUDE, x.IMU_DELAY] = end @ last[3:] - start @ first[3:]
+
+    to_enu: Array = np.zeros((9, 9))
+    to_enu[:3, :3] = to_enu[3:6, 3:6] = to_enu[6:, 6:] = start
+    noise = to_enu @ summed.preintMeasCov() @ to_enu.T
+    transition.noise[np.ix_(_PREINTEGRATED, _PREINTEGRATED)] = noise

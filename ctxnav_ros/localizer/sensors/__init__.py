@@ -1,0 +1,1 @@
+"""The built-in sensors: their states and their factors."""

@@ -1,0 +1,1 @@
+"""A receiver's pseudoranges, Doppler, carrier phase and fixes."""

@@ -1,0 +1,104 @@
+"""The noise of this receiver's direct signals and of its clock, learned as it runs.
+
+Ranges are judged by how their changes agree with Doppler. That needs no position, so a wrong
+estimate cannot teach a wrong noise.
+"""
+
+import math
+
+import numpy as np
+
+from ctxnav_ros.gnss.quality.history import median
+from ctxnav_ros.localizer.sensors.gnss.geometry import Sky
+from ctxnav_ros.measurements import Array
+
+_LASTING_RANGE_SIGMA_M = 1.0  # orbit and atmosphere, overhead
+_MULTIPATH_SIGMA_M = 0.5  # of a strong signal
+_JITTER_GAIN = 2.0  # tracking loops smooth the code, so its changes understate its noise
+_GLONASS_RANGE_SCALE = 7.0  # each frequency channel has its own delay in the receiver
+_RANGE_DB_PER_DECADE = 22.0
+_RATE_SIGMA_MPS = 0.03
+_RATE_PER_SPEED = 0.005
+_RATE_DB_PER_DECADE = 20.0
+_RATE_SCALES = (0.5, 30.0)
+_CLOCK_GAIN = 0.6  # the rest of the ranges' common jitter is their own noise
+_TYPICAL_DROP_DB = 8.0  # for a signal whose C/N0 is not stated
+_LEVEL_FALL_DB_PER_S = 0.01
+_LEARNING_S = 30.0
+_ENOUGH_SIGNALS = 5
+_MEDIAN_SIGMAS = 0.6745
+
+
+class ReceiverNoise:
+    """Standard deviations from C/N0 and elevation, scaled to fit this receiver."""
+
+    def __init__(self) -> None:
+        """Start with the noise of an ordinary receiver."""
+        self._level_dbhz = 0.0
+        self._jitter_m = 0.5
+        self._clock_m2ps = 0.0
+        self._rate_scale = 1.0
+        self._learned_s = 0.2
+
+    @property
+    def clock_walk_m_rts(self) -> float:
+        """How fast the ranges' clock wanders from Doppler's; metres a second on phones."""
+        return _CLOCK_GAIN * math.sqrt(self._clock_m2ps)
+
+    def range_sigma_m(self, sky: Sky) -> Array:
+        """Return the standard deviation of each pseudorange."""
+        slant = 1 / np.sqrt(np.maximum(sky.directions_enu[:, 2], 0.1))
+        channel = np.array([_GLONASS_RANGE_SCALE if sat[0] == "R" else 1.0 for sat, _ in sky.names])
+        weakness = 10 ** (self._drop_db(sky) / _RANGE_DB_PER_DECADE)
+        lasting_m = _LASTING_RANGE_SIGMA_M * slant * channel
+        strong_m = math.hypot(_MULTIPATH_SIGMA_M, _JITTER_GAIN * self._jitter_m)
+        sigma_m: Array = np.hypot(lasting_m, weakness * strong_m)
+        return sigma_m
+
+    def rate_sigma_mps(self, sky: Sky, speed_mps: float) -> Array:
+        """Return the standard deviation of each range rate."""
+        strong_mps = self._rate_scale * math.hypot(_RATE_SIGMA_MPS, _RATE_PER_SPEED * speed_mps)
+        return strong_mps * 10 ** (self._drop_db(sky) / _RATE_DB_PER_DECADE)
+
+    def follow_level(self, sky: Sky, dt_s: float) -> None:
+        """Track the C/N0 of the strongest signals: at once upward, slowly downward.
+
+        The indicator's level rises gently and holds while the sky is blocked. Noise from that
+        level costs up to 5 % of accuracy in canyons.
+        """
+        cn0_dbhz = sky.signals.cn0_dbhz
+        strongest = np.sort(cn0_dbhz[np.isfinite(cn0_dbhz)])[-3:]
+        if len(strongest):
+            sunk_dbhz = self._level_dbhz - _LEVEL_FALL_DB_PER_S * dt_s
+            self._level_dbhz = max(float(strongest.mean()), sunk_dbhz)
+
+    def learn_ranges(self, sky: Sky, before: Sky, dt_s: float, skew_mps: float) -> None:
+        """Learn from the stronger half of the signals that two epochs share."""
+        now, then, old = sky.signals, before.signals, sky.rows_in(before)
+        rate_mps = (now.range_rate_mps + then.range_rate_mps[old]) / 2 - skew_mps
+        excess_m = now.pseudorange_m - then.pseudorange_m[old] - rate_mps * dt_s
+        shared = np.flatnonzero((old >= 0) & np.isfinite(excess_m))
+        if len(shared) < _ENOUGH_SIGNALS:
+            return
+        drop_db = self._drop_db(sky)
+        strong = shared[np.argsort(drop_db[shared])[: max(_ENOUGH_SIGNALS, len(shared) // 2)]]
+        common_m = median(excess_m[strong])
+        weakness = 10 ** (drop_db[strong] / _RANGE_DB_PER_DECADE)
+        jitter_m = 1.3 * median(np.abs(excess_m[strong] - common_m) / weakness)
+        self._learned_s = min(self._learned_s + dt_s, _LEARNING_S)
+        pace = dt_s / self._learned_s
+        # Capped, so that one clock step or one bad epoch teaches little.
+        self._jitter_m += pace * (min(jitter_m, 5 * self._jitter_m + 1) - self._jitter_m)
+        clock_m2ps = min(common_m**2 / dt_s, 25 * self._clock_m2ps + 1)
+        self._clock_m2ps += pace * (clock_m2ps - self._clock_m2ps)
+
+    def learn_rates(self, normalised: Array, trust: Array, dt_s: float) -> None:
+        """Move the rates' scale towards the one that fits the median trusted misfit."""
+        if trust.sum() > 0:
+            large = trust @ (np.abs(normalised) > _MEDIAN_SIGMAS) / trust.sum()
+            scale = self._rate_scale * math.exp((2 * large - 1) * dt_s / _LEARNING_S)
+            self._rate_scale = min(max(scale, _RATE_SCALES[0]), _RATE_SCALES[1])
+
+    def _drop_db(self, sky: Sky) -> Array:
+        drop_db = np.maximum(self._level_dbhz - sky.signals.cn0_dbhz, 0.0)
+        return np.where(np.isnan(drop_db), _TYPICAL_DROP_DB, drop_db)

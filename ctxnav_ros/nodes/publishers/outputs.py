@@ -1,0 +1,159 @@
+"""All that the localizer node publishes about the pose. Nothing leaves before the datum exists."""
+
+import logging
+import math
+from typing import Any
+
+from gtsam import Rot3
+from nav_msgs.msg import Odometry
+from sensor_msgs.msg import NavSatFix, NavSatStatus
+
+from ctxnav_ros.errors import SolverError
+from ctxnav_ros.measurements import Array
+from ctxnav_ros.nodes.publishers.geometry import rigid, set_quaternion, set_xyz
+from ctxnav_ros.nodes.publishers.nav2 import Nav2Services
+from ctxnav_ros.nodes.publishers.transforms import Transforms
+from ctxnav_ros.nodes.publishers.views import Views
+from ctxnav_ros.nodes.stage import StageNode
+from ctxnav_ros.results import Estimate, Pose
+from ctxnav_ros.ros.frames.autopilot import AutopilotTrack
+from ctxnav_ros.ros.frames.body import BodyState
+from ctxnav_ros.ros.frames.heading import Heading, HeadingSource
+from ctxnav_ros.ros.frames.map_frame import DatumLatch, MapFrame
+from ctxnav_ros.ros.frames.odom import FRESH_S, OdomPose
+from ctxnav_ros.ros.messages import DATUM_TOPIC, placement, stamp_s
+
+_log = logging.getLogger(__name__)
+
+# MAVROS knows how these two, and no others, lie against the autopilot's frames.
+_MAVROS_FRAMES = "odom", "base_link"
+
+
+class Outputs:
+    """Turns estimates into odometry, fixes, the transform and the views for RViz."""
+
+    def __init__(self, node: StageNode) -> None:
+        self._node, self._config = node, node.config.ros
+        self._latch = DatumLatch(self._config.datum)
+        self._odometry = node.publisher(Odometry, "odometry/filtered")
+        self._autopilot = node.publisher(Odometry, "odometry/autopilot")
+        self._fix = node.publisher(NavSatFix, "gps/filtered")
+        self._datum = node.publisher(NavSatFix, DATUM_TOPIC, depth=1, latched=True)
+        self._message = Odometry()  # reused: building one costs more than filling it in
+        self._nav2 = Nav2Services(node) if self._config.nav2_services else None
+        self._views = Views(node)
+        self.transforms = Transforms(node)
+        self.topics = [output.topic_name for output in (self._odometry, self._fix, self._autopilot)]
+
+    def start(self) -> None:
+        """Forget the past."""
+        self.imu: Any = None  # the newest message, whose orientation is read only if needed
+        self._heading = Heading()
+        self._track = AutopilotTrack(self._config.autopilot_correction_mps)
+        self._frame: MapFrame | None = None
+        self._latch.rewind()
+        self._views.start()
+        self.transforms.start()
+        if self._latch.frame:
+            self._adopt(self._latch.frame, self._node.clock_s())
+
+    def add_initial_pose(self, message: Any) -> None:
+        """Take the heading from RViz's arrow. The position is for GNSS to say."""
+        pose = rigid(placement(message.pose.pose.position, message.pose.pose.orientation))
+        variance = float(message.pose.covariance[35])
+        if pose is None or message.header.frame_id not in ("", self._config.map_frame):
+            _log.warning("initialpose ignored: not a pose in the frame %s", self._config.map_frame)
+        elif self._heading.source is HeadingSource.ESTIMATED:
+            _log.warning("initialpose ignored: the heading is already known from motion")
+        else:
+            self._heading.set_by_hand(pose.rotation().yaw(), variance if variance > 0 else 0.0)
+
+    def publish(self, estimate: Estimate) -> None:
+        """Send the outputs that have a steady rate."""
+        utc_s, config = estimate.utc_s, self._config
+        odom = self.transforms.odom(utc_s)
+        body = self._body_state(utc_s, estimate.pose, odom)
+        if body:
+            if self._autopilot.get_subscription_count():
+                self._send(self._autopilot, self._track.follow(body), *_MAVROS_FRAMES)
+            body = body.flattened() if config.two_d_mode else body
+            self._send(self._odometry, body, config.map_frame, config.base_frame)
+        self.transforms.send(utc_s, body, odom)
+        self._views.show(estimate, body)
+
+    def report(self, estimate: Estimate) -> None:
+        """Send the outputs that belong to one GNSS epoch, or to one second of an outage."""
+        self._views.satellites = estimate.satellites
+        if (pose := estimate.pose) and self._map_frame(estimate.utc_s, pose):
+            fix = self._fix_message(estimate.utc_s, pose.lat_deg, pose.lon_deg, pose.height_m)
+            fix.header.frame_id = self._config.base_frame
+            fix.position_covariance = pose.position_cov_enu_m2.ravel()
+            fix.position_covariance_type = NavSatFix.COVARIANCE_TYPE_KNOWN
+            self._fix.publish(fix)
+
+    def problems(self, utc_s: float) -> list[str]:
+        """Return what the outputs lack."""
+        if not self._frame:
+            return ["waiting for a position that is good enough for the datum"]
+        problems = [problem] if (problem := self.transforms.problem(utc_s)) else []
+        if self._node.count_publishers(topic := self._odometry.topic_name) > 1:
+            problems.append(f"another node also publishes {topic}; remap one of the two")
+        if self._heading.source is not HeadingSource.ESTIMATED:
+            problems.append(
+                f"the heading is provisional ({self._heading.source}) until the robot moves"
+            )
+        return problems
+
+    def values(self) -> dict[str, object]:
+        """Return figures for the diagnostics."""
+        datum = list(self._frame.datum) if self._frame else "none yet"
+        return {"heading": self._heading.source, "datum": datum}
+
+    def _map_frame(self, utc_s: float, pose: Pose) -> MapFrame | None:
+        if not self._frame and (frame := self._latch.offer(utc_s, pose)):
+            self._adopt(frame, utc_s)
+        return self._frame
+
+    def _adopt(self, frame: MapFrame, utc_s: float) -> None:
+        self._frame = frame
+        self._datum.publish(self._fix_message(utc_s, *frame.datum))
+        if self._nav2:
+            self._nav2.serve(frame)
+
+    def _body_state(
+        self, utc_s: float, pose: Pose | None, odom: OdomPose | None
+    ) -> BodyState | None:
+        if not pose or not (frame := self._map_frame(utc_s, pose)):
+            return None
+        imu: Array | None = None
+        provisional = pose.enu_from_body is None
+        if provisional and self.imu and abs(stamp_s(self.imu.header.stamp) - utc_s) < FRESH_S:
+            imu = self._node.decoder.orientation(self.imu)
+        odom_yaw_rad = odom.odom_from_body.rotation().yaw() if odom else None
+        body = frame.body_state(utc_s, pose, self._heading.attitude(utc_s, pose, odom_yaw_rad, imu))
+        if not math.isfinite(
+            body.position_m.sum() + body.pose_cov.sum() + body.velocity_map_mps.sum()
+        ):
+            raise SolverError(f"the estimate for {utc_s:.3f} s is not finite")
+        return body
+
+    def _send(self, publisher: Any, body: BodyState, parent: str, child: str) -> None:
+        message = self._message
+        message.header.stamp = self._node.encoder.time(body.utc_s)
+        message.header.frame_id, message.child_frame_id = parent, child
+        set_xyz(message.pose.pose.position, body.position_m)
+        set_quaternion(message.pose.pose.orientation, Rot3(body.map_from_body))
+        set_xyz(message.twist.twist.linear, body.velocity_body_mps)
+        set_xyz(message.twist.twist.angular, body.angular_rate_body_radps)
+        message.pose.covariance = body.pose_cov.ravel()
+        message.twist.covariance = body.twist_cov.ravel()
+        publisher.publish(message)
+
+    def _fix_message(self, utc_s: float, lat_deg: float, lon_deg: float, height_m: float) -> Any:
+        return NavSatFix(
+            header=self._node.encoder.header(utc_s, self._config.map_frame),
+            status=NavSatStatus(status=NavSatStatus.STATUS_FIX, service=NavSatStatus.SERVICE_GPS),
+            latitude=float(lat_deg),
+            longitude=float(lon_deg),
+            altitude=float(height_m),
+        )

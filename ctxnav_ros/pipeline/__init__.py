@@ -1,0 +1,177 @@
+"""The stages wired together in one process, as the nodes are wired by topics."""
+
+import math
+from collections import Counter
+from collections.abc import Container, Iterable, Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from ctxnav_ros.config import Config
+from ctxnav_ros.context.classifier import ContextClassifier
+from ctxnav_ros.gnss.indicator import GnssIndicator
+from ctxnav_ros.gnss.indicators import GnssIndicators
+from ctxnav_ros.localizer.localizer import Localizer
+from ctxnav_ros.maps.atlas import Atlas
+from ctxnav_ros.measurements import (
+    Camera,
+    Frame,
+    GnssEpoch,
+    ImuSample,
+    MagneticField,
+    Measurement,
+    Mounting,
+    Odometry,
+    Pressure,
+    Tick,
+)
+from ctxnav_ros.motion.gate import MotionGate
+from ctxnav_ros.pipeline.aiding import Aiding
+from ctxnav_ros.results import AidSource, Context, Estimate, MotionState, PositionAid, Whereabouts
+
+if TYPE_CHECKING:
+    from ctxnav_ros.pipeline.cameras import Cameras
+    from ctxnav_ros.vision.sky.overlay import Sighting
+
+_TICK_S = 1.0
+_JITTER_S = 0.1  # an epoch that is only this much overdue needs no tick before it
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    """One row of the result: an estimate, and the other stages' newest word."""
+
+    estimate: Estimate
+    context: Context | None
+    motion: MotionState | None
+    sky: "Sighting | None" = None
+    indicators: GnssIndicators | None = None  # None between epochs
+    aids: tuple[PositionAid, ...] = ()  # since the previous step
+
+
+class Pipeline:
+    """Runs measurements through indicator, motion gate, cameras, classifier, aids and localizer."""
+
+    def __init__(self, config: Config, atlas: Atlas | None = None) -> None:
+        """Build the stages. `io.atlas.open_atlas` reads the maps that the parameters name."""
+        self._config, atlas = config, atlas or Atlas()
+        self.buildings = atlas.buildings
+        self.skipped: Counter[str] = Counter()  # frames, which are decoded only here
+        self._cameras: Cameras | None = None
+        self._indicator = GnssIndicator(config)
+        self._gate = MotionGate(config)
+        enabled = config.context.enabled
+        self._classifier = ContextClassifier(config, atlas.context_map) if enabled else None
+        self._context_mapped = atlas.context_map is not None
+        self.localizer = Localizer(config)
+        self._aiding = Aiding(config, atlas, self.localizer)
+        self._context: Context | None = None
+        self._motion: MotionState | None = None
+        self._indicators: GnssIndicators | None = None
+
+    @property
+    def statuses(self) -> dict[AidSource, str]:
+        """What each position aid that is switched on says of itself."""
+        return self._aiding.statuses
+
+    def run(self, measurements: Iterable[Measurement]) -> Iterator[Step]:
+        """Yield a step per GNSS epoch, and one a second between them. Input is in time order."""
+        for measurement in _with_ticks(measurements, self._aiding.by_camera):
+            if estimate := self._route(measurement):
+                yield self._step(self._aiding.refine(estimate))
+
+    def _step(self, estimate: Estimate) -> Step:
+        if self._cameras:
+            self._cameras.add_estimate(estimate)
+        if self._classifier and self._context_mapped and (whereabouts := Whereabouts.of(estimate)):
+            self._classifier.add_whereabouts(whereabouts)
+        sky = self._cameras.sighting if self._cameras else None
+        indicators, self._indicators = self._indicators, None
+        aids = self._aiding.take_aids()
+        return Step(estimate, self._context, self._motion, sky, indicators, aids)
+
+    def _route(self, measurement: Measurement | Tick) -> Estimate | None:
+        match measurement:
+            case ImuSample():
+                self.localizer.add_imu(measurement)
+                self._share_motion(self._gate.add_imu(measurement))
+            case Odometry():
+                self.localizer.add_odometry(measurement)
+                self._aiding.add_odometry(measurement)
+                self._share_motion(self._gate.add_odometry(measurement))
+            case Pressure():
+                self.localizer.add_pressure(measurement)
+            case MagneticField():
+                self.localizer.add_field(measurement)
+            case Mounting():
+                self.localizer.add_mounting(measurement)
+                self._gate.add_mounting(measurement)
+            case Frame():
+                self._look(measurement)
+            case GnssEpoch():
+                self._share_indicators(self._indicator.add_gnss(measurement))
+                return self.localizer.add_gnss(measurement)
+            case Tick():
+                if self._classifier:
+                    self._share_context(self._classifier.tick(measurement.utc_s))
+                return self.localizer.tick(measurement.utc_s)
+        return None
+
+    def _look(self, frame: Frame) -> None:
+        if not self._cameras and (self._classifier or self._aiding.by_camera):
+            from ctxnav_ros.pipeline.cameras import (
+                Cameras,  # here, so that no camera means no OpenCV
+            )
+
+            self._cameras = Cameras(self._config, self._classifier, self._aiding, self.skipped)
+        if self._cameras:
+            self._cameras.add_frame(frame, self.localizer.tick)
+
+    def _share_indicators(self, indicators: GnssIndicators | None) -> None:
+        if indicators is not None:
+            self._indicators = indicators
+            if (view := self._aiding.add_indicators(indicators)) and self._classifier:
+                self._classifier.add_map_view(view)
+            self._share_motion(self._gate.add_indicators(indicators))
+            if self._cameras:
+                self._cameras.add_indicators(indicators)
+            if self._classifier:
+                self._share_context(self._classifier.add_indicators(indicators))
+
+    def _share_motion(self, motion: MotionState | None) -> None:
+        if motion is not None:
+            self._motion = motion
+            self.localizer.add_motion(motion)
+            self._aiding.add_motion(motion)
+            if self._classifier:
+                self._classifier.add_motion(motion)
+            if self._cameras:
+                self._cameras.add_motion(motion)
+
+    def _share_context(self, context: Context | None) -> None:
+        if context is not None:
+            self._context = context
+            self.localizer.add_context(context)
+            self._aiding.add_context(context)
+
+
+def _with_ticks(
+    measurements: Iterable[Measurement], matched: Container[Camera]
+) -> Iterator[Measurement | Tick]:
+    """Put a tick into each second that has no GNSS epoch, from the first source of position on."""
+    due_s = math.inf
+    held: list[Measurement] = []  # later than a tick that an overdue epoch may yet make needless
+    for measurement in measurements:
+        while measurement.utc_s > due_s + _JITTER_S:
+            yield Tick(due_s)
+            yield from held
+            held.clear()
+            due_s += _TICK_S
+        held.append(measurement)
+        if isinstance(measurement, GnssEpoch):
+            due_s = measurement.utc_s + _TICK_S
+        elif due_s == math.inf and isinstance(measurement, Frame) and measurement.camera in matched:
+            due_s = measurement.utc_s
+        if measurement.utc_s <= due_s:
+            yield from held
+            held.clear()
+    yield from held

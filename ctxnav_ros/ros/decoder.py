@@ -1,0 +1,400 @@
+"""The boundary between messages and the stages: what passes is valid, in order, on one clock."""
+
+import functools
+import logging
+import math
+from collections import Counter, defaultdict
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Concatenate, ParamSpec, TypeVar
+
+import numpy as np
+
+from ctxnav_ros.config import Config, Vector
+from ctxnav_ros.gnss.indicators import GnssIndicators
+from ctxnav_ros.io.checks.limits import FIELD_T, MAX_ACCEL_MPS2, MAX_TURN_RADPS, PRESSURE_PA
+from ctxnav_ros.measurements import (
+    Array,
+    Camera,
+    Fetch,
+    Frame,
+    GnssEpoch,
+    ImuSample,
+    MagneticField,
+    Mounting,
+    Odometry,
+    Pressure,
+)
+from ctxnav_ros.results import (
+    Attitude,
+    Context,
+    MapView,
+    MotionState,
+    PositionAid,
+    SceneView,
+    SkyView,
+    Whereabouts,
+)
+from ctxnav_ros.ros import camera_messages, gnss_messages, stage_messages
+from ctxnav_ros.ros.clocks import MAX_DISORDER_S, OTHER_CLOCK_S, ClockOffset, StampOrder
+from ctxnav_ros.ros.messages import (
+    UNMEASURED_VARIANCE,
+    Message,
+    Placement,
+    UnusableError,
+    frame_name,
+    rotation_matrix,
+    stamp_s,
+    xyz,
+)
+from ctxnav_ros.ros.odometry import OdometryReader
+from ctxnav_ros.ros.static_frames import StaticFrames
+
+_LOG = logging.getLogger(__name__)
+
+_Arguments = ParamSpec("_Arguments")
+_Result = TypeVar("_Result")
+
+_ABSENT = -1.0  # as the first element of a covariance
+_SAME_CLOCK_S = 0.25
+_EPOCH_TOPIC_SILENT_S = 2.0
+_GRAVITY_MPS2 = (4.9, 19.6)  # the mean specific force of anything that drives, walks or flies
+_GRAVITY_SAMPLES = (10, 2000)  # the fewest and the most in that mean
+_MAX_LEVER_ARM_M = 500.0
+_BY_EPOCH = ("GNSS", "indicator", "motion", "whereabouts")  # streams that may repeat a stamp
+_TURNED_FRAMES = ("optical", "_frd", "_ned")  # by REP 103, x is not forward or z is not up
+
+
+def _counting_drops(
+    decode: Callable[Concatenate["Decoder", _Arguments], _Result],
+) -> Callable[Concatenate["Decoder", _Arguments], _Result | None]:
+    @functools.wraps(decode)
+    def counted(
+        self: "Decoder", /, *args: _Arguments.args, **kw: _Arguments.kwargs
+    ) -> _Result | None:
+        try:
+            return decode(self, *args, **kw)
+        except UnusableError as reason:
+            self.warn_once(f"skipping {reason}")
+            self.skipped[str(reason)] += 1
+            return None
+
+    return counted
+
+
+class Decoder:
+    """Decodes the inputs of one node or bag. None stands for a message that was dropped.
+
+    `now_s` is the time of arrival. The stages' clock is the one that stamps the IMU or odometry.
+    """
+
+    def __init__(self, config: Config, skipped: Counter[str] | None = None) -> None:
+        self.skipped: Counter[str] = Counter() if skipped is None else skipped
+        self._base_frame = config.ros.base_frame
+        self._frames = StaticFrames(self._base_frame)
+        self._antenna_frame = self._imu_frame = ""
+        self._warnings: set[str] = set()
+        self._forces, self._mean_force_mps2 = 0, 0.0
+        self.reset()
+
+    def reset(self) -> None:
+        """Forget all that depends on time. Static transforms are sent only once, so they stay."""
+        self.fix_clock = ClockOffset()
+        self._skew_s: float | None = None  # the stages' clock less that of the arrivals
+        self._lead_s: float | None = None  # the latest stamp of a main input, less its arrival
+        self._orders: dict[str, StampOrder] = defaultdict(StampOrder)
+        self._orders |= {name: StampOrder(True) for name in _BY_EPOCH}
+        self._odometry = OdometryReader()
+        self._recent_parts: list[tuple[float, ...]] = []
+        self._epoch_arrival_s = self._epoch_fix_arrival_s = -math.inf
+        self._announced: list[object] = [None, None, None]
+        self._mounting_may_differ = True
+
+    def trust_arrivals(self) -> None:
+        """Take the clock of the arrivals as the stages', until a sensor tells otherwise."""
+        self._skew_s = self._lead_s = 0.0
+
+    def host_s(self, now_s: float) -> float:
+        """Return a time of arrival on the stages' clock."""
+        return now_s + (self._skew_s or 0.0)
+
+    @_counting_drops
+    def epoch(self, message: Message, now_s: float) -> GnssEpoch:
+        """Decode a ctxnav/GnssEpoch, which its publisher has stamped on the host's clock."""
+        epoch = gnss_messages.read_epoch(message)
+        epoch = replace(epoch, utc_s=epoch.utc_s or self.host_s(now_s))
+        parts = epoch.utc_s, message.has_fix, message.has_view, message.has_signals
+        if parts in self._recent_parts:
+            raise UnusableError("GNSS messages out of time order")
+        self._check_order("GNSS", epoch.utc_s, now_s)
+        # Older ones must go, or a short loop of a bag would pass for repeats for ever.
+        recent = [p for p in self._recent_parts if abs(p[0] - epoch.utc_s) < MAX_DISORDER_S]
+        self._recent_parts = [*recent, parts]
+        self.note_receiver(epoch, message.header.frame_id, now_s)
+        return epoch
+
+    def note_receiver(self, epoch: GnssEpoch, frame_id: str, now_s: float) -> None:
+        """Note an epoch of a receiver, whose NavSatFix would count the same fix a second time."""
+        self._epoch_arrival_s = now_s
+        self._epoch_fix_arrival_s = now_s if epoch.fix else self._epoch_fix_arrival_s
+        if not self._antenna_frame or self.body_from(self._antenna_frame) is None:
+            self._note_antenna(frame_id)
+
+    @_counting_drops
+    def fix(self, message: Message, now_s: float) -> GnssEpoch | None:
+        """Decode a sensor_msgs/NavSatFix, whichever clock has stamped it."""
+        if self.body_from(message.header.frame_id) is not None:
+            self._note_antenna(message.header.frame_id)
+        fix = gnss_messages.read_fix(message, message.status.status)
+        covered_s = self._epoch_fix_arrival_s if fix else self._epoch_arrival_s
+        if abs(now_s - covered_s) < _EPOCH_TOPIC_SILENT_S:
+            return None
+        self._note_antenna(self._antenna_frame or message.header.frame_id)
+        utc_s = self._aligned_s(message, now_s)
+        self._check_order("fix", utc_s, now_s)
+        if fix and fix.sigma_enu_m is None:
+            self.warn_once("the fixes state no covariance, so gnss.default_fix_sigma_m is used")
+        return GnssEpoch(utc_s, fix)
+
+    @_counting_drops
+    def imu(self, message: Message, now_s: float) -> ImuSample:
+        """Decode a sensor_msgs/Imu."""
+        a, w = message.linear_acceleration, message.angular_velocity
+        markers = message.linear_acceleration_covariance[0], message.angular_velocity_covariance[0]
+        if _ABSENT in markers:
+            raise UnusableError("IMU messages that mark their acceleration or rate as absent")
+        accel, gyro = (a.x, a.y, a.z), (w.x, w.y, w.z)
+        if not (0 < math.hypot(*accel) < MAX_ACCEL_MPS2 and math.hypot(*gyro) < MAX_TURN_RADPS):
+            raise UnusableError("IMU messages with impossible values")
+        utc_s = self._sensor_s("IMU", message, now_s)
+        self._check_gravity(math.hypot(*accel))
+        if message.header.frame_id != self._imu_frame:
+            self._imu_frame, self._mounting_may_differ = message.header.frame_id, True
+        return ImuSample(utc_s, np.array(accel, float), np.array(gyro, float))
+
+    def orientation(self, message: Message) -> Array | None:
+        """Return the body's attitude by a sensor_msgs/Imu, if it has one and its place is known."""
+        rotation = rotation_matrix(message.orientation)
+        variances = message.orientation_covariance
+        if rotation is None or variances[0] == _ABSENT or not variances[8] < UNMEASURED_VARIANCE:
+            return None
+        if message.orientation.w == 1 and not any(variances):  # the message's default
+            return None
+        placement = self.body_from(message.header.frame_id)
+        return rotation if placement is None else rotation @ placement[0].T
+
+    @_counting_drops
+    def odometry(self, message: Message, now_s: float) -> Odometry | None:
+        """Decode a nav_msgs/Odometry, from its twist or else from its pose."""
+        frame = frame_name(message.child_frame_id) or self._base_frame
+        child = None if frame == self._base_frame else self.body_from(frame)
+        if frame != self._base_frame and child is None:
+            if any(mark in frame for mark in _TURNED_FRAMES):
+                raise UnusableError("odometry messages of a turned frame that /tf_static lacks")
+            self.warn_once(
+                f"/tf_static lacks the odometry's frame: taking it as {self._base_frame}"
+            )
+        return self._odometry.read(message, self._sensor_s("odometry", message, now_s), child)
+
+    @_counting_drops
+    def pressure(self, message: Message, now_s: float) -> Pressure | None:
+        """Decode a sensor_msgs/FluidPressure."""
+        if not PRESSURE_PA[0] < message.fluid_pressure < PRESSURE_PA[1]:
+            raise UnusableError("barometer messages that are not the air's pressure in pascals")
+        utc_s = self._follower_s("barometer", message, now_s)
+        return None if utc_s is None else Pressure(utc_s, float(message.fluid_pressure))
+
+    @_counting_drops
+    def field(self, message: Message, now_s: float) -> MagneticField | None:
+        """Decode a sensor_msgs/MagneticField into the IMU's frame, once there is an IMU."""
+        field_t = xyz(message.magnetic_field)
+        if not FIELD_T[0] < math.hypot(*field_t) < FIELD_T[1]:
+            raise UnusableError("magnetometer messages that are not the Earth's field in tesla")
+        utc_s = self._follower_s("magnetometer", message, now_s)
+        if utc_s is None or "IMU" not in self._orders:
+            return None
+        if frame_name(message.header.frame_id) not in ("", frame_name(self._imu_frame)):
+            own, imu = self.body_from(message.header.frame_id), self.body_from(self._imu_frame)
+            if own is None or imu is None:
+                raise UnusableError("magnetometer messages that /tf_static does not tie to the IMU")
+            field_t = imu[0].T @ own[0] @ field_t
+        return MagneticField(utc_s, field_t)
+
+    @_counting_drops
+    def indicators(self, message: Message, now_s: float) -> GnssIndicators:
+        """Decode a ctxnav/GnssIndicators, which bears the stamp of its fix."""
+        indicators = _result(stage_messages.read_indicators, message, "GNSS indicators")
+        utc_s = self._aligned_s(message, now_s)
+        self._check_order("indicator", utc_s, now_s)
+        return indicators if utc_s == indicators.utc_s else replace(indicators, utc_s=utc_s)
+
+    @_counting_drops
+    def motion(self, message: Message, now_s: float) -> MotionState:
+        """Decode a ctxnav/MotionState."""
+        motion = _result(stage_messages.read_motion, message, "motion states")
+        self._check_order("motion", motion.utc_s, now_s)
+        if not self._orders.keys() & {"IMU", "odometry"}:
+            self._note_skew(motion.utc_s - now_s)
+        return motion
+
+    @_counting_drops
+    def context(self, message: Message, now_s: float) -> Context:
+        """Decode a ctxnav/Context."""
+        context = _result(stage_messages.read_context, message, "contexts")
+        return context if context.utc_s else replace(context, utc_s=self.host_s(now_s))
+
+    @_counting_drops
+    def frame(
+        self, message: Message, now_s: float, camera: Camera, fetch: Fetch, info: Message | None
+    ) -> Frame:
+        """Decode all of an image message but its pixels, which `fetch` gives."""
+        utc_s = stamp_s(message.header.stamp) or self.host_s(now_s)
+        self._check_order(f"{camera} camera", utc_s, now_s)
+        place = self.body_from(message.header.frame_id)
+        is_own_frame = frame_name(message.header.frame_id) not in ("", self._base_frame)
+        calibration = camera_messages.read_calibration(info) if info else None
+        return Frame(
+            utc_s, camera, fetch, calibration, place[0] if place and is_own_frame else None
+        )
+
+    @_counting_drops
+    def sky_view(self, message: Message) -> SkyView:
+        """Decode a ctxnav/SkyView."""
+        return _result(stage_messages.read_sky_view, message, "sky views")
+
+    @_counting_drops
+    def scene_view(self, message: Message) -> SceneView:
+        """Decode a ctxnav/SceneView."""
+        return _result(stage_messages.read_scene_view, message, "scene views")
+
+    @_counting_drops
+    def attitude(self, message: Message) -> Attitude:
+        """Decode a ctxnav/Attitude."""
+        return _result(stage_messages.read_attitude, message, "attitudes")
+
+    @_counting_drops
+    def map_view(self, message: Message) -> MapView:
+        """Decode a ctxnav/MapView."""
+        return _result(stage_messages.read_map_view, message, "map views")
+
+    @_counting_drops
+    def whereabouts(self, message: Message, now_s: float) -> Whereabouts:
+        """Decode a ctxnav/Whereabouts."""
+        whereabouts = _result(stage_messages.read_whereabouts, message, "whereabouts")
+        self._check_order("whereabouts", whereabouts.utc_s, now_s)
+        return whereabouts
+
+    @_counting_drops
+    def aid(self, message: Message, now_s: float) -> PositionAid:
+        """Decode a ctxnav/PositionAid. Each source has an order of its own."""
+        aid = _result(stage_messages.read_aid, message, "position aids")
+        utc_s = aid.utc_s or self.host_s(now_s)
+        self._check_order(f"{aid.source} aid", utc_s, now_s)
+        return replace(aid, utc_s=utc_s)
+
+    @_counting_drops
+    def datum(self, message: Message) -> Vector:
+        """Decode the origin of the map frame."""
+        return _result(stage_messages.read_datum, message, "datums")
+
+    def transforms(self, message: Message) -> None:
+        """Take a tf2_msgs/TFMessage of static transforms."""
+        for stamped in message.transforms:
+            self._add_transform(stamped)
+        self._mounting_may_differ = True
+
+    def body_from(self, frame_id: str) -> Placement | None:
+        """Return a frame's rotation and translation on the body, if static transforms give them."""
+        return self._frames.body_from(frame_id)
+
+    def static_root(self, frame: str) -> str:
+        """Return the top of a frame's chain of static transforms."""
+        return self._frames.root(frame)
+
+    def unplaced_frames(self) -> dict[str, str]:
+        """Return the frames, of "antenna" and "IMU", that no static transform ties to the body."""
+        named = {"antenna": self._antenna_frame, "IMU": self._imu_frame}
+        return {what: name for what, name in named.items() if name and not self._sensor_place(name)}
+
+    def new_mounting(self, utc_s: float) -> Mounting | None:
+        """Return where the sensors sit, if that has changed since the last call."""
+        if not self._mounting_may_differ:
+            return None
+        self._mounting_may_differ = False
+        antenna, imu = self._sensor_place(self._antenna_frame), self._sensor_place(self._imu_frame)
+        # An antenna has no axes, whatever rotation its frame was given.
+        parts = antenna and antenna[1], imu and imu[1], imu and imu[0]
+        listed: list[object] = [None if part is None else part.tolist() for part in parts]
+        if listed == self._announced:
+            return None
+        self._announced = listed
+        return Mounting(utc_s, *parts)
+
+    def warn_once(self, text: str) -> None:
+        """Log a warning, unless it has been logged before."""
+        if text not in self._warnings:
+            self._warnings.add(text)
+            _LOG.warning("%s", text)
+
+    @_counting_drops
+    def _add_transform(self, stamped: Message) -> None:
+        self._frames.add(stamped)
+
+    def _check_gravity(self, force_mps2: float) -> None:
+        self._forces = min(self._forces + 1, _GRAVITY_SAMPLES[1])
+        bounded_mps2 = min(force_mps2, 2 * _GRAVITY_MPS2[1])  # so that a knock counts for little
+        self._mean_force_mps2 += (bounded_mps2 - self._mean_force_mps2) / self._forces
+        is_gravity = _GRAVITY_MPS2[0] < self._mean_force_mps2 < _GRAVITY_MPS2[1]
+        if self._forces >= _GRAVITY_SAMPLES[0] and not is_gravity:
+            raise UnusableError("IMU messages that are not in m/s^2 with gravity included")
+
+    def _sensor_place(self, frame_id: str) -> Placement | None:
+        place = self.body_from(frame_id)
+        return place if place and np.abs(place[1]).max() < _MAX_LEVER_ARM_M else None
+
+    def _note_antenna(self, frame_id: str) -> None:
+        if frame_id != self._antenna_frame:
+            self._antenna_frame, self._mounting_may_differ = frame_id, True
+
+    def _sensor_s(self, stream: str, message: Message, now_s: float) -> float:
+        """Return the stamp of a sensor that defines the stages' clock."""
+        utc_s = stamp_s(message.header.stamp) or self.host_s(now_s)
+        self._check_order(stream, utc_s, now_s)
+        if stream == "IMU" or "IMU" not in self._orders:
+            self._note_skew(utc_s - now_s)
+        return utc_s
+
+    def _follower_s(self, stream: str, message: Message, now_s: float) -> float | None:
+        """Return the stamp of a sensor that has no say in the clock, once there is a clock."""
+        if self._lead_s is None:
+            return None
+        utc_s = stamp_s(message.header.stamp) or self.host_s(now_s)
+        if abs(utc_s - now_s - self._lead_s) > OTHER_CLOCK_S:
+            raise UnusableError(f"{stream} messages on another clock than the other inputs")
+        self._check_order(stream, utc_s, now_s)
+        return utc_s
+
+    def _note_skew(self, skew_s: float) -> None:
+        self._skew_s = 0.0 if abs(skew_s) < _SAME_CLOCK_S else skew_s
+
+    def _aligned_s(self, message: Message, now_s: float) -> float:
+        stated_s = stamp_s(message.header.stamp)
+        if not stated_s or self._skew_s is None:
+            return stated_s or self.host_s(now_s)
+        utc_s = self.fix_clock.to_host(stated_s, self.host_s(now_s))
+        if utc_s is None:
+            raise UnusableError("GNSS messages while the clocks' offset was unknown")
+        return utc_s
+
+    def _check_order(self, stream: str, utc_s: float, now_s: float) -> None:
+        if not self._orders[stream].admits(utc_s, now_s):
+            raise UnusableError(f"{stream} messages out of time order")
+        if stream in ("GNSS", "fix", "IMU", "odometry"):
+            self._lead_s = utc_s - now_s
+
+
+def _result(read: Callable[[Message], _Result], message: Message, kind: str) -> _Result:
+    try:
+        return read(message)
+    except ValueError:
+        raise UnusableError(f"malformed {kind}") from None

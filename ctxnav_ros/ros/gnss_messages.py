@@ -1,0 +1,123 @@
+"""Fixes and epochs from messages that anyone may have published."""
+
+import math
+import re
+from dataclasses import fields
+
+import numpy as np
+
+from ctxnav_ros.gnss.observations import MAX_CN0_DBHZ, SYSTEMS
+from ctxnav_ros.io.checks.limits import MAX_SIGMA_M, MAX_SIGNALS_PER_EPOCH, checked_fix
+from ctxnav_ros.measurements import Array, Fix, FixQuality, GnssEpoch, SatelliteView, Signals
+from ctxnav_ros.ros.messages import Message, UnusableError, stamp_s
+from ctxnav_ros.ros.records import from_message
+
+_NO_FIX = -1
+# Jazzy's default status, -2, only says that the publisher did not set one.
+_QUALITIES = {0: FixQuality.STANDALONE, 1: FixQuality.DIFFERENTIAL, 2: FixQuality.DIFFERENTIAL}
+_GROUND_AUGMENTED = 2  # which drivers report for both kinds of RTK
+_RTK_FIXED_SIGMA_M = 0.1
+_MIN_SIGMA_M = 0.002
+_NO_POSITION_SIGMA_M = 1e4  # how some drivers say "no fix"
+
+_SATS = re.compile(rf"([{''.join(SYSTEMS)}]\d\d,)*")
+_ORBIT_RADII_M = (2e7, 5e7)
+_MAX_RANGE_M = 1e10
+_MAX_RATE_MPS = 1e6
+
+
+def read_fix(message: Message, status: int) -> Fix | None:
+    """Return the fix of a NavSatFix or a GPSFix, or None if it says that there is none."""
+    variances = [float(variance) for variance in message.position_covariance[::4]]
+    sigma_m = [max(math.sqrt(v), _MIN_SIGMA_M) if v > 0 else math.nan for v in variances]
+    if status == _NO_FIX or max(sigma_m[:2]) > _NO_POSITION_SIGMA_M:
+        return None
+    if message.latitude == message.longitude == 0:
+        return None
+    quality = _QUALITIES.get(status, FixQuality.UNKNOWN)
+    if status == _GROUND_AUGMENTED and max(sigma_m[:2]) < _RTK_FIXED_SIGMA_M:
+        quality = FixQuality.RTK_FIXED
+    height_m = math.nan if sigma_m[2] > _NO_POSITION_SIGMA_M else message.altitude
+    fix = checked_fix(message.latitude, message.longitude, height_m, sigma_m, quality=quality)
+    if fix is None:
+        raise UnusableError("fixes with an impossible position")
+    return fix
+
+
+def read_epoch(message: Message) -> GnssEpoch:
+    """Return a ctxnav/GnssEpoch, less its impossible satellites."""
+    try:
+        return GnssEpoch(
+            stamp_s(message.header.stamp),
+            _checked_fix(from_message(Fix, message.fix)) if message.has_fix else None,
+            _checked_view(from_message(SatelliteView, message.view)) if message.has_view else None,
+            _checked_signals(from_message(Signals, message.signals))
+            if message.has_signals
+            else None,
+        )
+    except ValueError:
+        raise UnusableError("malformed GNSS epochs") from None
+
+
+def check_rows(sats: tuple[str, ...], *columns: Array) -> None:
+    """Raise ValueError unless these are satellites' names, with a row in each column."""
+    if len(sats) > MAX_SIGNALS_PER_EPOCH or any(len(column) != len(sats) for column in columns):
+        raise ValueError(sats)
+    if not _SATS.fullmatch(",".join((*sats, ""))):
+        raise ValueError(sats)
+
+
+def _checked_fix(fix: Fix) -> Fix:
+    sigma_m, velocity_mps = (
+        None if triple is None else triple.reshape(3).tolist()
+        for triple in (fix.sigma_enu_m, fix.velocity_enu_mps)
+    )
+    checked = checked_fix(
+        fix.lat_deg, fix.lon_deg, fix.height_m, sigma_m, velocity_mps, fix.quality
+    )
+    if checked is None:
+        raise ValueError(fix)
+    return checked
+
+
+def _checked_view(view: SatelliteView) -> SatelliteView:
+    check_rows(view.sats, view.cn0_dbhz, view.elevation_deg, view.azimuth_deg, view.residual_m)
+    if len(set(view.sats)) < len(view.sats):
+        raise ValueError(view.sats)
+    return SatelliteView(
+        view.sats,
+        np.where((view.cn0_dbhz > 0) & (view.cn0_dbhz <= MAX_CN0_DBHZ), view.cn0_dbhz, 0.0),
+        _or_nan(view.elevation_deg, 90),
+        _or_nan(view.azimuth_deg, 360),
+        _or_nan(view.residual_m, MAX_SIGMA_M),
+    )
+
+
+def _checked_signals(signals: Signals) -> Signals | None:
+    check_rows(*(getattr(signals, field.name) for field in fields(signals)))
+    # The largest coordinate is within a factor of two of the radius, and cannot overflow.
+    reach_m = np.abs(signals.sat_position_ecef_m).max(axis=1)
+    usable = (
+        (np.abs(signals.pseudorange_m) < _MAX_RANGE_M)
+        & (reach_m > _ORBIT_RADII_M[0] / 2)
+        & (reach_m < _ORBIT_RADII_M[1])
+        & (np.abs(signals.sat_velocity_ecef_mps).max(axis=1) < _MAX_RATE_MPS)
+        & ((signals.bands == 1) | (signals.bands == 2) | (signals.bands == 5))
+    )
+    if not usable.any():
+        return None
+    return Signals(
+        tuple(sat for sat, keep in zip(signals.sats, usable.tolist(), strict=True) if keep),
+        signals.bands[usable],
+        signals.pseudorange_m[usable],
+        _or_nan(signals.range_rate_mps[usable], _MAX_RATE_MPS),
+        _or_nan(signals.carrier_m[usable], _MAX_RANGE_M),
+        signals.slipped[usable],
+        _or_nan(signals.cn0_dbhz[usable], MAX_CN0_DBHZ),
+        signals.sat_position_ecef_m[usable],
+        signals.sat_velocity_ecef_mps[usable],
+    )
+
+
+def _or_nan(values: Array, limit: float) -> Array:
+    return np.where(np.abs(values) <= limit, values, math.nan)

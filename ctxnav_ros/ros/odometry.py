@@ -1,0 +1,96 @@
+"""What a nav_msgs/Odometry really measures, as a velocity of the body."""
+
+import math
+
+import numpy as np
+
+from ctxnav_ros.io.checks.limits import MAX_SPEED_MPS, MAX_TURN_RADPS
+from ctxnav_ros.measurements import Array, Mask, Odometry
+from ctxnav_ros.ros.messages import (
+    UNMEASURED_VARIANCE,
+    Message,
+    Placement,
+    UnusableError,
+    placement,
+)
+
+_LIMITS = np.repeat([MAX_SPEED_MPS, MAX_TURN_RADPS], 3)
+_FORWARD_AND_YAW = np.array([True, False, False, False, False, True])
+_MAX_POSE_STEP_S = 1.5
+_MAX_POSE_ACCEL_MPS2 = 30.0  # a sharper change is the jump of an odometry that has relocalized
+_POSE_JITTER_MPS = 1.0
+
+
+class OdometryReader:
+    """Reads one topic. Rates are six numbers, linear then angular, in the child frame.
+
+    Wheel odometry states a sideways and a vertical velocity of zero, often with a small variance.
+    So an axis counts as measured only once it has been other than zero.
+    """
+
+    def __init__(self) -> None:
+        self._has_twist = False
+        self._has_moved = np.zeros(6, bool)
+        self._pose: tuple[float, Array, Array] | None = None  # stamp, rotation, position
+        self._pose_velocity_mps: Array | None = None
+
+    def read(self, message: Message, utc_s: float, child: Placement | None) -> Odometry | None:
+        """Return the body's velocity, or None if this pose is the first. No `child`: the body."""
+        twist = message.twist.twist
+        linear, angular = twist.linear, twist.angular
+        rates = np.array((linear.x, linear.y, linear.z, angular.x, angular.y, angular.z), float)
+        variances = np.asarray(message.twist.covariance)[::7]
+        stated = np.isfinite(rates) & (variances >= 0) & (variances < UNMEASURED_VARIANCE)
+        rates = np.where(stated, rates, 0.0)
+        if not (np.abs(rates) < _LIMITS).all():
+            raise UnusableError("odometry messages with impossible values")
+        self._has_twist = self._has_twist or bool(rates[:3].any())
+        vouched = _FORWARD_AND_YAW & stated & (variances > 0)
+        if not self._has_twist:
+            from_pose = self._pose_rates(message.pose, utc_s)
+            if from_pose is not None and from_pose[:3].any():
+                rates, stated = from_pose, np.ones(6, bool)
+            elif from_pose is None and not vouched[0]:
+                return None
+            elif from_pose is not None:  # standing, or turning on the spot
+                rates[3:] = rates[3:] if rates[3:].any() else from_pose[3:]
+                stated[0] = True
+        self._has_moved |= rates != 0
+        measured = stated & (self._has_moved | vouched)
+        measured[0] = stated[0]
+        return _on_body(utc_s, rates, measured, child)
+
+    def _pose_rates(self, stated: Message, utc_s: float) -> Array | None:
+        """Return the rates since the last pose, for an odometry that leaves its twist at zero."""
+        earlier, self._pose = self._pose, None
+        if (place := placement(stated.pose.position, stated.pose.orientation)) is None:
+            return None
+        rotation, position_m = place
+        self._pose = utc_s, rotation, position_m
+        if earlier is None or not 0 < (step_s := utc_s - earlier[0]) < _MAX_POSE_STEP_S:
+            self._pose_velocity_mps = None
+            return None
+        turn = earlier[1].T @ rotation
+        # The mean of two rotations is, but for its scale, the one halfway between them.
+        velocity_mps = (earlier[1] + rotation).T @ (position_m - earlier[2]) / (2 * step_s)
+        turn_radps = (turn - turn.T)[(2, 0, 1), (1, 2, 0)] / (2 * step_s)
+        rates = np.concatenate([velocity_mps, turn_radps])
+        before_mps, self._pose_velocity_mps = self._pose_velocity_mps, velocity_mps
+        change_mps = 0.0 if before_mps is None else math.dist(velocity_mps, before_mps)
+        jumped = change_mps > _POSE_JITTER_MPS + _MAX_POSE_ACCEL_MPS2 * step_s
+        if jumped or not (np.abs(rates) < _LIMITS).all():
+            raise UnusableError("jumps of the odometry's pose")
+        # Rounding leaves crumbs on the axes along which a planar pose cannot move.
+        return np.where(np.abs(rates) < 1e-9, 0.0, rates)
+
+
+def _on_body(utc_s: float, rates: Array, measured: Mask, child: Placement | None) -> Odometry:
+    if child is not None:
+        rotation, offset_m = child
+        turn_radps = rotation @ rates[3:]
+        rates = np.concatenate([rotation @ rates[:3] - np.cross(turn_radps, offset_m), turn_radps])
+        measured = (measured.reshape(2, 3) @ rotation.T**2).ravel() > 0.5
+    forward, left, up, _, _, yaw_rate = np.where(measured, rates, math.nan).tolist()
+    if math.isnan(forward):
+        raise UnusableError("odometry messages without a forward speed")
+    return Odometry(utc_s, forward, yaw_rate, left, up)

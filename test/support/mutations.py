@@ -1,0 +1,27 @@
+"""Damage to a receiver's data. Checksums are repaired, or it would not get past the framing."""
+
+from input_files import sentence
+
+from ctxnav_ros.io.formats.receiver.framing import crc24, ubx_frame
+
+TEXT = b"0123456789 -.,DE\n>G"
+
+
+def mutate(content, count, chance, alphabet=range(256)):
+    content = bytearray(content)
+    for _ in range(count):
+        at = chance.randrange(len(content) + 1)
+        removed, added = chance.choice([(1, 1)] * 6 + [(1, 0), (0, 1)])
+        content[at : at + removed] = chance.choices(alphabet, k=added)
+    return bytes(content)
+
+
+def mutate_frame(frame, chance):
+    count = chance.choice([1, 1, 3, 30])
+    if frame[0] == ord("$"):
+        return sentence(mutate(frame[1:-3], count, chance, TEXT).decode())
+    if frame[0] == 0xB5:
+        return ubx_frame(frame[2], frame[3], mutate(frame[6:-2], count, chance))
+    payload = mutate(frame[3:-3], count, chance)
+    body = b"\xd3" + len(payload).to_bytes(2) + payload
+    return body + crc24(body).to_bytes(3)

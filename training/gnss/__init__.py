@@ -1,0 +1,1 @@
+"""What the context and line-of-sight models share."""
