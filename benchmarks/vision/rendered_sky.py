@@ -26,7 +26,7 @@ from ctxnav_ros.geodesy import Plane
 from ctxnav_ros.io.formats.csv.table import read_table
 from ctxnav_ros.io.formats.time_order import merge_streams
 from ctxnav_ros.io.maps.buildings.reader import read_buildings
-from ctxnav_ros.io.reading import Reading
+from ctxnav_ros.io.reading import ReadPass
 from ctxnav_ros.io.recording import open_recording
 from ctxnav_ros.io.tracks import read_track
 from ctxnav_ros.maps.neighbourhood import wall_ends
@@ -91,7 +91,7 @@ def read_walls(path: Path) -> Walls:
 def rendered_frames(walls: Walls, truth: Path) -> Iterator[Frame]:
     """Yield the one frame before each epoch that the classifier would use for it."""
     columns = ("utc_s", "lat_deg", "lon_deg", "height_m", "heading_deg")
-    utc_s, lat_deg, lon_deg, height_m, heading_deg = read_table(truth, columns, (), Reading()).T
+    utc_s, lat_deg, lon_deg, height_m, heading_deg = read_table(truth, columns, (), ReadPass()).T
     yaw_rad = np.unwrap(np.radians(90.0 - heading_deg))
     track = *_PLANE.from_geodetic(lat_deg, lon_deg).T, height_m, yaw_rad
     for at_s in (utc_s[1:] - _LEAD_S).tolist():

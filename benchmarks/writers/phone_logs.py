@@ -9,7 +9,7 @@ from typing import Any
 
 from ctxnav_ros.io.formats.rinex.navigation import load_navigation
 from ctxnav_ros.io.formats.rinex.observations import read_raw_epochs
-from ctxnav_ros.io.reading import Reading
+from ctxnav_ros.io.reading import ReadPass
 
 Version = dict[str, str]  # the columns of each kind of row
 
@@ -94,7 +94,7 @@ def rinex_as_lines(
     observations: Path, navigation: Path, epochs: int, version: Version = V3
 ) -> Iterator[str]:
     """Yield a RINEX file's first epochs as Raw rows, with the phone's jittering clock bias."""
-    reading = Reading()
+    reading = ReadPass()
     load_navigation(navigation, reading)
     start_ns = 0
     for number, epoch in zip(range(epochs), read_raw_epochs(observations, reading), strict=False):

@@ -8,7 +8,7 @@ import numpy as np
 
 from ctxnav_ros.config import Config
 from ctxnav_ros.doctor import clocks
-from ctxnav_ros.doctor.survey import GNSS, Sensor, Survey
+from ctxnav_ros.doctor.survey import GNSS, Sensor, SensorSurvey
 from ctxnav_ros.geodesy import GRAVITY_MPS2
 from ctxnav_ros.gnss.ephemeris import Ephemerides
 from ctxnav_ros.gnss.gps_time import leap_seconds, to_utc
@@ -32,7 +32,7 @@ _MIN_IMU_HZ = 10.0
 Row = tuple[str, str]
 
 
-def checks(survey: Survey, config: Config, *, needs_ephemerides: bool) -> Iterator[Row]:
+def checks(survey: SensorSurvey, config: Config, *, needs_ephemerides: bool) -> Iterator[Row]:
     """Yield the result of each check that applies to these sensors."""
     present = survey.cadences
     gnss = [present[sensor] for sensor in GNSS if sensor in present]
@@ -62,7 +62,7 @@ def navigation_files(ephemerides: Ephemerides) -> str:
     return f"{', '.join(counts)} satellites, from {first} to {last} UTC"
 
 
-def _overlap(survey: Survey, first_s: float, last_s: float) -> str:
+def _overlap(survey: SensorSurvey, first_s: float, last_s: float) -> str:
     shares = []
     for sensor in Sensor:
         if sensor in GNSS or sensor not in survey.cadences or first_s == last_s:
@@ -78,7 +78,7 @@ def _overlap(survey: Survey, first_s: float, last_s: float) -> str:
     return ", ".join(shares) + " of the span of GNSS" if shares else ""
 
 
-def _offsets(survey: Survey, config: Config) -> Iterator[str]:
+def _offsets(survey: SensorSurvey, config: Config) -> Iterator[str]:
     for sensor, measure, key, given_s in (
         (Sensor.IMU, clocks.imu_delay_s, "imu.delay_s", config.imu.delay_s),
         (Sensor.ODOMETRY, clocks.odometry_delay_s, "odometry.delay_s", config.odometry.delay_s),
@@ -102,7 +102,7 @@ def _offsets(survey: Survey, config: Config) -> Iterator[str]:
             _LOG.warning("the stamps of the %s are %s; %s", sensor, amount, remedy)
 
 
-def _ephemeris_cover(survey: Survey, first_s: float) -> str:
+def _ephemeris_cover(survey: SensorSurvey, first_s: float) -> str:
     shares = {
         name: survey.ranged[key] / survey.received[key]
         for key, name in SYSTEM_NAMES.items()
@@ -119,7 +119,7 @@ def _ephemeris_cover(survey: Survey, first_s: float) -> str:
     return f"{cover} of the received satellites{start}"
 
 
-def _gravity(survey: Survey, config: Config) -> str:
+def _gravity(survey: SensorSurvey, config: Config) -> str:
     if (force_mps2 := _calm_force_mps2(survey)) is None:
         return ""
     size_mps2 = math.hypot(*force_mps2)
@@ -143,7 +143,7 @@ def _gravity(survey: Survey, config: Config) -> str:
     return f"{text}, and {lean_deg:.0f} deg from the body's by the stated mounting"
 
 
-def _calm_force_mps2(survey: Survey) -> Array | None:
+def _calm_force_mps2(survey: SensorSurvey) -> Array | None:
     """Return the usual specific force of the seconds with the least turn and change."""
     edges_s = np.arange(*survey.traces.imu.span_s())
     seconds = survey.traces.imu.means(edges_s[:-1], edges_s[1:])
@@ -164,7 +164,7 @@ def _nearest_axis(vector: Array) -> tuple[str, float]:
     return "+-"[bool(vector[index] < 0)] + "xyz"[index], math.degrees(off_rad)
 
 
-def _mounting(survey: Survey, config: Config) -> Array | None:
+def _mounting(survey: SensorSurvey, config: Config) -> Array | None:
     if survey.mounting is None and config.imu.mounting_rpy_deg is None:
         return None
     return resolve_rig(config, survey.mounting).body_from_imu

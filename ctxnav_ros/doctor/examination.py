@@ -7,13 +7,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from ctxnav_ros.config import Config
-from ctxnav_ros.doctor.survey import Survey
+from ctxnav_ros.doctor.survey import SensorSurvey
 from ctxnav_ros.errors import InputError
 from ctxnav_ros.gnss.ephemeris import Ephemerides
 from ctxnav_ros.io.adapters import ADAPTERS, NAVIGATION
 from ctxnav_ros.io.atlas import map_files, open_atlas
 from ctxnav_ros.io.formats.rinex.navigation import load_navigation
-from ctxnav_ros.io.reading import Reading
+from ctxnav_ros.io.reading import ReadPass
 from ctxnav_ros.io.recognition import inputs_at
 from ctxnav_ros.io.recording import Source, open_recording
 
@@ -23,8 +23,8 @@ class Examination:
     """All that was found."""
 
     sources: list[Source] = field(default_factory=list)
-    whole: Survey | None = None  # None: a run would refuse the inputs
-    parts: dict[str, Survey] = field(default_factory=dict)  # in that case, by kind of input
+    whole: SensorSurvey | None = None  # None: a run would refuse the inputs
+    parts: dict[str, SensorSurvey] = field(default_factory=dict)  # in that case, by kind of input
     ephemerides: Ephemerides | None = None  # of the navigation files
     skipped: Counter[str] = field(default_factory=Counter)
     errors: list[str] = field(default_factory=list)
@@ -43,14 +43,14 @@ def examine(paths: Sequence[Path], config: Config, show: Callable[[float], None]
     """Read everything once. `show` is given the share that is done."""
     found = Examination()
     with found.noting_errors():
-        recording, survey = open_recording(paths, config), Survey(config)
+        recording, survey = open_recording(paths, config), SensorSurvey(config)
         for measurement in recording.with_progress(show):
             survey.add(measurement)
         found.sources, found.skipped = list(recording.sources), recording.skipped
         found.whole = survey
     if not found.whole:
         _recognise_each(found, paths)
-    reading = Reading(config, kinds={source.kind for source in found.sources})
+    reading = ReadPass(config, kinds={source.kind for source in found.sources})
     for path in _paths(found.sources, NAVIGATION):
         with found.noting_errors():
             load_navigation(path, reading)
@@ -79,11 +79,11 @@ def _recognise_each(found: Examination, paths: Iterable[Path]) -> None:
     found.sources = list(sources.values())
 
 
-def _read_each(found: Examination, reading: Reading) -> None:
+def _read_each(found: Examination, reading: ReadPass) -> None:
     found.skipped = reading.skipped
     for adapter in ADAPTERS:
         if adapter.read and (paths := _paths(found.sources, adapter.kind)):
-            survey = found.parts[adapter.kind] = Survey(reading.config)
+            survey = found.parts[adapter.kind] = SensorSurvey(reading.config)
             with found.noting_errors():
                 for measurement in adapter.read(paths, reading):
                     survey.add(measurement)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ctxnav_ros.config import Config
-from ctxnav_ros.doctor.survey import Sensor, Survey
+from ctxnav_ros.doctor.survey import Sensor, SensorSurvey
 from ctxnav_ros.io.atlas import map_files
 from ctxnav_ros.localizer.core.platforms import PLATFORMS
 
@@ -39,12 +39,12 @@ _FEATURES = (
 )
 
 
-def switched_on(survey: Survey, config: Config) -> list[str]:
+def switched_on(survey: SensorSurvey, config: Config) -> list[str]:
     """Return the features that a run would use."""
     return [feature.name for feature, missing in _with_missing(survey, config) if not missing]
 
 
-def one_more(survey: Survey, config: Config) -> dict[str, list[str]]:
+def one_more(survey: SensorSurvey, config: Config) -> dict[str, list[str]]:
     """Return each input, map or setting that alone would switch features on, with those."""
     gains: dict[str, list[str]] = {}
     for feature, missing in _with_missing(survey, config):
@@ -55,7 +55,7 @@ def one_more(survey: Survey, config: Config) -> dict[str, list[str]]:
     return gains
 
 
-def idle_maps(survey: Survey, config: Config) -> dict[str, list[str]]:
+def idle_maps(survey: SensorSurvey, config: Config) -> dict[str, list[str]]:
     """Return the flag of each map that is given in vain, with what it lacks."""
     return {
         need: missing
@@ -65,7 +65,7 @@ def idle_maps(survey: Survey, config: Config) -> dict[str, list[str]]:
     }
 
 
-def _with_missing(survey: Survey, config: Config) -> Iterator[tuple[_Feature, list[str]]]:
+def _with_missing(survey: SensorSurvey, config: Config) -> Iterator[tuple[_Feature, list[str]]]:
     platform, parts = PLATFORMS[config.platform], survey.parts[Sensor.SIGNALS]
     facts = {
         _SATELLITES: Sensor.SIGNALS in survey.cadences or Sensor.SATELLITES in survey.cadences,

@@ -9,7 +9,7 @@ from ctxnav_ros.doctor import features
 from ctxnav_ros.doctor.cadence import Cadence
 from ctxnav_ros.doctor.checks import checks, navigation_files
 from ctxnav_ros.doctor.examination import Examination
-from ctxnav_ros.doctor.survey import Sensor, Survey
+from ctxnav_ros.doctor.survey import Sensor, SensorSurvey
 from ctxnav_ros.io.reading import name_time
 from ctxnav_ros.report.words import counts, duration, files_by_kind, percent
 
@@ -70,7 +70,7 @@ def _timing(cadence: Cadence) -> tuple[str, ...]:
     )
 
 
-def _content(survey: Survey, sensor: Sensor) -> Iterator[str]:
+def _content(survey: SensorSurvey, sensor: Sensor) -> Iterator[str]:
     total = survey.cadences[sensor].count
     if sensor is Sensor.SIGNALS:
         yield f"{survey.ranged.total() / total:.0f} satellites an epoch"

@@ -50,7 +50,7 @@ _CAMERAS = {Camera.SKY: Sensor.SKY, Camera.FRONT: Sensor.FRONT, Camera.DOWN: Sen
 _FRAMES_TO_TRY = 5
 
 
-class Survey:
+class SensorSurvey:
     """What has been seen of each sensor so far."""
 
     def __init__(self, config: Config) -> None:

@@ -13,7 +13,7 @@ from ctxnav_ros.io.formats.csv.kinds import CSV_KINDS
 from ctxnav_ros.io.formats.receiver import logs
 from ctxnav_ros.io.formats.rinex.adapter import is_observations, read_rinex
 from ctxnav_ros.io.formats.rinex.navigation import is_navigation
-from ctxnav_ros.io.reading import Reading
+from ctxnav_ros.io.reading import ReadPass
 from ctxnav_ros.measurements import Measurement
 
 NAVIGATION, FRAMES = "rinex navigation", "frames"
@@ -27,11 +27,11 @@ class Adapter:
     # Given a path and the start of its decompressed content, which is empty for a folder.
     recognises: Callable[[Path, bytes], bool]
     # Given all paths of this kind; yields in time order. None: it holds no measurements.
-    read: Callable[[Sequence[Path], Reading], Iterable[Measurement]] | None
+    read: Callable[[Sequence[Path], ReadPass], Iterable[Measurement]] | None
     has_position: bool = True
 
 
-def _read_bags(paths: Sequence[Path], reading: Reading) -> Iterable[Measurement]:
+def _read_bags(paths: Sequence[Path], reading: ReadPass) -> Iterable[Measurement]:
     from ctxnav_ros.io.formats.bag.reader import read_bags  # here, so no bag means no rosbags
 
     return read_bags(paths, reading)

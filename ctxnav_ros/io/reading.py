@@ -53,7 +53,7 @@ class Shares(UserDict[Path, float]):
 
 
 @dataclass
-class Reading:
+class ReadPass:
     """One pass over a recording."""
 
     config: Config = field(default_factory=Config)
@@ -70,7 +70,7 @@ class Reading:
 
 
 def read_each(
-    paths: Sequence[Path], read: Callable[[Path, Reading], Iterable[_Record]], reading: Reading
+    paths: Sequence[Path], read: Callable[[Path, ReadPass], Iterable[_Record]], reading: ReadPass
 ) -> list[Iterable[_Record]]:
     """Return each file's records, for merging. Of many files, only those in use are open."""
 
@@ -85,14 +85,14 @@ def read_each(
     return [closed_until_its_turn(path) if is_many else read(path, reading) for path in paths]
 
 
-def read_chunks(path: Path, reading: Reading) -> Iterator[bytes]:
+def read_chunks(path: Path, reading: ReadPass) -> Iterator[bytes]:
     """Yield a file's content, decompressed if it is gzipped, as far as it is intact."""
     # Unpacking is far quicker than parsing, so a first pass refuses an absurd file at once.
-    deque(_chunks(path, Reading(), only_packed=True), maxlen=0)
+    deque(_chunks(path, ReadPass(), only_packed=True), maxlen=0)
     yield from _chunks(path, reading)
 
 
-def _chunks(path: Path, reading: Reading, only_packed: bool = False) -> Iterator[bytes]:
+def _chunks(path: Path, reading: ReadPass, only_packed: bool = False) -> Iterator[bytes]:
     try:
         if path.exists() and not path.is_file():  # opening a pipe or a device could wait for ever
             cause = f"{_FOLDER}; name a file in it" if path.is_dir() else _NO_FILE
@@ -129,7 +129,7 @@ def check_expansion(path: Path, packed_bytes: int, unpacked_bytes: int) -> None:
 def read_head(path: Path) -> bytes:
     """Return the start of a file's content, by which its kind is recognised."""
     head = b""
-    for chunk in _chunks(path, Reading()):
+    for chunk in _chunks(path, ReadPass()):
         head += chunk
         if len(head) >= CHUNK_BYTES:
             break
@@ -155,7 +155,7 @@ def why_unreadable(path: Path) -> str | None:
     return None
 
 
-def read_lines(path: Path, reading: Reading) -> Iterator[str]:
+def read_lines(path: Path, reading: ReadPass) -> Iterator[str]:
     """Yield the lines of a text file, which may be gzipped."""
     return split_lines(read_chunks(path, reading), path)
 

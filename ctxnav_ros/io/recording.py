@@ -17,7 +17,7 @@ from ctxnav_ros.io.checks.limits import MAX_SPAN_S
 from ctxnav_ros.io.checks.one_receiver import in_one_place
 from ctxnav_ros.io.formats.rinex.navigation import load_navigation
 from ctxnav_ros.io.formats.time_order import MAX_GAP_S, merge_streams
-from ctxnav_ros.io.reading import Reading, Shares, name_paths, name_time
+from ctxnav_ros.io.reading import ReadPass, Shares, name_paths, name_time
 from ctxnav_ros.io.recognition import inputs_at
 from ctxnav_ros.measurements import Camera, Frame, GnssEpoch, Measurement
 
@@ -106,10 +106,10 @@ class Recording:
         """Return how much has been read, from 0 to 1."""
         return self._reading.done.total()
 
-    def _start_reading(self) -> Reading:
+    def _start_reading(self) -> ReadPass:
         self.skipped.clear()
         kinds = {source.kind for source in self.sources}
-        reading = Reading(self._config, self.skipped, Shares(self._sizes), kinds=kinds)
+        reading = ReadPass(self._config, self.skipped, Shares(self._sizes), kinds=kinds)
         reading.skip("stray files", self._stray_files)
         return reading
 

@@ -9,7 +9,7 @@ from ctxnav_ros.io.checks.limits import MAX_HEIGHT_M
 from ctxnav_ros.io.checks.units import check_coordinates
 from ctxnav_ros.io.formats.csv.rows import open_table, parse_stamp, split_cells
 from ctxnav_ros.io.formats.csv.table import read_table
-from ctxnav_ros.io.reading import Reading
+from ctxnav_ros.io.reading import ReadPass
 from ctxnav_ros.measurements import Array
 from ctxnav_ros.results import ContextLabel
 
@@ -45,7 +45,7 @@ def read_poses(path: Path) -> Poses:
     utc_s, lat_deg, lon_deg, height_m, hpl_m, heading_deg = _columns(
         path, ("height_m", "hpl_m", "heading_deg")
     )
-    header, lines = open_table(path, ("utc_s",), ("context",), Reading())
+    header, lines = open_table(path, ("utc_s",), ("context",), ReadPass())
     labels = {}
     if "context" in header.names:
         stamp, context = header.names.index("utc_s"), header.names.index("context")
@@ -57,7 +57,7 @@ def read_poses(path: Path) -> Poses:
 
 
 def _columns(path: Path, optional: tuple[str, ...]) -> Array:
-    table = read_table(path, ("utc_s", "lat_deg", "lon_deg"), optional, Reading())
+    table = read_table(path, ("utc_s", "lat_deg", "lon_deg"), optional, ReadPass())
     lat_deg, lon_deg, height_m = table[:, 1:4].T
     check_coordinates(path, lat_deg, lon_deg)
     possible = (np.abs(lat_deg) <= 90) & (np.abs(lon_deg) <= 360)

@@ -30,7 +30,7 @@ from ctxnav_ros.results import AidSource, Context, Estimate, MotionState, Positi
 
 if TYPE_CHECKING:
     from ctxnav_ros.pipeline.cameras import Cameras
-    from ctxnav_ros.vision.sky.overlay import Sighting
+    from ctxnav_ros.vision.sky.overlay import SkyObservation
 
 _TICK_S = 1.0
 _JITTER_S = 0.1  # an epoch that is only this much overdue needs no tick before it
@@ -43,7 +43,7 @@ class Step:
     estimate: Estimate
     context: Context | None
     motion: MotionState | None
-    sky: "Sighting | None" = None
+    sky: "SkyObservation | None" = None
     indicators: GnssIndicators | None = None  # None between epochs
     aids: tuple[PositionAid, ...] = ()  # since the previous step
 

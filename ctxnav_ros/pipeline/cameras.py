@@ -13,7 +13,7 @@ from ctxnav_ros.results import Attitude, Estimate, MotionState
 from ctxnav_ros.vision.images import FrameError
 from ctxnav_ros.vision.scene_observer import SceneObserver
 from ctxnav_ros.vision.sky.observer import SkyObserver
-from ctxnav_ros.vision.sky.overlay import Sighting
+from ctxnav_ros.vision.sky.overlay import SkyObservation
 
 _log = logging.getLogger(__name__)
 
@@ -32,7 +32,7 @@ class Cameras:
         self._skipped = skipped
         self._sky: SkyObserver | None = None  # each is built at its camera's first frame
         self._scene: SceneObserver | None = None
-        self.sighting: Sighting | None = None  # the newest
+        self.sighting: SkyObservation | None = None  # the newest
 
     def add_estimate(self, estimate: Estimate) -> None:
         """Take in the localizer's attitude."""

@@ -21,7 +21,7 @@ from ctxnav_ros.results import (
 
 if TYPE_CHECKING:
     from ctxnav_ros.maps.buildings import BuildingMap
-    from ctxnav_ros.vision.sky.overlay import Sighting
+    from ctxnav_ros.vision.sky.overlay import SkyObservation
 
 MAX_SIGHTINGS = 8
 MAX_INSTANTS = 3_000
@@ -98,7 +98,7 @@ class RunLog:
         self.context_s: dict[ContextLabel, float] = defaultdict(float)
         self.instants = Sample[Instant](MAX_INSTANTS, _doubt)
         self.track = Sample[TrackPoint](MAX_TRACK_POINTS, lambda at: math.isfinite(at.lat_deg))
-        self.sightings: Sample[Sighting] = Sample(MAX_SIGHTINGS, _interest)
+        self.sightings: Sample[SkyObservation] = Sample(MAX_SIGHTINGS, _interest)
         self.aids: dict[AidSource, Sample[PositionAid]] = defaultdict(
             lambda: Sample(MAX_AIDS, lambda _: 0.0)
         )
@@ -111,7 +111,7 @@ class RunLog:
         self.restarts = 0
         self.bounds_m = Tally()
         self._min_elevation_deg = config.gnss.min_elevation_deg
-        self._sighting: Sighting | None = None
+        self._sighting: SkyObservation | None = None
         self._weights, self._indicators = _Held[SatelliteWeights](), _Held[GnssIndicators]()
 
     @property
@@ -176,7 +176,7 @@ def _doubt(instant: Instant) -> float:
     return instant.estimate.pose.hpl_m if instant.estimate.pose else math.inf
 
 
-def _interest(sighting: "Sighting") -> float:
+def _interest(sighting: "SkyObservation") -> float:
     """Rank highest a view that has its satellites, and is a third open."""
     if sighting.view.problem:
         return -1.0

@@ -4,7 +4,7 @@ import math
 import struct
 from collections.abc import Callable
 
-from ctxnav_ros.io.formats.receiver.cycle import CycleAssembler, Report, Sighting
+from ctxnav_ros.io.formats.receiver.cycle import CycleAssembler, Report, TrackedSatellite
 from ctxnav_ros.io.formats.receiver.stream import ReceiverDecoder
 from ctxnav_ros.measurements import FixQuality, GnssEpoch
 from ctxnav_ros.ros import ublox_frames
@@ -70,7 +70,7 @@ def _report(message: Message, utc_s: float) -> Report:
     )
     # No satellites at all means that the driver lists none, rather than that none is heard.
     report.sightings = [
-        Sighting(f"{system}{number - first + 1:02d}", *map(float, values))
+        TrackedSatellite(f"{system}{number - first + 1:02d}", *map(float, values))
         for number, *values in zip(status.satellite_visible_prn, *columns, strict=False)
         for first, last, system in _NUMBERS
         if first <= number <= last

@@ -18,7 +18,7 @@ from ctxnav_ros.config.files import config_from_dotted
 from ctxnav_ros.doctor import clocks
 from ctxnav_ros.doctor.cadence import Cadence
 from ctxnav_ros.doctor.checks import checks
-from ctxnav_ros.doctor.survey import Survey
+from ctxnav_ros.doctor.survey import SensorSurvey
 from ctxnav_ros.io.maps.place_file import write_places
 from ctxnav_ros.measurements import Fix, GnssEpoch, ImuSample, Mounting, Odometry
 from ctxnav_ros.sim.drive import Drive
@@ -37,7 +37,7 @@ def examined(*arguments, status=0):
 
 
 def survey_of(measurements):
-    survey = Survey(Config())
+    survey = SensorSurvey(Config())
     for measurement in measurements:
         survey.add(measurement)
     return survey

@@ -22,7 +22,7 @@ from ctxnav_ros.gnss.observations import L1_HZ
 from ctxnav_ros.gnss.single_point import solve_position
 from ctxnav_ros.io.formats.rinex.navigation import load_navigation
 from ctxnav_ros.io.formats.rinex.observations import read_raw_epochs
-from ctxnav_ros.io.reading import Reading
+from ctxnav_ros.io.reading import ReadPass
 from ctxnav_ros.io.tracks import read_track
 
 SYSTEMS = {"G": rtk.SYS_GPS, "E": rtk.SYS_GAL, "C": rtk.SYS_CMP, "R": rtk.SYS_GLO}
@@ -42,7 +42,7 @@ def street(data_dir):
 @pytest.fixture
 def raw(street):
     """Forty epochs of a car at rest, and a function that corrects such a list."""
-    reading = Reading()
+    reading = ReadPass()
     load_navigation(street / "base.nav", reading)
 
     def correct(epochs):

@@ -17,7 +17,7 @@ from ctxnav_ros.gnss.indicators import GnssIndicators
 from ctxnav_ros.io.formats.csv.kinds import by_epoch
 from ctxnav_ros.io.formats.csv.rows import read_rows
 from ctxnav_ros.io.formats.csv.table import read_table
-from ctxnav_ros.io.reading import Reading
+from ctxnav_ros.io.reading import ReadPass
 from ctxnav_ros.io.recording import open_recording
 from ctxnav_ros.measurements import SAME_EPOCH_S, GnssEpoch, SatelliteView, Signals
 from ctxnav_ros.results import ContextLabel
@@ -76,7 +76,7 @@ def labelled_signals(path: Path) -> tuple[list[GnssEpoch], dict[tuple[float, str
     """Return a table's signals as views, and whether each was direct, by time and satellite."""
     epochs = []
     direct: dict[tuple[float, str], bool] = {}
-    table = read_table(path, _LABEL_COLUMNS, (), Reading())
+    table = read_table(path, _LABEL_COLUMNS, (), ReadPass())
     for stamp_s, sats, (cn0, elevation, azimuth, los) in by_epoch(table):
         view = SatelliteView(sats, cn0, elevation, azimuth, np.full(len(sats), np.nan))
         epochs.append(GnssEpoch(stamp_s, view=view))

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from ctxnav_ros.io.checks.one_receiver import conflict, refuse_swapped, two_receivers
-from ctxnav_ros.io.reading import Reading, name_time
+from ctxnav_ros.io.reading import ReadPass, name_time
 from ctxnav_ros.measurements import SAME_EPOCH_S, GnssEpoch, Measurement
 
 _LOG = logging.getLogger(__name__)
@@ -23,7 +23,7 @@ _MAX_CONFLICTS = 10  # fewer may be damage
 
 
 def in_time_order(
-    records: Iterable[_Record], time_s: Callable[[_Record], float], reading: Reading
+    records: Iterable[_Record], time_s: Callable[[_Record], float], reading: ReadPass
 ) -> Iterator[_Record]:
     """Drop a stream's records that repeat, step back, or leap ahead of those that follow."""
     remaining = iter(records)

@@ -17,7 +17,7 @@ from ctxnav_ros.io.outputs.run_folder import staged_file
 from ctxnav_ros.maps.build.heights import Footprints
 from ctxnav_ros.maps.build.occupancy import solve
 from ctxnav_ros.maps.build.outlines import Feature, buildings_of
-from ctxnav_ros.maps.build.sightings import Sightings
+from ctxnav_ros.maps.build.satellite_rays import SatelliteRays
 from ctxnav_ros.maps.build.spool import Spool
 from ctxnav_ros.maps.build.tiles import CORE, MARGIN, SIDE, Tile
 from ctxnav_ros.maps.buildings import BuildingMap
@@ -32,7 +32,7 @@ class Job(NamedTuple):
     """All that decides a tile's map, so that a worker needs no access to the files."""
 
     tile: Tile
-    seen: Sightings
+    seen: SatelliteRays
     given: Footprints
 
     def digest(self) -> str:
@@ -78,7 +78,7 @@ class Jobs:
         """Return one tile's job."""
         near = np.unique(self._tree.query(_boxes(tile))[1])
         given = Footprints._make(column[near] for column in self._given)
-        return Job(tile, self._spool.sightings(tile), given)
+        return Job(tile, self._spool.rays(tile), given)
 
     def _covered(self, axes: int = 1) -> bool:
         return any(self._tree.query(_boxes(tile, axes)).size for tile in self.tiles)

@@ -8,7 +8,7 @@ from ctxnav_ros.geodesy import direction_enu
 from ctxnav_ros.maps.build import propagation
 from ctxnav_ros.maps.build.heights import COMMON, Footprints, clear_beyond, column_priors
 from ctxnav_ros.maps.build.propagation import Paths, Singles
-from ctxnav_ros.maps.build.sightings import Sightings
+from ctxnav_ros.maps.build.satellite_rays import SatelliteRays
 from ctxnav_ros.maps.build.tiles import LEVELS, SIDE, VOXEL_M, Tile
 from ctxnav_ros.measurements import Array, Indices, Mask
 
@@ -44,7 +44,7 @@ class _Fold(NamedTuple):
     sent: Singles
 
 
-def solve(tile: Tile, seen: Sightings, given: Footprints) -> Occupancy:
+def solve(tile: Tile, seen: SatelliteRays, given: Footprints) -> Occupancy:
     """Settle the map, move each stretch of track to where the others' map puts it, and repeat."""
     track = _Track(tile, seen)
     columns = _Columns(column_priors(tile, given, track.places(), seen.poses["ground_m"]))
@@ -60,7 +60,7 @@ def solve(tile: Tile, seen: Sightings, given: Footprints) -> Occupancy:
 class _Track:
     """The poses. Each stretch of them has an unknown offset, whose prior is their covariance."""
 
-    def __init__(self, tile: Tile, seen: Sightings) -> None:
+    def __init__(self, tile: Tile, seen: SatelliteRays) -> None:
         poses, self._rays = seen
         self._voxel_m, self._pose = tile.voxel_m(), seen.owners()
         self._stated = tile.points(poses["lat_deg"], poses["lon_deg"])

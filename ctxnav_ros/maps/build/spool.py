@@ -8,7 +8,7 @@ import numpy as np
 
 from ctxnav_ros.errors import InputError
 from ctxnav_ros.io.reading import name_paths
-from ctxnav_ros.maps.build.sightings import POSE, SIGHT, Sightings, read_sightings
+from ctxnav_ros.maps.build.satellite_rays import POSE, SIGHT, SatelliteRays, thinned_rays
 from ctxnav_ros.maps.build.tiles import Tile, tiles_around
 
 _LOG = logging.getLogger(__name__)
@@ -28,7 +28,7 @@ class Spool:
         self.ray_count = 0
         for index, (digest, run) in enumerate(runs.items()):
             before = self.ray_count
-            for seen in read_sightings(run, int(digest[:7], 16)):
+            for seen in thinned_rays(run, int(digest[:7], 16)):
                 self.ray_count += len(seen.rays)
                 for tile, poses in tiles_around(seen.poses["lat_deg"], seen.poses["lon_deg"]):
                     tiles.add(tile)
@@ -48,7 +48,7 @@ class Spool:
         if useless:
             _LOG.warning("%s: left out, with %s", name_paths(useless), lack)
 
-    def sightings(self, tile: Tile) -> Sightings:
+    def rays(self, tile: Tile) -> SatelliteRays:
         """Return a tile's sightings. If there are too many, the busiest spots give up theirs."""
         poses_file, rays_file = self._files(tile)
         poses = np.fromfile(poses_file, POSE)
@@ -58,7 +58,7 @@ class Spool:
         rank = np.arange(len(order)) - np.searchsorted(spots[order], spots[order])
         order = order[np.argsort(rank, kind="stable")]
         kept = np.sort(order[poses["ray_count"][order].cumsum() <= MAX_RAYS])
-        return Sightings(poses, np.memmap(rays_file, SIGHT, "r")).of(kept)
+        return SatelliteRays(poses, np.memmap(rays_file, SIGHT, "r")).of(kept)
 
     def _files(self, tile: Tile) -> list[Path]:
-        return [self._folder / f"{tile.row}_{tile.column}.{part}" for part in Sightings._fields]
+        return [self._folder / f"{tile.row}_{tile.column}.{part}" for part in SatelliteRays._fields]

@@ -16,7 +16,7 @@ from ctxnav_ros.vision.sky import agreement
 from ctxnav_ros.vision.sky.attitude import AttitudeLog
 from ctxnav_ros.vision.sky.dome import AZIMUTHS_DEG, Dome
 from ctxnav_ros.vision.sky.lens import BODY_FROM_UPWARD, about_up, choose_lens, given_mounting
-from ctxnav_ros.vision.sky.overlay import Sighting
+from ctxnav_ros.vision.sky.overlay import SkyObservation
 from ctxnav_ros.vision.sky.segmenter import SkySegmenter
 
 _log = logging.getLogger(__name__)
@@ -81,7 +81,7 @@ class SkyObserver:
             self._compared_s = utc_s
             self._compare(claim, indicators, min(step_s, 1.0))
 
-    def add_frame(self, frame: Frame) -> Sighting | None:
+    def add_frame(self, frame: Frame) -> SkyObservation | None:
         """Return what a frame shows, or None if none is due. A corrupt one raises FrameError."""
         if not self._pace.admits(frame.utc_s):
             return None
@@ -89,7 +89,9 @@ class SkyObserver:
         seen, frozen = self._segmenter.segment(image), self._freeze.is_frozen(image)
         self._claim = None
         if seen.abstained or frozen:
-            return Sighting(_no_view(frame.utc_s, seen.abstained or "frozen"), image, seen, None)
+            return SkyObservation(
+                _no_view(frame.utc_s, seen.abstained or "frozen"), image, seen, None
+            )
         lens = choose_lens(self._config.sky, frame.calibration, seen.grid)
         sats, elevation_deg, azimuth_deg = self._satellites(frame.utc_s)
         body_from_camera = self._mount(frame)
@@ -105,7 +107,7 @@ class SkyObserver:
         sky, foliage = by_yaw @ (self._yaw.weights if aimed else _ANY_YAW)
         self._claim = _Claim(frame.utc_s, sats, by_yaw[0] if attitude else None, sky, foliage)
         if self._check.suspended:
-            return Sighting(_no_view(frame.utc_s, "suspended"), image, seen, None)
+            return SkyObservation(_no_view(frame.utc_s, "suspended"), image, seen, None)
 
         sees_leaves = self._config.sky.method != "otsu"
         view = SkyView(
@@ -121,7 +123,7 @@ class SkyObserver:
             foliage_probability=foliage,
         )
         directions = direction_enu(elevation_deg, relative_deg + 90.0) @ camera_from_level.T
-        return Sighting(view, image, seen, lens.project(directions) if aimed else None)
+        return SkyObservation(view, image, seen, lens.project(directions) if aimed else None)
 
     def _satellites(self, utc_s: float) -> tuple[tuple[str, ...], Array, Array]:
         """Return the names, elevations and azimuths of all that were listed lately."""

@@ -20,7 +20,7 @@ _WHITE, _BLACK = (255, 255, 255), (0, 0, 0)
 
 
 @dataclass(frozen=True, slots=True)
-class Sighting:
+class SkyObservation:
     """The sky stage's result for one frame."""
 
     view: SkyView

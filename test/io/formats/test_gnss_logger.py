@@ -26,7 +26,7 @@ from ctxnav_ros.config import Config
 from ctxnav_ros.errors import InputError
 from ctxnav_ros.geodesy import to_ecef
 from ctxnav_ros.io.formats.android.raw import read_raw_epochs
-from ctxnav_ros.io.reading import Reading
+from ctxnav_ros.io.reading import ReadPass
 from ctxnav_ros.io.recording import open_recording
 from ctxnav_ros.measurements import GnssEpoch, ImuSample, MagneticField, Pressure
 from ctxnav_ros.pipeline import Pipeline
@@ -38,7 +38,7 @@ BOOT_S = T0 - 500  # when the phone was switched on
 
 def raw_epochs(tmp_path, *rows, version=V3):
     log = write_log(tmp_path / "log.txt", [raw_line(version, **row) for row in rows], version)
-    return list(read_raw_epochs(log, Reading()))
+    return list(read_raw_epochs(log, ReadPass()))
 
 
 def observed(tmp_path, sat="G07", **cells):

@@ -5,7 +5,7 @@ from collections import Counter
 
 from ctxnav_ros.io.checks.limits import MAX_SIGNALS_PER_EPOCH, MAX_UTC_S, checked_fix
 from ctxnav_ros.io.formats.android.rows import Row
-from ctxnav_ros.io.formats.receiver.cycle import Sighting, merged_view, velocity_by_course
+from ctxnav_ros.io.formats.receiver.cycle import TrackedSatellite, merged_view, velocity_by_course
 from ctxnav_ros.measurements import Fix, FixQuality, GnssEpoch, SatelliteView
 
 GPS, FUSED = "gps", "fused"
@@ -38,7 +38,7 @@ class Solutions:
 
     def __init__(self, wanted_provider: str | None, skipped: Counter[str]) -> None:
         self._provider, self._skipped = wanted_provider, skipped
-        self._listed: list[tuple[bool, Sighting]] | None = None
+        self._listed: list[tuple[bool, TrackedSatellite]] | None = None
         self._index = math.inf
         self._fix_utc_s = self._fix_boot_s = math.nan
 
@@ -68,7 +68,7 @@ class Solutions:
             is_secondary = row.number("carrierfrequencyhz") < _PRIMARY_BAND_HZ
             values = map(row.number, ("cn0dbhz", "elevationdegrees", "azimuthdegrees"))
             if sat := row.sat():
-                listed.append((is_secondary, Sighting(sat, *values)))
+                listed.append((is_secondary, TrackedSatellite(sat, *values)))
         return epoch
 
     def _take_view(self) -> SatelliteView | None:

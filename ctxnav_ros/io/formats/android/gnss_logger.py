@@ -22,7 +22,7 @@ from ctxnav_ros.io.formats.android.sensors import (
     boot_s,
 )
 from ctxnav_ros.io.formats.time_order import in_time_order, merge_streams
-from ctxnav_ros.io.reading import Reading, read_each, split_lines
+from ctxnav_ros.io.reading import ReadPass, read_each, split_lines
 from ctxnav_ros.measurements import GnssEpoch, Measurement, SatelliteView
 
 _LOG = logging.getLogger(__name__)
@@ -45,12 +45,12 @@ def is_log(_path: Path, head: bytes) -> bool:
     return not only_nmea and any(_MARKS.get(kind) in columns for kind, columns in headers)
 
 
-def read_logs(paths: Sequence[Path], reading: Reading) -> Iterator[Measurement]:
+def read_logs(paths: Sequence[Path], reading: ReadPass) -> Iterator[Measurement]:
     """Yield the measurements of one phone's logs."""
     return merge_streams(read_each(paths, _measurements, reading), paths)
 
 
-def _measurements(path: Path, reading: Reading) -> Iterator[Measurement]:
+def _measurements(path: Path, reading: ReadPass) -> Iterator[Measurement]:
     corrector = Corrector(reading.ephemerides, reading.skipped)
     raw = in_time_order(read_raw_epochs(path, reading), lambda epoch: epoch.gpst_s, reading)
     own = in_time_order(_sorted(_records(path, reading)), lambda record: record.utc_s, reading)
@@ -96,7 +96,7 @@ class _Chooser:
         return epoch if epoch.view else replace(epoch, view=view)
 
 
-def _records(path: Path, reading: Reading) -> Iterator[_Record]:
+def _records(path: Path, reading: ReadPass) -> Iterator[_Record]:
     """Yield what the phone itself has solved and sensed, in the order of the file."""
     tie_kind, boot_utc_s = _first_tie(path)
     sensors = Sensors(boot_utc_s, reading.skipped)
@@ -132,7 +132,7 @@ def _sorted(records: Iterable[_Record]) -> Iterator[_Record]:
 
 def _best_provider(path: Path) -> str | None:
     found = set()
-    for row in read_rows(path, ("fix",), Reading()):
+    for row in read_rows(path, ("fix",), ReadPass()):
         found.add(provider(row))
         if GPS in found:
             return GPS
@@ -149,7 +149,7 @@ def _best_provider(path: Path) -> str | None:
 def _first_tie(path: Path) -> tuple[str, float]:
     """Return the kind of row that best ties the boot clock to UTC, and the boot time by it."""
     for kind in ("raw", "fix"):
-        for row in itertools.islice(read_rows(path, (kind,), Reading()), _ROWS_TO_FIND_A_TIE):
+        for row in itertools.islice(read_rows(path, (kind,), ReadPass()), _ROWS_TO_FIND_A_TIE):
             with suppress(ValueError):
                 if math.isfinite(boot_utc_s := _boot_utc_s(row)):
                     return kind, boot_utc_s

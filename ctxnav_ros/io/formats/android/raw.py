@@ -11,7 +11,7 @@ from ctxnav_ros.gnss.gps_time import BEIDOU_BEHIND_S, DAY_S, GPS_EPOCH_S, WEEK_S
 from ctxnav_ros.gnss.observations import SIGNAL_TYPES, Observation, RawEpoch
 from ctxnav_ros.io.checks.limits import MAX_SIGNALS_PER_EPOCH
 from ctxnav_ros.io.formats.android.rows import DAMAGED, NS, Row, read_rows
-from ctxnav_ros.io.reading import Reading
+from ctxnav_ros.io.reading import ReadPass
 
 # Masks of GnssMeasurement's STATE_ constants.
 _CODE_LOCK = 1 << 0 | 1 << 10 | 1 << 11  # any system's, and Galileo's two of E1
@@ -33,10 +33,10 @@ _MOSCOW_AHEAD_S = 3 * 3600
 _SAME_BAND_HZ = 6e6  # wider than GLONASS's channels, narrower than from B1I to B1C
 
 
-def read_raw_epochs(path: Path, reading: Reading) -> Iterator[RawEpoch]:
+def read_raw_epochs(path: Path, reading: ReadPass) -> Iterator[RawEpoch]:
     """Yield the epochs of one log, by a clock that runs on as the Doppler and the carrier do."""
     anchor: tuple[str, int] | None = None  # the count of discontinuities, and GPS less phone time
-    rows = read_rows(path, ("raw",), Reading())  # the pass over all rows counts the cut ones
+    rows = read_rows(path, ("raw",), ReadPass())  # the pass over all rows counts the cut ones
     for _, group in itertools.groupby(rows, key=lambda row: row.text("timenanos")):
         epoch_rows = list(itertools.islice(group, MAX_SIGNALS_PER_EPOCH))
         first = epoch_rows[0]
@@ -62,7 +62,7 @@ def read_raw_epochs(path: Path, reading: Reading) -> Iterator[RawEpoch]:
 
 
 def _epoch(
-    rows: list[Row], clock_ns: int, leap_s: int | None, stepped: bool, reading: Reading
+    rows: list[Row], clock_ns: int, leap_s: int | None, stepped: bool, reading: ReadPass
 ) -> RawEpoch:
     gpst_s = GPS_EPOCH_S + clock_ns / NS
     utc_behind_s = round(gpst_s - to_utc(gpst_s, leap_s))

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from ctxnav_ros.errors import InputError
 from ctxnav_ros.gnss.gps_time import GPS_EPOCH_S, WEEK_S, to_utc
 from ctxnav_ros.io.checks.limits import MAX_UTC_S
-from ctxnav_ros.io.reading import Reading, read_lines
+from ctxnav_ros.io.reading import ReadPass, read_lines
 
 DAMAGED = "damaged GnssLogger rows"
 NS = 10**9
@@ -99,7 +99,7 @@ def declared(line: str) -> tuple[str, dict[str, int]] | None:
     return match[1].lower(), columns
 
 
-def read_rows(path: Path, kinds: Collection[str], reading: Reading) -> Iterator[Row]:
+def read_rows(path: Path, kinds: Collection[str], reading: ReadPass) -> Iterator[Row]:
     """Yield the whole rows of some kinds, in the order of the file."""
     layouts: dict[str, tuple[dict[str, int], int]] = {}
     for line in read_lines(path, reading):

@@ -19,7 +19,7 @@ from ctxnav_ros.io.formats.bag.definitions import known_types
 from ctxnav_ros.io.formats.bag.marks import MCAP_MARK, ROS1_MARK
 from ctxnav_ros.io.formats.bag.unclosed_database import is_cut, salvaged, with_log
 from ctxnav_ros.io.formats.bag.unclosed_mcap import UnclosedMcap, is_unclosed, largest_chunk_bytes
-from ctxnav_ros.io.reading import Reading, read_head
+from ctxnav_ros.io.reading import ReadPass, read_head
 from ctxnav_ros.ros.messages import Message
 
 MAX_CHUNK_BYTES = 10**9  # a real one holds about a megabyte, or one image
@@ -46,7 +46,7 @@ class BagFile:
         return {_topic(c): c.msgtype.replace("/msg/", "/") for c in self._connections}
 
     def messages(
-        self, topics: Collection[str], reading: Reading
+        self, topics: Collection[str], reading: ReadPass
     ) -> Iterator[tuple[float, str, Message]]:
         """Yield the time of arrival, the topic and the message, as far as the bag is intact."""
         wanted = [connection for connection in self._connections if _topic(connection) in topics]
@@ -64,7 +64,7 @@ class BagFile:
                 continue
             yield arrival_ns / 1e9, _topic(connection), message
 
-    def _records(self, wanted: list[Connection], reading: Reading) -> Iterator[Any]:
+    def _records(self, wanted: list[Connection], reading: ReadPass) -> Iterator[Any]:
         try:
             yield from self._reader.messages(wanted) if wanted else ()
         except Exception:  # noqa: BLE001 - as on opening

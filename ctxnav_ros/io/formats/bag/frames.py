@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ctxnav_ros.io.formats.bag.file import BagFile
-from ctxnav_ros.io.reading import Reading
+from ctxnav_ros.io.reading import ReadPass
 from ctxnav_ros.measurements import Camera, Frame
 from ctxnav_ros.ros.camera_messages import content
 from ctxnav_ros.ros.decoder import Decoder
@@ -48,5 +48,5 @@ class BagCamera:
 
 def _messages(paths: Sequence[Path], topic: str) -> Iterator[Message]:
     with ExitStack() as stack:
-        streams = [BagFile(path, stack).messages([topic], Reading()) for path in paths]
+        streams = [BagFile(path, stack).messages([topic], ReadPass()) for path in paths]
         yield from map(itemgetter(2), heapq.merge(*streams, key=itemgetter(0)))

@@ -14,7 +14,7 @@ from ctxnav_ros.io.formats.bag.frames import BagCamera
 from ctxnav_ros.io.formats.bag.timeline import BagTimeline
 from ctxnav_ros.io.formats.bag.topics import camera_topics, choose_topics
 from ctxnav_ros.io.formats.receiver.stream import ReceiverDecoder
-from ctxnav_ros.io.reading import Reading, name_paths
+from ctxnav_ros.io.reading import ReadPass, name_paths
 from ctxnav_ros.measurements import GnssEpoch, Measurement
 from ctxnav_ros.ros.camera_messages import CAMERA_INFO, info_topic
 from ctxnav_ros.ros.clocks import ClockOffset
@@ -33,7 +33,7 @@ from ctxnav_ros.ros.messages import (
 )
 
 
-def read_bags(paths: Sequence[Path], reading: Reading) -> Iterator[Measurement]:
+def read_bags(paths: Sequence[Path], reading: ReadPass) -> Iterator[Measurement]:
     """Yield the measurements of one recording's bags, in time order and in UTC if they tell it."""
     paths = [part for path in paths for part in readable_parts(path)]
     with ExitStack() as stack:
@@ -68,7 +68,7 @@ def read_bags(paths: Sequence[Path], reading: Reading) -> Iterator[Measurement]:
 class _Replay:
     """Sends each message through its decoder and onto the timeline."""
 
-    def __init__(self, chosen: Mapping[str, str], reading: Reading) -> None:
+    def __init__(self, chosen: Mapping[str, str], reading: ReadPass) -> None:
         self._decoder = Decoder(reading.config, reading.skipped)
         self._sensors: dict[str, Callable[[Message, float], Measurement | None]] = {
             IMU: self._decoder.imu,

@@ -12,7 +12,7 @@ from ctxnav_ros.errors import InputError
 from ctxnav_ros.io.checks.limits import MAX_UTC_S
 from ctxnav_ros.io.formats.csv.numbers import MAX_BAD_SHARE, check_stamps
 from ctxnav_ros.io.formats.csv.rows import head_header, parse_stamp, read_rows
-from ctxnav_ros.io.reading import Reading, name_paths, read_head
+from ctxnav_ros.io.reading import ReadPass, name_paths, read_head
 from ctxnav_ros.measurements import Camera, Frame
 
 _LOG = logging.getLogger(__name__)
@@ -31,7 +31,7 @@ def is_frames(path: Path, head: bytes) -> bool:
     return header is not None and "file" in header.names and "camera" in header.names
 
 
-def read_frames(paths: Sequence[Path], reading: Reading) -> Iterator[Frame]:
+def read_frames(paths: Sequence[Path], reading: ReadPass) -> Iterator[Frame]:
     """Yield the frames of all tables in time order. No image is opened yet."""
     rows = [row for path in paths for row in _rows(path, reading)]
     rows.sort(key=lambda row: row[:2])
@@ -60,7 +60,7 @@ def listed_entries(entries: Iterable[Path]) -> set[Path]:
     }
 
 
-def _cells(path: Path, reading: Reading | None = None) -> Iterator[tuple[str, str, str, int]]:
+def _cells(path: Path, reading: ReadPass | None = None) -> Iterator[tuple[str, str, str, int]]:
     for count, row in enumerate(read_rows(path, _COLUMNS, reading=reading), 1):
         stamp, camera, file = row.cells.values()
         if count > MAX_FRAMES:
@@ -70,7 +70,7 @@ def _cells(path: Path, reading: Reading | None = None) -> Iterator[tuple[str, st
         yield stamp, camera, file.replace("\\", "/"), row.line_number
 
 
-def _rows(path: Path, reading: Reading) -> list[_Row]:
+def _rows(path: Path, reading: ReadPass) -> list[_Row]:
     rows, faults, first_fault = [], 0, ""
     for stamp, name, file, line_number in _cells(path, reading):
         utc_s, camera = parse_stamp(stamp), _CAMERAS.get(name.lower())

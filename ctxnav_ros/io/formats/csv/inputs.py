@@ -14,7 +14,7 @@ from ctxnav_ros.io.checks.limits import MAX_SPAN_S
 from ctxnav_ros.io.formats.csv.kinds import CSV_KINDS, CsvKind
 from ctxnav_ros.io.formats.csv.rows import head_header
 from ctxnav_ros.io.formats.csv.table import Table
-from ctxnav_ros.io.reading import Reading, read_head
+from ctxnav_ros.io.reading import ReadPass, read_head
 from ctxnav_ros.measurements import Array, Measurement
 
 _LOG = logging.getLogger(__name__)
@@ -35,7 +35,7 @@ def is_table(kind: CsvKind, path: Path, head: bytes) -> bool:
     return kind in (whole + marked)[:1]
 
 
-def read_tables(kind: CsvKind, paths: Sequence[Path], reading: Reading) -> Iterator[Measurement]:
+def read_tables(kind: CsvKind, paths: Sequence[Path], reading: ReadPass) -> Iterator[Measurement]:
     """Yield the measurements of one sensor's files, and of the sensors that share its rows."""
     kinds = [kind, *_riders(kind, paths, reading)]
     names = [*kind.columns, *(name for rider in kinds[1:] for name in rider.columns[1:])]
@@ -62,7 +62,7 @@ def read_tables(kind: CsvKind, paths: Sequence[Path], reading: Reading) -> Itera
         done = table.share_given
 
 
-def _riders(kind: CsvKind, paths: Sequence[Path], reading: Reading) -> list[CsvKind]:
+def _riders(kind: CsvKind, paths: Sequence[Path], reading: ReadPass) -> list[CsvKind]:
     """Return the other kinds to read from these files, and name those that are not read.
 
     A sensor that has a file of its own is read from that alone.
@@ -108,7 +108,7 @@ def _check_use(kind: CsvKind, path: Path, sample: Array) -> None:
 
 
 def _measurements(
-    kind: CsvKind, rows: Array, reading: Reading, shares_rows: bool
+    kind: CsvKind, rows: Array, reading: ReadPass, shares_rows: bool
 ) -> Iterator[Measurement]:
     if shares_rows and kind.name != "fix":  # the slower sensor leaves its cells empty
         rows = rows[~np.isnan(rows[:, 1:]).all(axis=1)]

@@ -14,7 +14,7 @@ from ctxnav_ros.errors import InputError
 from ctxnav_ros.io.checks.limits import MAX_UTC_S
 from ctxnav_ros.io.formats.csv import rows as csv_rows
 from ctxnav_ros.io.formats.csv.rows import UNREADABLE
-from ctxnav_ros.io.reading import Reading
+from ctxnav_ros.io.reading import ReadPass
 from ctxnav_ros.measurements import Array, Mask
 
 _LOG = logging.getLogger(__name__)
@@ -53,7 +53,7 @@ class NumberReader:
     """Reads the named columns of one file, utc_s first. NaN: an empty cell, or no such column."""
 
     def __init__(
-        self, path: Path, required: Sequence[str], optional: Sequence[str], reading: Reading
+        self, path: Path, required: Sequence[str], optional: Sequence[str], reading: ReadPass
     ) -> None:
         self._path, self._names, self._reading = path, [*required, *optional], reading
         self._header, self._lines = csv_rows.open_table(path, required, optional, reading)

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ctxnav_ros.errors import InputError
-from ctxnav_ros.io.reading import Reading, read_lines, split_lines, why_unreadable
+from ctxnav_ros.io.reading import ReadPass, read_lines, split_lines, why_unreadable
 
 UNREADABLE = math.inf
 
@@ -55,10 +55,10 @@ def read_rows(
     path: Path,
     required: Sequence[str],
     optional: Sequence[str] = (),
-    reading: Reading | None = None,
+    reading: ReadPass | None = None,
 ) -> Iterator[Row]:
     """Yield the rows of a table that holds text. A cell that is absent is empty."""
-    header, lines = open_table(path, required, optional, reading or Reading())
+    header, lines = open_table(path, required, optional, reading or ReadPass())
     for number, line in enumerate(lines, header.line_number + 1):
         if cells := row_cells(path, header, number, line):
             if "".join(cells[len(header.names) :]).strip():
@@ -68,7 +68,7 @@ def read_rows(
 
 
 def open_table(
-    path: Path, required: Sequence[str], optional: Sequence[str], reading: Reading
+    path: Path, required: Sequence[str], optional: Sequence[str], reading: ReadPass
 ) -> tuple[Header, Iterator[str]]:
     """Return the header, which is found by the first required column, and the lines below it."""
     lines = read_lines(path, reading)

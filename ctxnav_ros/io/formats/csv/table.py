@@ -12,7 +12,7 @@ from ctxnav_ros.errors import InputError
 from ctxnav_ros.io.checks.limits import MAX_SIGNALS_PER_EPOCH, too_many_signals
 from ctxnav_ros.io.formats.csv.numbers import MAX_BAD_SHARE, NumberReader
 from ctxnav_ros.io.formats.csv.sorted_runs import SortedRuns
-from ctxnav_ros.io.reading import Reading, name_paths, name_time
+from ctxnav_ros.io.reading import ReadPass, name_paths, name_time
 from ctxnav_ros.measurements import Array
 
 _LOG = logging.getLogger(__name__)
@@ -21,7 +21,7 @@ _SAMPLE_BATCHES = 32
 
 
 def read_table(
-    path: Path, required: Sequence[str], optional: Sequence[str], reading: Reading
+    path: Path, required: Sequence[str], optional: Sequence[str], reading: ReadPass
 ) -> Array:
     """Return the named columns, utc_s first, sorted and without repeats. NaN: an empty cell."""
     table = Table("position", required, optional, reading)
@@ -33,7 +33,7 @@ class Table:
     """Takes files, then gives their rows. Those that agree in time and satellite count once."""
 
     def __init__(
-        self, name: str, required: Sequence[str], optional: Sequence[str], reading: Reading
+        self, name: str, required: Sequence[str], optional: Sequence[str], reading: ReadPass
     ) -> None:
         self.share_given = 0.0
         self._name, self._columns, self._reading = name, (required, optional), reading

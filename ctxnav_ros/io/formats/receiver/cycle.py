@@ -22,7 +22,7 @@ _STILL_MPS = 0.1
 _SOLUTIONS = ("HPPOSLLH", "PVT", "GGA", "RMC")
 
 
-class Sighting(NamedTuple):
+class TrackedSatellite(NamedTuple):
     """A satellite as one message lists it. NaN: not stated."""
 
     sat: str
@@ -44,7 +44,7 @@ class Report:
     sigma_enu_m: Triple | None = None
     velocity_enu_mps: Triple | None = None
     height_is_held: bool = False  # a 2D fix
-    sightings: list[Sighting] | None = None
+    sightings: list[TrackedSatellite] | None = None
     is_primary_band: bool = True
     is_last_page: bool = True
 
@@ -180,7 +180,7 @@ def _view(reports: list[Report]) -> SatelliteView | None:
     return merged_view(s for page in pages for s in page.sightings or ()) if pages else None
 
 
-def merged_view(sightings: Iterable[Sighting]) -> SatelliteView:
+def merged_view(sightings: Iterable[TrackedSatellite]) -> SatelliteView:
     """Return one row per satellite, with the first strength and direction that are stated."""
     rows: dict[str, list[float]] = {}
     for sat, cn0_dbhz, elevation_deg, azimuth_deg, residual_m in sightings:

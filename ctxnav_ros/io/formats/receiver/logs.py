@@ -10,7 +10,7 @@ from ctxnav_ros.errors import InputError
 from ctxnav_ros.io.formats.receiver.framing import Framer, Protocol
 from ctxnav_ros.io.formats.receiver.stream import ReceiverDecoder
 from ctxnav_ros.io.formats.time_order import MAX_GAP_S, in_time_order, merge_streams
-from ctxnav_ros.io.reading import Reading, name_paths, read_chunks
+from ctxnav_ros.io.reading import ReadPass, name_paths, read_chunks
 from ctxnav_ros.measurements import SAME_EPOCH_S, GnssEpoch, Measurement
 
 _ENOUGH_FRAMES = 20
@@ -31,14 +31,14 @@ def _protocols(head: bytes) -> frozenset[Protocol]:
     return frozenset(protocol for protocol, _ in frames if is_log)
 
 
-def read_logs(paths: Sequence[Path], reading: Reading) -> Iterator[Measurement]:
+def read_logs(paths: Sequence[Path], reading: ReadPass) -> Iterator[Measurement]:
     """Yield the epochs of one receiver's logs."""
     chains = _chains(paths, reading) if len(paths) > 1 else [list(paths)]
     logs = (in_time_order(_epochs(chain, reading), lambda e: e.utc_s, reading) for chain in chains)
     return merge_streams(logs, paths)
 
 
-def _chains(paths: Sequence[Path], reading: Reading) -> list[list[Path]]:
+def _chains(paths: Sequence[Path], reading: ReadPass) -> list[list[Path]]:
     """Group the files that follow each other. A part relies on the ephemerides of earlier ones."""
     spans_s = {path: span_s for path in paths if (span_s := _span_s(path, reading))}
     chains: list[list[Path]] = []
@@ -53,10 +53,10 @@ def _chains(paths: Sequence[Path], reading: Reading) -> list[list[Path]]:
     return sorted(chains, key=lambda chain: paths.index(chain[0]))
 
 
-def _span_s(path: Path, reading: Reading) -> tuple[float, float] | None:
+def _span_s(path: Path, reading: ReadPass) -> tuple[float, float] | None:
     """Return a file's first and last stamp, from its two ends. None: its start tells no time."""
     decoder = ReceiverDecoder(reading.ephemerides, quiet=True)
-    chunks = read_chunks(path, Reading())
+    chunks = read_chunks(path, ReadPass())
     head = b"".join(itertools.islice(chunks, 2))  # the first alone may be short
     if not (epochs := decoder.feed(head) + decoder.flush()):
         return None
@@ -64,7 +64,7 @@ def _span_s(path: Path, reading: Reading) -> tuple[float, float] | None:
     return min(epoch.utc_s for epoch in epochs), max(epoch.utc_s for epoch in epochs)
 
 
-def _epochs(chain: list[Path], reading: Reading) -> Iterator[GnssEpoch]:
+def _epochs(chain: list[Path], reading: ReadPass) -> Iterator[GnssEpoch]:
     skipped: Counter[str] = Counter()
     decoder = ReceiverDecoder(reading.ephemerides, skipped, wait_for_fix=True)
     count, has_position = 0, False

@@ -8,7 +8,12 @@ import re
 from collections.abc import Callable
 from datetime import UTC, datetime
 
-from ctxnav_ros.io.formats.receiver.cycle import Report, Sighting, Triple, velocity_by_course
+from ctxnav_ros.io.formats.receiver.cycle import (
+    Report,
+    TrackedSatellite,
+    Triple,
+    velocity_by_course,
+)
 from ctxnav_ros.measurements import FixQuality
 
 _KNOT_MPS = 1852 / 3600
@@ -105,7 +110,9 @@ def _gsv(fields: list[str]) -> Report:
     for start in range(4, len(fields) - 3, 4):
         number, elevation, azimuth, cn0 = fields[start : start + 4]
         if sat := number and _SAT_NAMES.get((talker, int(number))):
-            sightings.append(Sighting(sat, _number(cn0), _number(elevation), _number(azimuth)))
+            sightings.append(
+                TrackedSatellite(sat, _number(cn0), _number(elevation), _number(azimuth))
+            )
     is_last_page = int(fields[1]) == int(fields[2])
     return Report(
         f"{talker}GSV {signal} {'last' if is_last_page else fields[2]}",

@@ -14,7 +14,7 @@ from ctxnav_ros.errors import InputError
 from ctxnav_ros.io.formats.receiver import ublox_setup, ubx
 from ctxnav_ros.io.formats.receiver.link import Link, tcp_address
 from ctxnav_ros.io.formats.receiver.stream import ReceiverDecoder
-from ctxnav_ros.io.reading import Reading, read_chunks
+from ctxnav_ros.io.reading import ReadPass, read_chunks
 from ctxnav_ros.measurements import GnssEpoch
 
 _LOG = logging.getLogger(__name__)
@@ -97,7 +97,7 @@ class PortReader:
 
     def _play(self, path: Path) -> None:
         self.problem, due_s, last_utc_s = None, time.monotonic(), math.nan
-        for chunk in read_chunks(path, Reading()):
+        for chunk in read_chunks(path, ReadPass()):
             for start in range(0, len(chunk), _FILE_PIECE_BYTES):
                 piece = chunk[start : start + _FILE_PIECE_BYTES]
                 self.received_bytes += len(piece)

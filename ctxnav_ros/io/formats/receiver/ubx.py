@@ -11,7 +11,7 @@ from ctxnav_ros.gnss import gps_time
 from ctxnav_ros.gnss.gps_time import DAY_S, GPS_EPOCH_S, WEEK_S
 from ctxnav_ros.gnss.observations import Observation, RawEpoch
 from ctxnav_ros.io.checks.limits import MAX_UTC_S
-from ctxnav_ros.io.formats.receiver.cycle import Report, Sighting
+from ctxnav_ros.io.formats.receiver.cycle import Report, TrackedSatellite
 from ctxnav_ros.measurements import FixQuality
 
 NAV_PVT, NAV_HPPOSLLH, NAV_SAT = b"\x01\x07", b"\x01\x14", b"\x01\x35"
@@ -108,7 +108,7 @@ class UbxParser:
             used, unhealthy = flags & 8, flags >> 4 & 3 == 2
             if (sat := _sat_name(gnss, number)) and (cn0 or not unhealthy):
                 residual_m = residual_dm / 10 if used or residual_dm else math.nan
-                sightings.append(Sighting(sat, cn0, elevation, azimuth, residual_m))
+                sightings.append(TrackedSatellite(sat, cn0, elevation, azimuth, residual_m))
         return Report("SAT", self._time_of_day_s(week_ms, near_utc_s), sightings=sightings)
 
     def _time_of_day_s(self, week_ms: int, near_utc_s: float | None) -> float | None:

@@ -14,7 +14,7 @@ from ctxnav_ros.io.checks.one_receiver import RawJoiner
 from ctxnav_ros.io.formats.rinex.header import rinex_type
 from ctxnav_ros.io.formats.rinex.observations import read_raw_epochs
 from ctxnav_ros.io.formats.time_order import in_time_order
-from ctxnav_ros.io.reading import Reading, name_paths, name_time, read_each
+from ctxnav_ros.io.reading import ReadPass, name_paths, name_time, read_each
 from ctxnav_ros.measurements import GnssEpoch
 
 _LOG = logging.getLogger(__name__)
@@ -28,7 +28,7 @@ def is_observations(_path: Path, head: bytes) -> bool:
     return rinex_type(head) == "O"
 
 
-def read_rinex(paths: Sequence[Path], reading: Reading) -> Iterator[GnssEpoch]:
+def read_rinex(paths: Sequence[Path], reading: ReadPass) -> Iterator[GnssEpoch]:
     """Yield corrected epochs. Files may follow each other or split the systems between them."""
     references_gpst_s = reading.ephemerides.reference_times_gpst_s()
     if not references_gpst_s:
@@ -77,8 +77,8 @@ def read_rinex(paths: Sequence[Path], reading: Reading) -> Iterator[GnssEpoch]:
         )
 
 
-def _one_receiver(paths: Sequence[Path], reading: Reading) -> Iterator[RawEpoch]:
-    def parts(path: Path, reading: Reading) -> Iterator[tuple[Path, RawEpoch]]:
+def _one_receiver(paths: Sequence[Path], reading: ReadPass) -> Iterator[RawEpoch]:
+    def parts(path: Path, reading: ReadPass) -> Iterator[tuple[Path, RawEpoch]]:
         epochs = in_time_order(read_raw_epochs(path, reading), lambda raw: raw.gpst_s, reading)
         return ((path, raw) for raw in epochs)
 

@@ -15,14 +15,14 @@ from importlib import resources
 from pathlib import Path
 
 from ctxnav_ros.errors import InputError
-from ctxnav_ros.io.reading import CHUNK_BYTES, Reading, check_expansion, read_lines
+from ctxnav_ros.io.reading import CHUNK_BYTES, ReadPass, check_expansion, read_lines
 
 _LOG = logging.getLogger(__name__)
 
 FIRST_LINE = re.compile(r".{60}CRINEX VERS")
 
 
-def expand(path: Path, reading: Reading) -> Iterator[bytes]:
+def expand(path: Path, reading: ReadPass) -> Iterator[bytes]:
     """Yield the RINEX text. Each epoch builds on the last, so damage can cost all that follow."""
     converter = resources.files("hatanaka.bin") / "crx2rnx"
     with tempfile.TemporaryFile() as compact:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ctxnav_ros.errors import InputError
 from ctxnav_ros.io.formats.rinex import hatanaka_file
-from ctxnav_ros.io.reading import Reading, read_chunks, read_head, split_lines
+from ctxnav_ros.io.reading import ReadPass, read_chunks, read_head, split_lines
 
 _FIRST_LABEL = "RINEX VERSION / TYPE"
 _FIRST_LINE = re.compile(rf" *(\d\.?\d*) +([A-Z]).*{_FIRST_LABEL}")
@@ -33,7 +33,7 @@ def rinex_type(head: bytes) -> str | None:
 
 
 def open_rinex(
-    path: Path, types: Container[str], reading: Reading
+    path: Path, types: Container[str], reading: ReadPass
 ) -> Iterator[tuple[RinexHeader, Iterator[str]]]:
     """Yield the header with the lines that follow it, and again for each file joined on."""
     is_compact = _label_line(read_head(path), hatanaka_file.FIRST_LINE) is not None

@@ -10,7 +10,7 @@ from ctxnav_ros.gnss.gps_time import GPS_EPOCH_S
 from ctxnav_ros.gnss.observations import SYSTEMS
 from ctxnav_ros.io.checks.limits import MAX_UTC_S
 from ctxnav_ros.io.formats.rinex.header import RinexHeader, open_rinex, rinex_type
-from ctxnav_ros.io.reading import Reading
+from ctxnav_ros.io.reading import ReadPass
 
 MAX_EPHEMERIDES = 200_000  # of one run; all systems broadcast about 15,000 a day
 
@@ -29,7 +29,7 @@ def is_navigation(_path: Path, head: bytes) -> bool:
     return rinex_type(head) in _RINEX2_SYSTEMS
 
 
-def load_navigation(path: Path, reading: Reading) -> None:
+def load_navigation(path: Path, reading: ReadPass) -> None:
     """Add a file's ephemerides and ionosphere model to what the recording knows."""
     from ctxnav_ros.gnss import rtklib
 

@@ -16,7 +16,7 @@ from ctxnav_ros.gnss.gps_time import BEIDOU_BEHIND_S, to_gpst
 from ctxnav_ros.gnss.observations import SIGNAL_TYPES, SYSTEMS, Observation, RawEpoch
 from ctxnav_ros.io.checks.limits import MAX_SIGNALS_PER_EPOCH, too_many_signals
 from ctxnav_ros.io.formats.rinex.header import RinexHeader, open_rinex
-from ctxnav_ros.io.reading import Reading
+from ctxnav_ros.io.reading import ReadPass
 
 _FIELD = 16  # a number of 14 characters, a loss-of-lock digit and a strength digit
 _SLIP_DIGITS, _HALF_CYCLE_DIGITS = frozenset("1357"), frozenset("2367")
@@ -42,14 +42,14 @@ class _Columns(NamedTuple):
     strength: int | None
 
 
-def read_raw_epochs(path: Path, reading: Reading) -> Iterator[RawEpoch]:
+def read_raw_epochs(path: Path, reading: ReadPass) -> Iterator[RawEpoch]:
     """Yield the epochs of one file, skipping and counting what is damaged."""
     for header, lines in open_rinex(path, {"O"}, reading):
         yield from _epochs(path, header, lines, reading)
 
 
 def _epochs(
-    path: Path, header: RinexHeader, lines: Iterator[str], reading: Reading
+    path: Path, header: RinexHeader, lines: Iterator[str], reading: ReadPass
 ) -> Iterator[RawEpoch]:
     types = _observation_types(header)
     columns = {system: _columns(header, system, names) for system, names in types.items()}
@@ -131,7 +131,7 @@ def _columns(header: RinexHeader, system: str, names: list[str]) -> list[_Column
     return columns
 
 
-def _blocks(lines: Iterator[str], reading: Reading) -> Iterator[tuple[re.Match[str], list[str]]]:
+def _blocks(lines: Iterator[str], reading: ReadPass) -> Iterator[tuple[re.Match[str], list[str]]]:
     """Yield each observation epoch's first line with the lines up to the next epoch or event."""
     epoch: re.Match[str] | None = None
     body: list[str] = []

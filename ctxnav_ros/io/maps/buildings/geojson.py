@@ -8,20 +8,20 @@ from typing import Any
 from ctxnav_ros.errors import InputError
 from ctxnav_ros.io.maps.buildings.crs import crs_name, unit_m
 from ctxnav_ros.io.maps.buildings.osm import add_elements
-from ctxnav_ros.io.maps.buildings.survey import UNREADABLE, Survey
+from ctxnav_ros.io.maps.buildings.raw_shapes import UNREADABLE, RawShapes
 from ctxnav_ros.io.maps.buildings.tags import Datum, tidy_tags
 
 _BETWEEN_DOCUMENTS = re.compile(r"[\s\x1e]*")
 
 
-def read_json(text: str, survey: Survey) -> None:
+def read_json(text: str, raw: RawShapes) -> None:
     """Add every feature."""
     try:
         for document in _documents(text):
-            _add(document, survey)
+            _add(document, raw)
     except (ValueError, RecursionError) as error:
         raise InputError(
-            f"{survey.path}: is damaged or cut short ({error}); export it again"
+            f"{raw.path}: is damaged or cut short ({error}); export it again"
         ) from None
 
 
@@ -32,32 +32,32 @@ def _documents(text: str) -> Iterator[Any]:
         yield document
 
 
-def _add(item: Any, survey: Survey) -> None:
+def _add(item: Any, raw: RawShapes) -> None:
     if isinstance(item, list):
         for member in item:
-            _add(member, survey)
+            _add(member, raw)
     elif not isinstance(item, dict):
-        survey.remarks[UNREADABLE] += 1
+        raw.remarks[UNREADABLE] += 1
     elif "elements" in item:
-        add_elements(item["elements"], survey)
+        add_elements(item["elements"], raw)
     elif item.get("type") == "Topology" or "geometryType" in item:
         raise InputError(
-            f"{survey.path}: is TopoJSON or Esri JSON; convert it with `ogr2ogr OUT.geojson FILE`"
+            f"{raw.path}: is TopoJSON or Esri JSON; convert it with `ogr2ogr OUT.geojson FILE`"
         )
     else:
         if "crs" in item:
-            _set_crs(crs_name(item["crs"]), survey)
+            _set_crs(crs_name(item["crs"]), raw)
         if "features" in item:
-            _add(item["features"], survey)
+            _add(item["features"], raw)
         else:
-            survey.add(tidy_tags(item.get("properties")), item.get("geometry", item))
+            raw.add(tidy_tags(item.get("properties")), item.get("geometry", item))
 
 
-def _set_crs(name: str, survey: Survey) -> None:
-    if name == survey.crs:
+def _set_crs(name: str, raw: RawShapes) -> None:
+    if name == raw.crs:
         return
-    if survey.outlines or survey.roads:
-        raise InputError(f"{survey.path}: states more than one CRS; export it in a single one")
-    survey.crs = name
+    if raw.outlines or raw.roads:
+        raise InputError(f"{raw.path}: states more than one CRS; export it in a single one")
+    raw.crs = name
     if name:
-        survey.z_datum, survey.z_unit_m = Datum.SEA_LEVEL, unit_m(name, survey.path)
+        raw.z_datum, raw.z_unit_m = Datum.SEA_LEVEL, unit_m(name, raw.path)

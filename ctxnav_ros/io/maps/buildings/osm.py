@@ -12,7 +12,7 @@ import numpy as np
 import shapely
 
 from ctxnav_ros.errors import InputError
-from ctxnav_ros.io.maps.buildings.survey import Survey
+from ctxnav_ros.io.maps.buildings.raw_shapes import RawShapes
 from ctxnav_ros.io.maps.buildings.tags import Tags, is_road, is_tagged_building, tidy_tags
 from ctxnav_ros.io.maps.buildings.xml_records import read_records
 
@@ -42,20 +42,20 @@ class _Elements:
         if _is_wanted(tags) and (element["type"] == "way" or tags.get("type") == "multipolygon"):
             self._wanted.append((tags, element))
 
-    def add_to(self, survey: Survey) -> None:
+    def add_to(self, raw: RawShapes) -> None:
         for tags, element in self._wanted:
             if element["type"] == "way" and is_road(tags):
-                self._add_road(tags, self._line(element), survey)
+                self._add_road(tags, self._line(element), raw)
             elif is_tagged_building(tags):
-                self._add_building(tags, element, survey)
+                self._add_building(tags, element, raw)
 
-    def _add_road(self, tags: Tags, line: list[_Position | None], survey: Survey) -> None:
+    def _add_road(self, tags: Tags, line: list[_Position | None], raw: RawShapes) -> None:
         """Add the stretches that are known. An extract may lack the nodes beyond its edge."""
         for known, stretch in itertools.groupby(line, bool):
             if known:
-                survey.add(tags, {"type": "LineString", "coordinates": list(stretch)})
+                raw.add(tags, {"type": "LineString", "coordinates": list(stretch)})
 
-    def _add_building(self, tags: Tags, element: Any, survey: Survey) -> None:
+    def _add_building(self, tags: Tags, element: Any, raw: RawShapes) -> None:
         if element["type"] == "way":
             lines = [self._line(element)]
         else:
@@ -65,14 +65,14 @@ class _Elements:
                 for m in members
             ]
         if not lines or not all(len(line) > 1 and all(line) for line in lines):
-            survey.remarks[_INCOMPLETE] += 1
+            raw.remarks[_INCOMPLETE] += 1
         elif len(lines) == 1:
-            survey.add(tags, {"type": "Polygon", "coordinates": lines})
+            raw.add(tags, {"type": "Polygon", "coordinates": lines})
         else:
             edges = shapely.MultiLineString([np.array(line, float) for line in lines])
             area = shapely.build_area(shapely.node(edges))
-            survey.remarks[_INCOMPLETE] += area.is_empty
-            survey.add(tags, area.__geo_interface__)
+            raw.remarks[_INCOMPLETE] += area.is_empty
+            raw.add(tags, area.__geo_interface__)
 
     def _line(self, way: Any) -> list[_Position | None]:
         if way.get("geometry"):
@@ -80,16 +80,16 @@ class _Elements:
         return [self._nodes.get(str(node)) for node in way.get("nodes", ())]
 
 
-def add_elements(elements: Iterable[Any], survey: Survey) -> None:
+def add_elements(elements: Iterable[Any], raw: RawShapes) -> None:
     """Add the buildings and roads among the elements of an Overpass answer."""
     found = _Elements()
-    with _checked(survey):
+    with _checked(raw):
         for element in elements:
             found.add(element)
-        found.add_to(survey)
+        found.add_to(raw)
 
 
-def read_osm_xml(text: str, survey: Survey) -> None:
+def read_osm_xml(text: str, raw: RawShapes) -> None:
     """Add the buildings and roads of an export, an Overpass answer or a file saved by JOSM."""
     found = _Elements()
 
@@ -97,12 +97,12 @@ def read_osm_xml(text: str, survey: Survey) -> None:
         if element.get("action") != "delete" and element.get("visible") != "false":
             found.add(_as_json(element))
 
-    with _checked(survey):
-        read_records(text, ("node", "way", "relation"), take, survey.path)
-        found.add_to(survey)
+    with _checked(raw):
+        read_records(text, ("node", "way", "relation"), take, raw.path)
+        found.add_to(raw)
 
 
-def read_pbf(content: bytes, survey: Survey) -> None:
+def read_pbf(content: bytes, raw: RawShapes) -> None:
     """Add the buildings and roads of an extract. GDAL gets its bytes, and never its name."""
     import pyogrio
 
@@ -115,11 +115,11 @@ def read_pbf(content: bytes, survey: Survey) -> None:
                     content, sql=query, USE_CUSTOM_INDEXING="NO"
                 )
         except (pyogrio.errors.DataSourceError, pyogrio.errors.DataLayerError):
-            raise InputError(f"{survey.path}: is a damaged PBF file; download it again") from None
+            raise InputError(f"{raw.path}: is a damaged PBF file; download it again") from None
         for shape, kind, others in zip(shapely.from_wkb(shapes, "ignore"), *columns, strict=True):
             tags = tidy_tags({key: kind, "other_tags": others})
             if _is_wanted(tags):
-                survey.add(tags, shape and json.loads(shapely.to_geojson(shape)))
+                raw.add(tags, shape and json.loads(shapely.to_geojson(shape)))
 
 
 def _is_wanted(tags: Tags) -> bool:
@@ -139,10 +139,10 @@ def _as_json(element: Element) -> dict[str, Any]:
 
 
 @contextmanager
-def _checked(survey: Survey) -> Iterator[None]:
+def _checked(raw: RawShapes) -> Iterator[None]:
     try:
         yield
     except (TypeError, ValueError, KeyError, AttributeError, shapely.errors.GEOSException) as error:
         raise InputError(
-            f"{survey.path}: has a damaged OpenStreetMap element ({error}); export it again"
+            f"{raw.path}: has a damaged OpenStreetMap element ({error}); export it again"
         ) from None

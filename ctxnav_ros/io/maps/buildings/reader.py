@@ -14,9 +14,9 @@ from ctxnav_ros.errors import InputError
 from ctxnav_ros.io.maps.buildings.geojson import read_json
 from ctxnav_ros.io.maps.buildings.kml import read_kml
 from ctxnav_ros.io.maps.buildings.osm import read_osm_xml, read_pbf
+from ctxnav_ros.io.maps.buildings.raw_shapes import RawShapes
 from ctxnav_ros.io.maps.buildings.shapes import building_map
-from ctxnav_ros.io.maps.buildings.survey import Survey
-from ctxnav_ros.io.reading import Reading, is_archive, read_chunks
+from ctxnav_ros.io.reading import ReadPass, is_archive, read_chunks
 from ctxnav_ros.maps.buildings import BuildingMap
 
 _LOG = logging.getLogger(__name__)
@@ -33,39 +33,39 @@ def read_buildings(path: Path, config: MapsConfig) -> BuildingMap:
 
     One warning counts all that had to be repaired, skipped or assumed.
     """
-    survey, content = Survey(path), _content(path)
+    raw, content = RawShapes(path), _content(path)
     if content[6:15] == b"OSMHeader":
         _check_size(path, len(content), MAX_PBF_BYTES)
-        read_pbf(content, survey)
+        read_pbf(content, raw)
     else:
         for document in _kml_members(content, path) if is_archive(content) else [content]:
-            _read_text(document.decode(json.detect_encoding(document), "replace").strip(), survey)
-    survey.drop_untagged()
-    buildings = building_map(survey, config.default_height_m)
+            _read_text(document.decode(json.detect_encoding(document), "replace").strip(), raw)
+    raw.drop_untagged()
+    buildings = building_map(raw, config.default_height_m)
     if buildings.remarks:
-        _LOG.warning("%s: %s", path, survey.counts())
+        _LOG.warning("%s: %s", path, raw.counts())
     return buildings
 
 
-def _read_text(text: str, survey: Survey) -> None:
+def _read_text(text: str, raw: RawShapes) -> None:
     if text.startswith(("{", "[")):
-        read_json(text, survey)
+        read_json(text, raw)
     elif text.startswith("<") and (root := _ROOT.search(text, endpos=_HEAD)):
-        (read_osm_xml if root[1] == "osm" else read_kml)(text, survey)
+        (read_osm_xml if root[1] == "osm" else read_kml)(text, raw)
     elif text:
         raise InputError(
-            f"{survey.path}: is not KML, KMZ, GeoJSON or OpenStreetMap;"
+            f"{raw.path}: is not KML, KMZ, GeoJSON or OpenStreetMap;"
             " convert other formats with `ogr2ogr OUT.geojson FILE`"
         )
     else:
-        raise InputError(f"{survey.path}: is empty; export it again")
+        raise InputError(f"{raw.path}: is empty; export it again")
 
 
 def _content(path: Path) -> bytes:
     if path.is_file():
         _check_size(path, path.stat().st_size, MAX_BYTES)
     content = io.BytesIO()
-    for chunk in read_chunks(path, Reading()):
+    for chunk in read_chunks(path, ReadPass()):
         content.write(chunk)
         _check_size(path, content.tell(), MAX_BYTES)
     return content.getvalue()

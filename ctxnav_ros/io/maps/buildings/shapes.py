@@ -7,7 +7,7 @@ import shapely
 
 from ctxnav_ros.errors import InputError
 from ctxnav_ros.io.maps.buildings.crs import to_degrees
-from ctxnav_ros.io.maps.buildings.survey import NO_AREA, UNREADABLE, Survey
+from ctxnav_ros.io.maps.buildings.raw_shapes import NO_AREA, UNREADABLE, RawShapes
 from ctxnav_ros.io.maps.buildings.tags import Datum, Roof
 from ctxnav_ros.maps.buildings import BuildingMap, Shapes
 from ctxnav_ros.measurements import Array, Mask
@@ -17,45 +17,45 @@ _MIN_AREA_DEG2 = 1e-13  # ten square centimetres
 _REPLACED_BY_PARTS = 0.8  # share of an outline
 
 
-def building_map(survey: Survey, default_height_m: float) -> BuildingMap:
-    """Return the map of all that a survey holds. A default of NaN leaves heights unknown."""
-    if not survey.outlines:
-        raise _no_buildings(survey)
-    shapes = _polygons(survey)
-    part, raised = np.array([(outline.part, outline.raised) for outline in survey.outlines]).T
-    shapes[_superfluous(survey, shapes, part, raised)] = None
+def building_map(raw: RawShapes, default_height_m: float) -> BuildingMap:
+    """Return the map of all that was read. A default of NaN leaves heights unknown."""
+    if not raw.outlines:
+        raise _no_buildings(raw)
+    shapes = _polygons(raw)
+    part, raised = np.array([(outline.part, outline.raised) for outline in raw.outlines]).T
+    shapes[_superfluous(raw, shapes, part, raised)] = None
     footprints, owners = shapely.get_parts(shapes, return_index=True)
     if not len(footprints):
-        raise _no_buildings(survey)
+        raise _no_buildings(raw)
 
-    roofs = [survey.outlines[owner].roof for owner in owners.tolist()]
+    roofs = [raw.outlines[owner].roof for owner in owners.tolist()]
     if np.isfinite(default_height_m):
         remark = f"buildings without a height given {default_height_m:g} m"
-        survey.remarks[remark] += roofs.count(None)
+        raw.remarks[remark] += roofs.count(None)
     default = Roof(default_height_m, Datum.GROUND)
     roof_m, datum = (
         np.array(column) for column in zip(*(r or default for r in roofs), strict=True)
     )
     if (over_sea := datum == Datum.SEA_LEVEL).any():
         roof_m[over_sea] += _sea_level_m(footprints[over_sea])
-    roads, absolute = _roads(survey), datum != Datum.GROUND
-    return BuildingMap(str(survey.path), footprints, roof_m, absolute, roads, dict(+survey.remarks))
+    roads, absolute = _roads(raw), datum != Datum.GROUND
+    return BuildingMap(str(raw.path), footprints, roof_m, absolute, roads, dict(+raw.remarks))
 
 
-def _no_buildings(survey: Survey) -> InputError:
-    skipped = survey.counts()
+def _no_buildings(raw: RawShapes) -> InputError:
+    skipped = raw.counts()
     return InputError(
-        f"{survey.path}: has no building outlines{f' ({skipped})' if skipped else ''};"
+        f"{raw.path}: has no building outlines{f' ({skipped})' if skipped else ''};"
         " export the buildings as polygons"
     )
 
 
-def _polygons(survey: Survey) -> Shapes:
+def _polygons(raw: RawShapes) -> Shapes:
     """Return a valid polygon or multipolygon for each outline, or None if it cannot have one."""
-    rings = [outline.rings for outline in survey.outlines]
+    rings = [outline.rings for outline in raw.outlines]
     points, ring_of = _stacked([ring for polygon in rings for ring in polygon])
     owner_of = np.repeat(np.arange(len(rings)), [len(polygon) for polygon in rings])
-    points = to_degrees(points, survey.crs, survey.path)
+    points = to_degrees(points, raw.crs, raw.path)
     shapes: Shapes = shapely.polygons(
         shapely.linearrings(np.nan_to_num(points), indices=ring_of), indices=owner_of
     )
@@ -69,10 +69,10 @@ def _polygons(survey: Survey) -> Shapes:
         shapes[index] = _repaired(shapes[index])
     thin = shapely.area(shapes) < _MIN_AREA_DEG2
     shapes[thin] = None
-    survey.remarks[UNREADABLE] += len(unusable)
-    survey.remarks["outlines wider than 5 km skipped"] += int(vast.sum())
-    survey.remarks["invalid outlines repaired"] += int((invalid & ~thin).sum())
-    survey.remarks[NO_AREA] += int(thin.sum())
+    raw.remarks[UNREADABLE] += len(unusable)
+    raw.remarks["outlines wider than 5 km skipped"] += int(vast.sum())
+    raw.remarks["invalid outlines repaired"] += int((invalid & ~thin).sum())
+    raw.remarks[NO_AREA] += int(thin.sum())
     return shapes
 
 
@@ -81,7 +81,7 @@ def _repaired(polygon: shapely.Polygon) -> shapely.MultiPolygon:
     return shapely.MultiPolygon(list(pieces[shapely.area(pieces) >= _MIN_AREA_DEG2]))
 
 
-def _superfluous(survey: Survey, shapes: Shapes, part: Mask, raised: Mask) -> Mask:
+def _superfluous(raw: RawShapes, shapes: Shapes, part: Mask, raised: Mask) -> Mask:
     """Return the shapes that would make a prism where there is none.
 
     These are what hangs over open ground, and an outline whose parts give the true heights.
@@ -97,7 +97,7 @@ def _superfluous(survey: Survey, shapes: Shapes, part: Mask, raised: Mask) -> Ma
     inner = detailed[inner]
     hanging = raised & ~shapely.is_missing(shapes)
     hanging[inner] = False
-    survey.remarks["canopies and bridges left out"] += int(hanging.sum())
+    raw.remarks["canopies and bridges left out"] += int(hanging.sum())
 
     replacing = ~raised[inner] & ~part[outer]
     inner, outer = inner[replacing], outer[replacing]
@@ -107,13 +107,13 @@ def _superfluous(survey: Survey, shapes: Shapes, part: Mask, raised: Mask) -> Ma
     return superfluous
 
 
-def _roads(survey: Survey) -> Shapes:
-    if not survey.roads:
+def _roads(raw: RawShapes) -> Shapes:
+    if not raw.roads:
         return np.empty(0, object)
-    points, road_of = _stacked(survey.roads)
-    points = to_degrees(points, survey.crs, survey.path)
+    points, road_of = _stacked(raw.roads)
+    points = to_degrees(points, raw.crs, raw.path)
     unusable = np.unique(road_of[np.isnan(points[:, 0])])
-    survey.remarks[UNREADABLE] += len(unusable)
+    raw.remarks[UNREADABLE] += len(unusable)
     return np.delete(shapely.linestrings(np.nan_to_num(points), indices=road_of), unusable)
 
 

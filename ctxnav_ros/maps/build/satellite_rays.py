@@ -47,7 +47,7 @@ _DROPS_DB = np.arange(-10.0, 36.0)
 _SILENT = 1.5  # what it says that a satellite is not received
 
 
-class Sightings(NamedTuple):
+class SatelliteRays(NamedTuple):
     """Poses, each of which owns the next `ray_count` rays."""
 
     poses: NDArray[np.void]
@@ -57,14 +57,14 @@ class Sightings(NamedTuple):
         """Return the pose of each ray."""
         return np.repeat(np.arange(len(self.poses)), self.poses["ray_count"])
 
-    def of(self, poses: Indices) -> "Sightings":
+    def of(self, poses: Indices) -> "SatelliteRays":
         """Return those of some poses."""
         ends, counts = self.poses["ray_count"].cumsum()[poses], self.poses["ray_count"][poses]
         rays = np.repeat(ends - counts.cumsum(), counts) + np.arange(counts.sum())
-        return Sightings(np.asarray(self.poses[poses]), np.asarray(self.rays[rays]))
+        return SatelliteRays(np.asarray(self.poses[poses]), np.asarray(self.rays[rays]))
 
 
-def read_sightings(run: Path, name: int) -> Iterator[Sightings]:
+def thinned_rays(run: Path, name: int) -> Iterator[SatelliteRays]:
     """Yield a run's poses, one per voxel of travel, so that neither a stop nor the rate matters.
 
     `name` has up to 31 bits, and tells this run's stretches from those of others.
@@ -95,7 +95,7 @@ def read_sightings(run: Path, name: int) -> Iterator[Sightings]:
             sights[angle] = rays[angle][telling]
         blocked = np.interp(rays["cn0_drop_db"][telling], _DROPS_DB, blocked_by_drop)
         sights["blocked"] = np.where(heard[telling], blocked, _SILENT)
-        yield Sightings(poses, sights)
+        yield SatelliteRays(poses, sights)
 
 
 def _usable(block: Block) -> Mask:

@@ -34,7 +34,7 @@ class Outline(NamedTuple):
     raised: bool
 
 
-class Survey:
+class RawShapes:
     """The outlines and roads that have been read, not yet checked as shapes."""
 
     def __init__(self, path: Path) -> None:
