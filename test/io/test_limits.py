@@ -71,7 +71,7 @@ def sparse_tiff(path, side_px, degrees, **layout):
     ("make", "cause"),
     [
         (gzip_of_gigabytes, "expands more than 100 times"),
-        (crowded_sky, "more than 512 satellites"),
+        (crowded_sky, "more than 512 rows"),
         (image_of_gigapixels, "over the limit of 50 megapixels"),
         (log_as_parameters, "too large for a file of parameters"),
         (kmz_of_a_gigabyte, "cut out the area"),

@@ -76,7 +76,7 @@ def labelled_signals(path: Path) -> tuple[list[GnssEpoch], dict[tuple[float, str
     """Return a table's signals as views, and whether each was direct, by time and satellite."""
     epochs = []
     direct: dict[tuple[float, str], bool] = {}
-    table = read_table(path, _LABEL_COLUMNS, (), ReadPass())
+    table = read_table(path, _LABEL_COLUMNS, (), ReadPass(), keys=2)
     for stamp_s, sats, (cn0, elevation, azimuth, los) in by_epoch(table):
         view = SatelliteView(sats, cn0, elevation, azimuth, np.full(len(sats), np.nan))
         epochs.append(GnssEpoch(stamp_s, view=view))

@@ -40,7 +40,8 @@ def read_tables(kind: CsvKind, paths: Sequence[Path], reading: ReadPass) -> Iter
     kinds = [kind, *_riders(kind, paths, reading)]
     names = [*kind.columns, *(name for rider in kinds[1:] for name in rider.columns[1:])]
     places = [[names.index(name) for name in each.columns] for each in kinds]
-    table = Table(kind.name, kind.required, names[len(kind.required) :], reading)
+    keys = 2 if "sat" in kind.required else 1
+    table = Table(kind.name, kind.required, names[len(kind.required) :], reading, keys=keys)
     for path in paths:
         sample = table.add(path)
         for each, columns in zip(kinds, places, strict=True):

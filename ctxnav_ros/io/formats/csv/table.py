@@ -9,7 +9,7 @@ from typing import SupportsInt
 import numpy as np
 
 from ctxnav_ros.errors import InputError
-from ctxnav_ros.io.checks.limits import MAX_SIGNALS_PER_EPOCH, too_many_signals
+from ctxnav_ros.io.checks.limits import MAX_SIGNALS_PER_EPOCH
 from ctxnav_ros.io.formats.csv.numbers import MAX_BAD_SHARE, NumberReader
 from ctxnav_ros.io.formats.csv.sorted_runs import SortedRuns
 from ctxnav_ros.io.reading import ReadPass, name_paths, name_time
@@ -21,23 +21,34 @@ _SAMPLE_BATCHES = 32
 
 
 def read_table(
-    path: Path, required: Sequence[str], optional: Sequence[str], reading: ReadPass
+    path: Path,
+    required: Sequence[str],
+    optional: Sequence[str],
+    reading: ReadPass,
+    *,
+    keys: int = 1,
 ) -> Array:
     """Return the named columns, utc_s first, sorted and without repeats. NaN: an empty cell."""
-    table = Table("position", required, optional, reading)
+    table = Table("position", required, optional, reading, keys=keys)
     table.add(path)
     return np.concatenate(list(table.blocks()))
 
 
 class Table:
-    """Takes files, then gives their rows. Those that agree in time and satellite count once."""
+    """Takes files, then gives their rows. Those whose first `keys` columns agree count once."""
 
     def __init__(
-        self, name: str, required: Sequence[str], optional: Sequence[str], reading: ReadPass
+        self,
+        name: str,
+        required: Sequence[str],
+        optional: Sequence[str],
+        reading: ReadPass,
+        *,
+        keys: int = 1,
     ) -> None:
         self.share_given = 0.0
         self._name, self._columns, self._reading = name, (required, optional), reading
-        self._keys = 2 if "sat" in required else 1
+        self._keys, self._other_keys = keys, " and ".join(required[1:keys])
         # A last column has the number of the row's file.
         self._runs = SortedRuns(len(required) + len(optional) + 1)
         self._paths: list[Path] = []
@@ -103,15 +114,20 @@ class Table:
             self._conflicts += len(conflicting)
             if self._conflicts > max(MAX_BAD_SHARE * self._rows_seen, 1):
                 raise InputError(
-                    f"{self._paths[int(conflicting[0, -1])]}: many different rows share one stamp,"
-                    f" such as {conflicting[0, 0]}; save utc_s with all its decimals, and one"
-                    " sensor to a file"
+                    f"{self._paths[int(conflicting[0, -1])]}: many different rows share one stamp"
+                    f"{self._other_keys and f' and one {self._other_keys}'}, such as at"
+                    f" {conflicting[0, 0]}; save utc_s with all its decimals, and one sensor to a"
+                    " file"
                 )
         self._reading.skip("repeated CSV rows", len(again))
         rows = np.delete(rows, again, axis=0)
         later = rows[MAX_SIGNALS_PER_EPOCH:]
         if len(crowded := later[later[:, 0] == rows[: len(later), 0]]):
-            raise too_many_signals(self._paths[int(crowded[0, -1])], crowded[0, 0])
+            raise InputError(
+                f"{self._paths[int(crowded[0, -1])]}: the epoch of {name_time(crowded[0, 0])} has"
+                f" more than {MAX_SIGNALS_PER_EPOCH} rows; check its stamps and the column"
+                f" {self._other_keys}"
+            )
         return rows
 
     def _hand_over(self, count: SupportsInt) -> None:
