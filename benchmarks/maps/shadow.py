@@ -120,7 +120,6 @@ def _match_ms(config: Config, buildings: BuildingMap, steps: list[Step]) -> floa
     for step in steps:
         if step.indicators and (whereabouts := Whereabouts.of(step.estimate)):
             matcher.add_indicators(step.indicators)
-            matcher.view(step.indicators.utc_s)
             matcher.add_whereabouts(whereabouts)
             epochs += 1
     return round(1000 * (time.process_time() - start_s) / epochs, 2)

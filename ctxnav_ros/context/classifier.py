@@ -46,7 +46,7 @@ class ContextClassifier:
     def __init__(self, config: Config, context_map: "ContextMap | None" = None) -> None:
         self._config = config.context
         self._reception = gnss_evidence.ReceptionModel(config.context)
-        self._signals = line_of_sight.SignalModel(config.context)
+        self.signal_model = line_of_sight.SignalModel(config.context)
         self._cameras = CameraEvidence(config.context.dwell_s)
         self._averages = self._earlier_averages = features.NO_AVERAGES
         self._belief = self._earlier_belief = self._probabilities = _NOTHING_KNOWN
@@ -92,7 +92,7 @@ class ContextClassifier:
             checked = gnss_evidence.tells_reception(indicators)
             self._policy = blend_policy(self._probabilities if checked else unaided)
         from_sky = self._cameras.about_satellites(indicators)
-        from_signal, from_map = self._signals.direct(indicators), self._from_map(indicators)
+        from_signal, from_map = self.signal_model.direct(indicators), self._from_map(indicators)
         los = line_of_sight.combine(from_signal, self._probabilities, from_sky, from_map)
         return _context(indicators.utc_s, self._probabilities, self._policy, indicators.sats, los)
 

@@ -39,18 +39,26 @@ _DOUBT = 0.005  # no signal evidence is certain, and the localizer must be able 
 
 
 class SignalModel:
-    """Tells direct signals from reflected ones by the signals alone."""
+    """Tells direct signals from reflected ones by the signals alone.
+
+    Stages that share one model share each epoch's answer, so the network runs once for them.
+    """
 
     def __init__(self, config: ContextConfig) -> None:
         key, width = "context.line_of_sight_model", len(SIGNAL_FEATURES)
         self._network = Classifier("line_of_sight", config.line_of_sight_model, key, width, 2)
+        self._asked: GnssIndicators | None = None
+        self._direct = np.empty(0)
 
     def direct(self, indicators: GnssIndicators) -> Array:
         """Return one probability per satellite, which is 0 only for those that are not heard."""
         if not indicators.sats:
             return np.empty(0)
-        direct = self._network.probabilities(signal_features(indicators))[:, 1]
-        return np.where(indicators.cn0_dbhz == 0, 0.0, np.maximum(direct, 1e-6))
+        if indicators is not self._asked:
+            direct = self._network.probabilities(signal_features(indicators))[:, 1]
+            self._direct = np.where(indicators.cn0_dbhz == 0, 0.0, np.maximum(direct, 1e-6))
+            self._asked = indicators
+        return self._direct.copy()
 
 
 def combine(

@@ -6,7 +6,6 @@ from ctxnav import msg
 
 from ctxnav_ros.aids.shadow.matcher import ShadowMatcher
 from ctxnav_ros.gnss.indicators import GnssIndicators
-from ctxnav_ros.measurements import SAME_EPOCH_S
 from ctxnav_ros.nodes.base import run_node
 from ctxnav_ros.nodes.publishers.shadow_markers import ShadowMarkers
 from ctxnav_ros.nodes.stage import StageNode
@@ -29,14 +28,13 @@ class ShadowMatcherNode(StageNode):
                 msg.GnssIndicators, "gnss/indicators", decoder.indicators, self._on_sky, wake=True
             )
         ]
-        measure(msg.Whereabouts, WHEREABOUTS_TOPIC, decoder.whereabouts, self._match, wake=True)
+        measure(msg.Whereabouts, WHEREABOUTS_TOPIC, decoder.whereabouts, self._on_place, wake=True)
         self.listen(msg.Context, "context", self._on_context)
         self.start()
 
     def start(self) -> None:
         """Build the stage."""
         self._matcher = ShadowMatcher(self.config, self._buildings)
-        self._here: Whereabouts | None = None
 
     def health(self) -> tuple[list[str], dict[str, object]]:
         """Add what the stage says of itself and of the map."""
@@ -45,19 +43,17 @@ class ShadowMatcherNode(StageNode):
         return [*problems, *filter(None, [matcher.problem])], values | {"state": matcher.status}
 
     def _on_sky(self, indicators: GnssIndicators) -> None:
-        self._matcher.add_indicators(indicators)
-        if view := self._matcher.view(indicators.utc_s):
+        view, aid = self._matcher.add_indicators(indicators)
+        if view:
             self._view.publish(self.encoder.stamped(view))
-        # The indicator and the localizer answer an epoch side by side, and either may be first.
-        if self._here and self._here.utc_s > indicators.utc_s - SAME_EPOCH_S:
-            self._match(self._here)
+        if aid:
+            self._aid.publish(self.encoder.stamped(aid))
 
     def _on_context(self, message: Any) -> None:
         if context := self.decoder.context(message, self.arrival_s):
             self._matcher.add_context(context)
 
-    def _match(self, here: Whereabouts) -> None:
-        self._here = here
+    def _on_place(self, here: Whereabouts) -> None:
         if aid := self._matcher.add_whereabouts(here):
             self._aid.publish(self.encoder.stamped(aid))
         self._markers.show(self._matcher, here)

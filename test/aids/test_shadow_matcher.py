@@ -1,6 +1,7 @@
 """Shadow matching, on simulated streets whose true buildings are known."""
 
-from dataclasses import fields, replace
+import cProfile
+from dataclasses import astuple, fields, replace
 from functools import cache
 
 import numpy as np
@@ -15,6 +16,7 @@ from ctxnav_ros.aids.shadow.strength import StrengthModel
 from ctxnav_ros.config import Config
 from ctxnav_ros.config.files import config_from_dotted
 from ctxnav_ros.context.belief import distribution
+from ctxnav_ros.context.features import signal_features
 from ctxnav_ros.geodesy import Plane
 from ctxnav_ros.gnss.indicators import GnssIndicators
 from ctxnav_ros.maps.atlas import Atlas
@@ -139,14 +141,49 @@ def test_no_particle_is_inside_a_building():
         assert not matcher.neighbourhood.inside(matcher.particles()).any()
 
 
+@cache
+def answers(whereabouts_first):
+    """Return the view and the aid of each epoch of the run without a map."""
+    matcher, found = ShadowMatcher(config_from_dotted(FEW), true_map()), []
+    for step in without_map("view")[1]:
+        if step.indicators and (here := Whereabouts.of(step.estimate)):
+            before = matcher.add_whereabouts(here) if whereabouts_first else None
+            view, aid = matcher.add_indicators(step.indicators)
+            found.append(
+                (view, before or aid if whereabouts_first else matcher.add_whereabouts(here))
+            )
+    return found
+
+
 def test_the_map_tells_which_satellites_are_direct():
     right = []
-    for matcher, aid in replay(true_map()):
-        if aid:
-            view, direct = matcher.view(aid.utc_s), drive("view")[0].direct_sats(aid.utc_s)
+    for view, aid in answers(whereabouts_first=False):
+        if view and aid:
+            direct = drive("view")[0].direct_sats(aid.utc_s)
             right += list(np.isin(view.sats, list(direct)) == (view.los_probability > 0.5))
     assert len(right) > 1000
     assert np.mean(right) > 0.9
+
+
+def test_either_order_of_arrival_gives_the_same_views_and_aids():
+    ones, others = answers(whereabouts_first=False), answers(whereabouts_first=True)
+    assert sum(all(answer) for answer in ones) > 75
+    for (view, aid), (other_view, other_aid) in zip(ones, others, strict=True):
+        np.testing.assert_equal(aid and astuple(aid), other_aid and astuple(other_aid))
+        assert (view and view.sats) == (other_view and other_view.sats)
+        if view:  # whereabouts that come first may have moved the map's plane already
+            assert view.los_probability == pytest.approx(other_view.los_probability, abs=1e-3)
+
+
+@pytest.mark.parametrize("with_context", [True, False])
+def test_the_line_of_sight_network_runs_once_an_epoch(with_context):
+    config = config_from_dotted(FEW | {"context.enabled": with_context})
+    pipeline, epochs = Pipeline(config, Atlas(true_map())), drive("view")[1][:60]
+    with cProfile.Profile() as profile:
+        steps = list(pipeline.run(epochs))
+    runs = (s.callcount for s in profile.getstats() if s.code is signal_features.__code__)
+    assert sum(runs) <= len(epochs)
+    assert sum(len(step.aids) for step in steps) > 20
 
 
 def test_roads_draw_the_particles_only_when_asked():

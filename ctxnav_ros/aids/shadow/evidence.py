@@ -5,7 +5,6 @@ from typing import NamedTuple
 import numpy as np
 
 from ctxnav_ros.aids.shadow.strength import StrengthModel
-from ctxnav_ros.config import ContextConfig
 from ctxnav_ros.context.line_of_sight import SignalModel
 from ctxnav_ros.geodesy import direction_enu
 from ctxnav_ros.gnss.indicators import GnssIndicators
@@ -38,9 +37,9 @@ class Look(NamedTuple):
 class Evidence:
     """Scores places by how well their shadows explain an epoch."""
 
-    def __init__(self, config: ContextConfig) -> None:
-        """Load the signal model, which knows fading and residuals as well as strength."""
-        self._strength, self._signals = StrengthModel(), SignalModel(config)
+    def __init__(self, signals: SignalModel) -> None:
+        """Take the signal model, which knows fading and residuals as well as strength."""
+        self._strength, self._signals = StrengthModel(), signals
 
     def look(
         self, sky: GnssIndicators, caster: RayCaster, points_m: Array, belief: Array, news: float

@@ -13,6 +13,7 @@ from ctxnav_ros.aids.shadow.prior import Prior
 from ctxnav_ros.aids.shadow.surroundings import Surroundings
 from ctxnav_ros.aids.shadow.trust import Trust
 from ctxnav_ros.config import Config
+from ctxnav_ros.context.line_of_sight import SignalModel
 from ctxnav_ros.gnss.indicators import GnssIndicators
 from ctxnav_ros.maps.buildings import BuildingMap
 from ctxnav_ros.maps.neighbourhood import Neighbourhood
@@ -43,17 +44,27 @@ _PROBLEMS = {
 
 
 class ShadowMatcher:
-    """Follows the antenna through the shadows of a building model."""
+    """Follows the antenna through the shadows of a building model.
 
-    def __init__(self, config: Config, buildings: BuildingMap) -> None:
-        """Index the buildings. Matching starts with the first whereabouts."""
+    An epoch's satellites and its whereabouts may come in either order: the later one is answered
+    with the aid.
+    """
+
+    def __init__(
+        self, config: Config, buildings: BuildingMap, signal_model: SignalModel | None = None
+    ) -> None:
+        """Index the buildings. Without another stage's `signal_model`, load one."""
         self._name, self._config = buildings.name, config.shadow
         self._surroundings = Surroundings(buildings, flies=config.platform == "aerial")
-        self._evidence, self._trust = Evidence(config.context), Trust()
+        # Not the context's line of sight: that holds this stage's own view of the map.
+        self._evidence = Evidence(signal_model or SignalModel(config.context))
+        self._trust = Trust()
         self._cloud: Cloud | None = None
         self._belief = np.empty(0)  # the cloud's weights times the prior
         self._sky: GnssIndicators | None = None
         self._here: Whereabouts | None = None
+        self._before: Whereabouts | None = None
+        self._place_m = np.zeros(3)  # of `_here`, on the neighbourhood's plane
         self._step_m = np.zeros(3)  # since the last match
         self._matched_s = -math.inf
         self._resting = False
@@ -81,54 +92,64 @@ class ShadowMatcher:
         """Return a sample of the posterior, on the neighbourhood's plane."""
         return self._sample(_SHOWN)
 
-    def add_indicators(self, indicators: GnssIndicators) -> None:
-        """Take in an epoch's satellites, to be matched when its position is known."""
+    def add_indicators(
+        self, indicators: GnssIndicators
+    ) -> tuple[MapView | None, PositionAid | None]:
+        """Return what the map says of an epoch's satellites, and the aid if its position is in."""
         if indicators.sats:
             self._sky = indicators
+        # The view comes first, so that it owes nothing to the signals that it is to judge.
+        return self._view(indicators.utc_s), self._match_if_due()
 
     def add_context(self, context: Context) -> None:
         """Rest where the shadows say nothing: under an open sky, and under a roof."""
         self._resting = context.probabilities[_RESTING].sum() > _RESTING_SHARE
-
-    def view(self, utc_s: float) -> MapView | None:
-        """Return what the map says of the newest satellites, or None if it has no word."""
-        if self._problem:
-            return MapView(utc_s, self._problem, (), np.empty(0))
-        near, here, sky, credit = self.neighbourhood, self._here, self._sky, self._trust.credit
-        if not (self._cloud and near and here and sky) or utc_s - self._matched_s > 2 * _PERIOD_S:
-            return None
-        ahead_m = self._step_m + here.velocity_enu_mps * (utc_s - here.utc_s)
-        judged, visible = visibility(near.caster, self._sample(_VIEWPOINTS) + ahead_m, sky)
-        probability = 0.5 + credit * (visible.mean(axis=1) - 0.5)
-        return MapView(utc_s, "", tuple(compress(sky.sats, judged)), probability)
 
     def add_whereabouts(self, here: Whereabouts) -> PositionAid | None:
         """Take in the GNSS position and the motion, and match an epoch that waits for them."""
         last = self._here or here
         if here.utc_s < last.utc_s:
             return None
-        self._here, sky, dt_s = here, self._sky, here.utc_s - last.utc_s
-        place_m, shift_m = self._surroundings.follow(here, dt_s)
+        self._before, self._here = last, here
+        self._place_m, shift_m = self._surroundings.follow(here, here.utc_s - last.utc_s)
         self._report(self._surroundings.problem or ("suspended" if self._trust.refuted else ""))
-        if (near := self.neighbourhood) is None:
+        if self.neighbourhood is None:
             self._cloud = None
         elif self._cloud:
             self._cloud.points_m -= shift_m
-        velocity_mps = (here.velocity_enu_mps + last.velocity_enu_mps) / 2
-        self._step_m = self._step_m + velocity_mps * dt_s
-        if not near or not sky or self._resting or sky.utc_s - self._matched_s < _PERIOD_S:
+        self._step_m = self._step_m + _travel_m(last, here)
+        return self._match_if_due()
+
+    def _view(self, utc_s: float) -> MapView | None:
+        """Return what the map says of the newest satellites, or None if it has no word."""
+        if self._problem:
+            return MapView(utc_s, self._problem, (), np.empty(0))
+        near, here, sky, credit = self.neighbourhood, self._here, self._sky, self._trust.credit
+        if not (self._cloud and near and here and sky) or utc_s - self._matched_s > 2 * _PERIOD_S:
+            return None
+        step_m = self._step_m
+        if self._before and here.utc_s > utc_s - SAME_EPOCH_S:  # as if the satellites were first
+            here, step_m = self._before, step_m - _travel_m(self._before, here)
+        ahead_m = step_m + here.velocity_enu_mps * (utc_s - here.utc_s)
+        judged, visible = visibility(near.caster, self._sample(_VIEWPOINTS) + ahead_m, sky)
+        probability = 0.5 + credit * (visible.mean(axis=1) - 0.5)
+        return MapView(utc_s, "", tuple(compress(sky.sats, judged)), probability)
+
+    def _match_if_due(self) -> PositionAid | None:
+        near, here, sky = self.neighbourhood, self._here, self._sky
+        if not (near and here and sky) or self._resting or sky.utc_s - self._matched_s < _PERIOD_S:
             return None
         if not -SAME_EPOCH_S <= here.utc_s - sky.utc_s < _PERIOD_S:
             return None
-        return self._match(sky, near, here, place_m)
+        return self._match(sky, near, here)
 
     def _match(
-        self, sky: GnssIndicators, near: Neighbourhood, here: Whereabouts, place_m: Array
+        self, sky: GnssIndicators, near: Neighbourhood, here: Whereabouts
     ) -> PositionAid | None:
         dt_s, self._matched_s = sky.utc_s - self._matched_s, sky.utc_s
         since_m = here.velocity_enu_mps * (here.utc_s - sky.utc_s)
         step_m, self._step_m = self._step_m - since_m, since_m
-        prior = Prior.around(place_m - since_m, here.hpl_m)
+        prior = Prior.around(self._place_m - since_m, here.hpl_m)
         cloud, news = self._move(prior, step_m, dt_s, here.velocity_sigma_mps)
         look = self._weigh(cloud, prior, sky, near, news)
         pull_m = self._belief @ cloud.points_m - prior.centre_m
@@ -183,3 +204,7 @@ class ShadowMatcher:
         changed, self._problem = problem != self._problem, problem
         if changed and problem:
             _log.warning("%s.", self.problem)
+
+
+def _travel_m(start: Whereabouts, end: Whereabouts) -> Array:
+    return (end.velocity_enu_mps + start.velocity_enu_mps) / 2 * (end.utc_s - start.utc_s)
