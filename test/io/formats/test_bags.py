@@ -16,6 +16,7 @@ from ctxnav_ros.config import Config
 from ctxnav_ros.config.files import config_from_dotted
 from ctxnav_ros.errors import InputError
 from ctxnav_ros.io.formats.bag.writer import write_bag
+from ctxnav_ros.io.formats.bag.unclosed_database import salvaged
 from ctxnav_ros.io.recording import open_recording
 from ctxnav_ros.measurements import Camera, Frame, GnssEpoch, ImuSample, Mounting, Odometry
 from ctxnav_ros.sim.scenario import Scenario
@@ -88,6 +89,21 @@ def test_a_bag_cut_off_by_a_power_failure_is_read_as_far_as_it_goes(
     assert [m.utc_s for m in samples] == [m.utc_s for m in whole[: len(samples)]]
     assert_equal(samples[-20:], whole[len(samples) - 20 : len(samples)])
     assert recording.skipped["damaged ends of bags"] == 1
+
+
+@pytest.mark.parametrize("lost_sectors", range(1, 8))
+def test_a_message_whose_end_stayed_zeros_is_not_salvaged(tmp_path, lost_sectors):
+    file = record(tmp_path / "bag", robot(), StoragePlugin.SQLITE3) / "bag.db3"
+    content = file.read_bytes()
+    leaf = max(at for at in range(0, len(content) // 2, 4096) if content[at] == 0x0D)
+    cut = tmp_path / "cut.db3"
+    cut.write_bytes(content[: leaf + 4096 - 512 * lost_sectors].ljust(len(content), b"\0"))
+
+    def messages(path):
+        with closing(sqlite3.connect(path)) as database:
+            return set(database.execute("SELECT * FROM messages"))
+
+    assert set() < messages(salvaged(cut, tmp_path / "sound")) < messages(file)
 
 
 @pytest.mark.parametrize("storage", StoragePlugin)

@@ -1,10 +1,6 @@
-"""A SQLite bag whose recorder never closed it: its log is not applied, or its end is lost.
+"""A SQLite bag whose recorder never closed it: its log is not applied, or its end is lost."""
 
-SQLite refuses a table whose tree leads to a lost page, and its own recovery is part of its shell
-only. So the messages are read from the tree's leaves, by the layout in sqlite.org/fileformat.html.
-"""
-
-import mmap
+import os
 import shutil
 import sqlite3
 import struct
@@ -12,17 +8,19 @@ from collections.abc import Iterator
 from contextlib import closing, suppress
 from pathlib import Path
 
-_HEADER = struct.Struct(">16xH2xB7xI")  # the page's size, its reserved bytes, the count of pages
-_TABLE_LEAF = 0x0D
-_INTEGER_BYTES = {1: 1, 2: 2, 3: 3, 4: 4, 5: 6, 6: 8, 8: 0, 9: 0}  # by serial type
-_ONE, _FIRST_BLOB = 9, 12
+_HEADER = struct.Struct(">16xH10xI")  # the size of a page, and their count
+_TABLE_LEAF = b"\x0d"  # such a page's first byte
+_SECTOR_BYTES = 512
+_SCRATCH = "PRAGMA locking_mode=EXCLUSIVE; PRAGMA journal_mode=OFF; PRAGMA synchronous=OFF"
 _SMALL_TABLES = ("schema", "topics", "message_definitions")
+_MESSAGE = (
+    "SELECT id, topic_id, timestamp, data FROM messages WHERE id = ? AND typeof(data) = 'blob'"
+)
 
 
 def is_cut(path: Path) -> bool:
     """Return whether a database is shorter than its header says."""
-    with path.open("rb") as file:
-        page_bytes, _, pages = _layout(file.read(_HEADER.size).ljust(_HEADER.size, b"\xff"))
+    page_bytes, pages = _layout(path)
     return path.stat().st_size < page_bytes * pages
 
 
@@ -41,20 +39,26 @@ def with_log(path: Path, copy: Path) -> Path | None:
 
 def salvaged(path: Path, copy: Path) -> Path:
     """Return a sound database of the topics and of every message that is whole."""
+    scratch = shutil.copyfile(path, copy.with_suffix(".cut"))
+    page_bytes = _layout(path)[0]
+    leaves, whole_pages = _scan(path, page_bytes)
+    os.truncate(scratch, whole_pages * page_bytes)  # SQLite would take lost bytes for zeros
     with (
-        closing(sqlite3.connect(f"{path.absolute().as_uri()}?immutable=1", uri=True)) as damaged,
+        closing(sqlite3.connect(scratch, isolation_level=None)) as damaged,
         closing(sqlite3.connect(copy)) as sound,
-        path.open("rb") as file,
-        mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content,
     ):
-        damaged.execute("PRAGMA writable_schema=ON")
-        sound.executescript("PRAGMA journal_mode=OFF; PRAGMA synchronous=OFF")
+        damaged.executescript(f"PRAGMA writable_schema=ON; {_SCRATCH}")
+        sound.executescript(_SCRATCH)
         for table in _SMALL_TABLES:
             _copy_table(damaged, sound, table)
         sound.execute("CREATE TABLE messages(id INTEGER PRIMARY KEY, topic_id, timestamp, data)")
-        sound.executemany("INSERT OR IGNORE INTO messages VALUES (?, ?, ?, ?)", _messages(content))
+        for leaf in (leaf for leaf in leaves if leaf <= whole_pages):
+            sound.executemany(
+                "INSERT OR IGNORE INTO messages VALUES (?, ?, ?, ?)", _messages(damaged, leaf)
+            )
         sound.execute("CREATE INDEX timestamp_idx ON messages (timestamp)")
         sound.commit()
+    scratch.unlink()
     return copy
 
 
@@ -68,68 +72,29 @@ def _copy_table(damaged: sqlite3.Connection, sound: sqlite3.Connection, table: s
                 sound.execute(f"INSERT INTO {table} VALUES ({', '.join('?' * len(row))})", row)
 
 
-def _layout(header: bytes) -> tuple[int, int, int]:
-    """Return the size of a page, how much of it holds data, and the number of pages."""
-    stated, reserved, pages = _HEADER.unpack(header)
-    page_bytes = 65536 if stated == 1 else stated
-    return page_bytes, page_bytes - reserved, pages
+def _layout(path: Path) -> tuple[int, int]:
+    """Return the size of a page, and how many there should be."""
+    with path.open("rb") as file:
+        stated, pages = _HEADER.unpack(file.read(_HEADER.size).ljust(_HEADER.size, b"\xff"))
+    return 65536 if stated == 1 else stated, pages
 
 
-def _messages(content: mmap.mmap) -> Iterator[tuple[int, int, int, bytes]]:
-    """Yield the id, topic, stamp and data of each row that has the columns of a message."""
-    page_bytes, usable, _ = _layout(content[: _HEADER.size])
-    for start in range(page_bytes, len(content) - page_bytes + 1, page_bytes):
-        if content[start] != _TABLE_LEAF:
-            continue
-        page = content[start : start + usable]
-        with suppress(IndexError, KeyError, struct.error):  # a page that was written in part
-            for offset in struct.unpack_from(f">{int.from_bytes(page[3:5])}H", page, 8):
-                size, offset = _varint(page, offset)  # noqa: PLW2901
-                row_id, offset = _varint(page, offset)  # noqa: PLW2901
-                record = _record(content, page_bytes, page, offset, size)
-                if len(record) == size and (fields := _fields(record)):
-                    yield row_id, *fields
+def _scan(path: Path, page_bytes: int) -> tuple[list[int], int]:
+    """Return the numbers of the tables' leaves, and of the last page whose end was written."""
+    leaves, last = [], 0
+    with path.open("rb") as file:
+        for number, page in enumerate(iter(lambda: file.read(page_bytes), b""), 1):
+            if page.startswith(_TABLE_LEAF):
+                leaves.append(number)
+            if len(page) == page_bytes and any(page[-_SECTOR_BYTES:]):
+                last = number
+    return leaves, last
 
 
-def _record(content: mmap.mmap, page_bytes: int, page: bytes, offset: int, size: int) -> bytes:
-    """Return a cell's payload, as far as its chain of overflow pages is there."""
-    usable = len(page)
-    if size <= usable - 35:
-        return page[offset : offset + size]
-    least = (usable - 12) * 32 // 255 - 23
-    local = least + (size - least) % (usable - 4)
-    local = local if local <= usable - 35 else least
-    record, link = bytearray(page[offset : offset + local]), page[offset + local :][:4]
-    while len(record) < size <= len(content):
-        start = (int.from_bytes(link) - 1) * page_bytes
-        if not 0 < start <= len(content) - page_bytes:
-            break
-        link = content[start : start + 4]
-        record += content[start + 4 : start + usable]
-    return bytes(record[:size])
-
-
-def _fields(record: bytes) -> tuple[int, int, bytes] | None:
-    """Return the topic, stamp and data, or None for a row of another table."""
-    end, offset = _varint(record, 0)
-    types = []
-    while offset < end:
-        serial_type, offset = _varint(record, offset)
-        types.append(serial_type)
-    if len(types) != 4 or types[3] < _FIRST_BLOB or types[3] % 2:
-        return None
-    numbers = []
-    for serial_type in types[1:3]:
-        start, end = end, end + _INTEGER_BYTES[serial_type]
-        numbers.append(int.from_bytes(record[start:end], signed=True) + (serial_type == _ONE))
-    return numbers[0], numbers[1], record[end:]
-
-
-def _varint(data: bytes, start: int) -> tuple[int, int]:
-    """Return a number of up to 56 bits, which is all that a bag needs, and the offset after it."""
-    value = 0
-    for offset in range(start, start + 8):
-        value = value << 7 | data[offset] & 0x7F
-        if data[offset] < 0x80:
-            return value, offset + 1
-    raise IndexError(start)
+def _messages(damaged: sqlite3.Connection, leaf: int) -> Iterator[tuple[int, int, int, bytes]]:
+    """Yield a leaf's whole messages. It stands in for the root, whose way to it may be lost."""
+    damaged.execute("UPDATE sqlite_master SET rootpage = ? WHERE name = 'messages'", [leaf])
+    damaged.executescript("PRAGMA writable_schema=RESET; PRAGMA writable_schema=ON")
+    with suppress(sqlite3.DatabaseError):  # the rest of the page, or of a long message, is lost
+        for row_id in damaged.execute("SELECT id FROM messages NOT INDEXED").fetchall():
+            yield from damaged.execute(_MESSAGE, row_id)
