@@ -11,7 +11,8 @@ from input_files import assert_same, read, write
 
 from ctxnav_ros.errors import InputError
 from ctxnav_ros.geodesy import Plane
-from ctxnav_ros.io.formats.csv import numbers, sorted_runs
+from ctxnav_ros.io.formats.csv import numbers
+from ctxnav_ros.io.formats.csv import table as csv_table
 from ctxnav_ros.measurements import ImuSample, MagneticField, Pressure
 
 T0 = 1_700_000_000
@@ -176,8 +177,7 @@ def test_a_shuffled_table_that_is_sorted_on_disk_gives_the_clean_result(tmp_path
     expected, (header, *rows) = read(clean)[0], clean.read_text().splitlines(keepends=True)
     rows = random.Random(0).sample(rows + rows[:30], 150)
     monkeypatch.setattr(numbers, "_BATCH_CHARACTERS", 1000)
-    for name, size in (("_IN_MEMORY_BYTES", 100), ("_PAGE_ROWS", 4), ("_BLOCK_PAGES", 3)):
-        monkeypatch.setattr(sorted_runs, name, size)
+    monkeypatch.setattr(csv_table, "_BLOCK_ROWS", 12)
     measurements, skipped = read(write(tmp_path / "shuffled.csv", header + "".join(rows)))
     assert_same(measurements, expected)
     assert skipped == {"repeated CSV rows": 30}

@@ -28,7 +28,7 @@ _MIN_EXAMPLES = 5
 _MAX_VALUE = 1e100  # its square is still finite
 _SAT = re.compile(r"([A-Z]) ?(\d{1,3})")
 _MARK = re.compile("[.,]")
-_MAYBE_THOUSANDS = re.compile(r"\s*[+-]?[1-9]\d{0,2}[.,]\d{3}\s*")
+_GROUPED = re.compile(r"\s*[+-]?[1-9]\d{0,2}([,.'\u2019\s])\d{3}(\1\d{3})*((?!\1)[.,]\d+)?\s*")
 
 
 def sat_name(code: float) -> str:
@@ -144,6 +144,9 @@ class NumberReader:
         except ValueError:
             parse = csv_rows.parse_stamp if name == "utc_s" else csv_rows.parse_number
             values = np.array(list(map(parse, cells)))
+            for row in np.flatnonzero(np.isinf(values)):
+                if _GROUPED.fullmatch(cells[row]):  # as damage, only large values would be lost
+                    raise self._thousands(line_numbers[row], name, cells[row]) from None
         values[_is_absurd(values)] = UNREADABLE
         for row in np.flatnonzero(~_is_time(values) if name == "utc_s" else np.isinf(values))[:1]:
             self._fault(line_numbers[row], csv_rows.bad_cell(line_numbers[row], name, cells[row]))
@@ -172,14 +175,15 @@ class NumberReader:
                 marked = [row for row, cell in enumerate(cells) if mark in cell]
                 # One cell with the other mark is damage, and no reason to doubt the rest.
                 if in_use.count(other) >= len(line_numbers) and all(
-                    _MAYBE_THOUSANDS.fullmatch(cells[row]) for row in marked
+                    _GROUPED.fullmatch(cells[row]) for row in marked
                 ):
-                    raise InputError(
-                        f"{self._path}: line {line_numbers[marked[0]]} has"
-                        f" {cells[marked[0]].strip()!r} as {name}, where {mark!r} could mark"
-                        " decimals or thousands; write all numbers with one decimal mark and no"
-                        " thousands"
-                    )
+                    raise self._thousands(line_numbers[marked[0]], name, cells[marked[0]])
+
+    def _thousands(self, line_number: int, name: str, cell: str) -> InputError:
+        return InputError(
+            f"{self._path}: line {line_number} has {cell.strip()!r} as {name}, which seems to mark"
+            " thousands; write all numbers with one decimal mark and no thousands marks"
+        )
 
     def _fault(self, line_number: int, description: str) -> None:
         if line_number < self._first_fault[0]:

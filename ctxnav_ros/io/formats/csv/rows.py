@@ -19,10 +19,6 @@ UNREADABLE = math.inf
 _MAX_TITLE_LINES = 100
 _DELIMITERS = ",;\t| "
 _EMPTY_CELLS = frozenset({"", "na", "n/a", "#n/a", "null", "none", "-"})
-# Thousands are told from decimals by a second group, or by another mark after them.
-_GROUPED = re.compile(
-    r"[+-]?[1-9]\d{0,2}([,.'\u2019\s])\d{3}(?:(?:\1\d{3})+|(?:\1\d{3})*(?!\1)[.,]\d+)"
-)
 _COMMENT = re.compile(r"#(?!N/A|[A-Z/0]+[!?]|#{3,}[,;\t|])")  # but not a spreadsheet's error
 _WANTED = {"sat": "a name such as G12", "utc_s": "Unix seconds or an ISO 8601 time"}
 
@@ -136,8 +132,6 @@ def split_cells(line: str, delimiter: str) -> list[str]:
 def parse_number(cell: str) -> float:
     """Return a number with a decimal point or comma. NaN: empty; infinite: unreadable."""
     text = cell.strip().replace("\N{MINUS SIGN}", "-")
-    if grouped := _GROUPED.fullmatch(text):
-        text = text.replace(grouped[1], "")
     try:
         return float(text.replace(",", "."))
     except ValueError:

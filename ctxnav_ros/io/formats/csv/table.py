@@ -1,7 +1,10 @@
 """One sensor's CSV files as one table of numbers in time order, of any length."""
 
+import bisect
 import logging
 import math
+import tempfile
+import weakref
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import SupportsInt
@@ -11,13 +14,14 @@ import numpy as np
 from ctxnav_ros.errors import InputError
 from ctxnav_ros.io.checks.limits import MAX_SIGNALS_PER_EPOCH
 from ctxnav_ros.io.formats.csv.numbers import MAX_BAD_SHARE, NumberReader
-from ctxnav_ros.io.formats.csv.sorted_runs import SortedRuns
 from ctxnav_ros.io.reading import ReadPass, name_paths, name_time
 from ctxnav_ros.measurements import Array
 
 _LOG = logging.getLogger(__name__)
 
 _SAMPLE_BATCHES = 32
+_BLOCK_ROWS = 1 << 15
+_STORED = np.dtype(">f8")  # so that positive numbers sort as their bytes do
 
 
 def read_table(
@@ -49,8 +53,11 @@ class Table:
         self.share_given = 0.0
         self._name, self._columns, self._reading = name, (required, optional), reading
         self._keys, self._other_keys = keys, " and ".join(required[1:keys])
-        # A last column has the number of the row's file.
-        self._runs = SortedRuns(len(required) + len(optional) + 1)
+        # A stored row is its stamp, its batch's place, its other cells, and its file's number.
+        self._store = tempfile.TemporaryFile()  # noqa: SIM115
+        weakref.finalize(self, self._store.close)
+        self._stored, self._width = 0, len(required) + len(optional) + 2
+        self._latest_s, self._is_sorted = 0.0, True
         self._paths: list[Path] = []
         self._middles_s: list[float] = []
         self._rows_seen = self._conflicts = self._handovers = 0
@@ -64,7 +71,7 @@ class Table:
         for index, batch in enumerate(NumberReader(path, *self._columns, self._reading).batches()):
             file_numbers = np.full(len(batch), len(self._middles_s))
             run = self._in_order(np.column_stack([batch, file_numbers]))
-            self._runs.add(run)
+            self._keep(run)
             if index % stride == 0:
                 sample.append(run[:, :-1])
             if len(sample) > _SAMPLE_BATCHES:
@@ -78,13 +85,41 @@ class Table:
         """Yield whole epochs, less any row further than `reach_s` from the middle of its file."""
         self._rows_seen = self._conflicts = 0
         last_file = np.empty(0)
-        for unsorted in self._runs.blocks():
+        for unsorted in self._by_time():
             block = self._in_order(self._within(unsorted, reach_s))
-            self.share_given += len(unsorted) / self._runs.rows
+            self.share_given += len(unsorted) / self._stored
             if len(block):
                 self._hand_over(np.count_nonzero(np.diff(np.append(last_file, block[:, -1]))))
                 last_file = block[-1:, -1]
                 yield block[:, :-1]
+
+    def _keep(self, run: Array) -> None:
+        self._is_sorted &= run[0, 0] >= self._latest_s
+        self._latest_s = run[-1, 0]
+        rows = np.insert(run, 1, self._stored, axis=1)
+        rows[:, 0] += 0.0  # a stamp of -0 would sort last
+        try:
+            self._store.write(rows.astype(_STORED).tobytes())
+            self._store.flush()
+        except OSError as error:
+            raise InputError(
+                f"{tempfile.gettempdir()}: cannot hold a long table while it is sorted"
+                f" ({error.strerror}); set TMPDIR to a folder with more room"
+            ) from None
+        self._stored += len(run)
+
+    def _by_time(self) -> Iterator[Array]:
+        """Yield the stored rows in blocks of whole epochs. Those of one stamp keep their order."""
+        if not self._is_sorted:
+            np.memmap(self._store, f"S{self._width * _STORED.itemsize}").sort()
+        start = 0
+        while start < self._stored:
+            # Mapped anew, so that the pages that have been read do not stay in memory.
+            rows = np.memmap(self._store, _STORED, "r").reshape(-1, self._width)
+            last_s = rows[start : start + _BLOCK_ROWS][-1, 0]
+            end = bisect.bisect_right(rows[:, 0], last_s, start)
+            yield np.delete(np.array(rows[start:end], float), 1, axis=1)
+            start = end
 
     def _within(self, rows: Array, reach_s: float) -> Array:
         files = rows[:, -1].astype(int)
