@@ -15,8 +15,8 @@ from benchmarks.writers.tables import save_drive
 from ctxnav_ros.config import Config
 from ctxnav_ros.config.files import config_from_dotted
 from ctxnav_ros.errors import InputError
-from ctxnav_ros.io.formats.bag.writer import write_bag
 from ctxnav_ros.io.formats.bag.unclosed_database import salvaged
+from ctxnav_ros.io.formats.bag.writer import write_bag
 from ctxnav_ros.io.recording import open_recording
 from ctxnav_ros.measurements import Camera, Frame, GnssEpoch, ImuSample, Mounting, Odometry
 from ctxnav_ros.sim.scenario import Scenario
