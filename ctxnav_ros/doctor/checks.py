@@ -7,11 +7,11 @@ from collections.abc import Iterator
 import numpy as np
 
 from ctxnav_ros.config import Config
-from ctxnav_ros.doctor import clocks
 from ctxnav_ros.doctor.survey import GNSS, Sensor, SensorSurvey
 from ctxnav_ros.geodesy import GRAVITY_MPS2
 from ctxnav_ros.gnss.ephemeris import Ephemerides
 from ctxnav_ros.gnss.gps_time import leap_seconds, to_utc
+from ctxnav_ros.io.checks import lag
 from ctxnav_ros.io.formats.rinex.adapter import SYSTEM_NAMES
 from ctxnav_ros.io.reading import name_time
 from ctxnav_ros.localizer.core.rig import resolve_rig
@@ -80,8 +80,8 @@ def _overlap(survey: SensorSurvey, first_s: float, last_s: float) -> str:
 
 def _offsets(survey: SensorSurvey, config: Config) -> Iterator[str]:
     for sensor, measure, key, given_s in (
-        (Sensor.IMU, clocks.imu_delay_s, "imu.delay_s", config.imu.delay_s),
-        (Sensor.ODOMETRY, clocks.odometry_delay_s, "odometry.delay_s", config.odometry.delay_s),
+        (Sensor.IMU, lag.imu_delay_s, "imu.delay_s", config.imu.delay_s),
+        (Sensor.ODOMETRY, lag.odometry_delay_s, "odometry.delay_s", config.odometry.delay_s),
     ):
         if sensor not in survey.cadences:
             continue

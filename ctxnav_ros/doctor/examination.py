@@ -43,7 +43,7 @@ def examine(paths: Sequence[Path], config: Config, show: Callable[[float], None]
     """Read everything once. `show` is given the share that is done."""
     found = Examination()
     with found.noting_errors():
-        recording, survey = open_recording(paths, config), SensorSurvey(config)
+        recording, survey = open_recording(paths, config), SensorSurvey()
         for measurement in recording.with_progress(show):
             survey.add(measurement)
         found.sources, found.skipped = list(recording.sources), recording.skipped
@@ -83,7 +83,7 @@ def _read_each(found: Examination, reading: ReadPass) -> None:
     found.skipped = reading.skipped
     for adapter in ADAPTERS:
         if adapter.read and (paths := _paths(found.sources, adapter.kind)):
-            survey = found.parts[adapter.kind] = SensorSurvey(reading.config)
+            survey = found.parts[adapter.kind] = SensorSurvey()
             with found.noting_errors():
                 for measurement in adapter.read(paths, reading):
                     survey.add(measurement)

@@ -7,10 +7,9 @@ from enum import StrEnum
 
 import numpy as np
 
-from ctxnav_ros.config import Config
 from ctxnav_ros.doctor.cadence import Cadence
-from ctxnav_ros.doctor.traces import Traces
 from ctxnav_ros.errors import InputError
+from ctxnav_ros.io.checks.traces import Traces
 from ctxnav_ros.measurements import (
     Camera,
     Frame,
@@ -53,9 +52,9 @@ _FRAMES_TO_TRY = 5
 class SensorSurvey:
     """What has been seen of each sensor so far."""
 
-    def __init__(self, config: Config) -> None:
+    def __init__(self) -> None:
         self.cadences: defaultdict[Sensor, Cadence] = defaultdict(Cadence)
-        self.traces = Traces(config)
+        self.traces = Traces()
         self.mounting: Mounting | None = None
         # How many records, or signals, have each optional part.
         self.parts: defaultdict[Sensor, Counter[str]] = defaultdict(Counter)

@@ -13,12 +13,11 @@ from typer.testing import CliRunner
 
 from benchmarks.writers.tables import save_drive, save_table
 from ctxnav_ros.cli.doctor import doctor
-from ctxnav_ros.config import Config
 from ctxnav_ros.config.files import config_from_dotted
-from ctxnav_ros.doctor import clocks
 from ctxnav_ros.doctor.cadence import Cadence
 from ctxnav_ros.doctor.checks import checks
 from ctxnav_ros.doctor.survey import SensorSurvey
+from ctxnav_ros.io.checks import lag
 from ctxnav_ros.io.maps.place_file import write_places
 from ctxnav_ros.measurements import Fix, GnssEpoch, ImuSample, Mounting, Odometry
 from ctxnav_ros.sim.drive import Drive
@@ -37,7 +36,7 @@ def examined(*arguments, status=0):
 
 
 def survey_of(measurements):
-    survey = SensorSurvey(Config())
+    survey = SensorSurvey()
     for measurement in measurements:
         survey.add(measurement)
     return survey
@@ -133,8 +132,8 @@ def test_clock_offsets_are_measured_at_any_mounting(gnss, imu_s, wheel_s, remedi
         gnss=gnss, imu_delay_s=imu_s, wheel_delay_s=wheel_s, imu_mounting_rpy_deg=(170, 20, 60)
     )
     survey = survey_of(Drive(scenario).measurements())
-    assert clocks.imu_delay_s(survey.traces) == pytest.approx(imu_s, abs=0.15)
-    assert clocks.odometry_delay_s(survey.traces) == pytest.approx(wheel_s, abs=0.1)
+    assert lag.imu_delay_s(survey.traces) == pytest.approx(imu_s, abs=0.15)
+    assert lag.odometry_delay_s(survey.traces) == pytest.approx(wheel_s, abs=0.1)
     assert "from the IMU's -z axis" in checked(survey)["Gravity"]
     assert len(caplog.messages) == len(remedies)
     assert all(remedy in text for remedy, text in zip(remedies, caplog.messages, strict=True))
