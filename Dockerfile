@@ -14,10 +14,9 @@ RUN apt-get update \
 COPY . src/ctxnav
 RUN source /opt/ros/jazzy/setup.bash && colcon build && rm -rf build log
 
-# ROS's own modules need NumPy to stay at 1.
-RUN python3 -m venv --system-site-packages /venv \
-    && /venv/bin/pip install --no-cache-dir './src/ctxnav[maps]' 'numpy<2'
-ENV PATH=/venv/bin:$PATH
+# The venv does not see the system's packages, and ROS's tools do not see the venv's.
+RUN python3 -m venv /venv && /venv/bin/pip install --no-cache-dir './src/ctxnav[maps,ros]'
+ENV CTXNAV_PYTHON=/venv/bin/python PATH=$PATH:/venv/bin
 # A host's user cannot write to root's shared memory: topics would be listed, but carry nothing.
 ENV FASTDDS_BUILTIN_TRANSPORTS=UDPv4
 

@@ -3,19 +3,23 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test test-core test-ros lint
+.PHONY: demo test test-core test-ros test-install lint
 
 demo: $(VENV)/.installed
 	$(BIN)/ctxnav demo
 
-test: test-core test-ros
+test: test-core test-ros test-install
 
 test-core: $(VENV)/.installed-dev
 	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile
 
 # Builds a real ROS 2 under build/, from wheels that exist for x86-64 Linux only.
 test-ros: $(VENV)/.installed-dev
-	PYTHON=$(abspath $(BIN))/python test/ros/env.sh python -m pytest test/nodes/live
+	CTXNAV_PYTHON= PYTHON=$(abspath $(BIN))/python test/ros/env.sh python -m pytest test/nodes/live
+
+# Installs ctxnav from PyPI's wheels as a robot does, beside Ubuntu 24.04's packages.
+test-install: $(VENV)/.installed-dev
+	$(BIN)/python -m pytest --numprocesses 2 test/install
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .

@@ -17,6 +17,7 @@ jobs:
         shell: bash
     env:
       ROS_AUTOMATIC_DISCOVERY_RANGE: LOCALHOST
+      CTXNAV_PYTHON: /venv/bin/python
     steps:
       - uses: actions/checkout@v4
         with:
@@ -29,8 +30,8 @@ jobs:
             ros-jazzy-{geographic-msgs,nmea-msgs,robot-localization,rtcm-msgs}
           rosdep update --rosdistro jazzy
           rosdep install --from-paths src --ignore-src --rosdistro jazzy -y
-          python3 -m venv --system-site-packages /venv
-          /venv/bin/pip install './src/ctxnav[dev]' 'numpy<2'
+          python3 -m venv /venv
+          /venv/bin/pip install './src/ctxnav[dev,ros]'
 
       - name: Build
         run: source /opt/ros/jazzy/setup.bash && colcon build --packages-select ctxnav
@@ -44,5 +45,5 @@ jobs:
         env:
           PYTEST_DISABLE_PLUGIN_AUTOLOAD: 1 # Jazzy's launch_testing plugin predates pytest 9
         run: |
-          source /venv/bin/activate && source ../../install/setup.bash
-          python -m pytest test/nodes/live
+          source ../../install/setup.bash
+          /venv/bin/python -m pytest test/nodes/live
