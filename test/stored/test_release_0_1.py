@@ -1,0 +1,81 @@
+"""What release 0.1 stored still opens, and means what it meant."""
+
+import json
+
+import numpy as np
+import pytest
+from command_line import ctxnav, read_rows
+from input_files import read
+from place_routes import save_images
+from stored_files import STORED
+
+from ctxnav_ros.config.files import load_config
+from ctxnav_ros.config.maps import MapsConfig
+from ctxnav_ros.io.maps.buildings.reader import read_buildings
+from ctxnav_ros.io.maps.context_map import read_context_map
+from ctxnav_ros.maps.context_map import ERROR, Patch
+from ctxnav_ros.measurements import GnssEpoch
+
+
+def succeeds(*arguments):
+    process = ctxnav(*arguments)
+    assert (process.returncode, process.stderr) == (0, "")
+    return process.stdout
+
+
+def figures(trajectory):
+    return json.loads(succeeds("eval", trajectory, STORED / "truth.csv").splitlines()[-1])
+
+
+def cells(path):
+    context_map = read_context_map(path)
+    return context_map.read(Patch(0, 0, context_map.grid.rows, context_map.grid.columns))
+
+
+def test_a_bag_gives_its_signals_and_its_odometry():
+    measurements, skipped = read(STORED / "bag")
+    epochs = [each for each in measurements if isinstance(each, GnssEpoch)]
+    assert (len(epochs), len(measurements), skipped.total()) == (10, 30, 0)
+    ranges_m = np.concatenate([epoch.signals.pseudorange_m for epoch in epochs])
+    assert 1.9e7 < ranges_m.min() < ranges_m.max() < 3e7
+
+
+def test_a_bag_runs_with_the_stored_parameters_and_maps(tmp_path):
+    maps = "--context-map", STORED / "context.tif", "--buildings", STORED / "city.geojson"
+    config = "--config", STORED / "run/config.yaml"
+    succeeds("run", STORED / "bag", *config, *maps, "--out", tmp_path)
+    assert load_config(tmp_path / "config.yaml").localizer.window_s == 8
+    rows = read_rows(tmp_path / "trajectory.csv")
+    assert len([row for row in rows if row["lat_deg"]]) == 10
+    assert figures(tmp_path)["rms_m"] < 15  # a cold start in a canyon
+
+
+def test_a_trajectory_scores_as_it_did():
+    scored = figures(STORED / "run")
+    assert (scored["epochs"], scored["rms_m"]) == (25, pytest.approx(4.441, abs=0.001))
+
+
+def test_a_trajectory_exports_as_it_did(tmp_path):
+    succeeds("export", STORED / "run", "--out", tmp_path / "track.tum")
+    poses = [np.loadtxt(folder / "track.tum") for folder in (tmp_path, STORED)]
+    np.testing.assert_allclose(*poses, rtol=0, atol=0.001)
+
+
+def test_rays_give_the_stored_context_map(tmp_path):
+    succeeds("map", "context", STORED / "run", "--out", tmp_path / "context.tif")
+    stored = cells(STORED / "context.tif")
+    assert np.nanmean(stored[ERROR]) == pytest.approx(2.9, abs=0.1)
+    np.testing.assert_allclose(cells(tmp_path / "context.tif"), stored, atol=0.05)
+
+
+def test_rays_give_the_stored_buildings(tmp_path):
+    succeeds("map", "buildings", STORED / "demo", "--out", tmp_path / "city.geojson", "--workers=1")
+    new, stored = (read_buildings(at / "city.geojson", MapsConfig()) for at in (tmp_path, STORED))
+    assert len(stored.roof_m) == 23
+    assert new.roof_m.max() == pytest.approx(stored.roof_m.max(), rel=0.2)
+
+
+def test_a_place_database_finds_its_own_frames(tmp_path):
+    frames, out = save_images(tmp_path / "front", count=4), tmp_path / "matches.csv"
+    succeeds("places", "query", STORED / "route.places", frames, "--out", out)
+    assert [row["match_file"] for row in read_rows(out)] == [f"front/{i}.jpg" for i in range(4)]
