@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from ctxnav_ros.cli.options import ConfigFile, Inputs, Overrides
+from ctxnav_ros.cli.options import ConfigFile, Force, Inputs, Overrides
 
 OutBag = Annotated[
     Path, typer.Option("--out", metavar="BAG", readable=False, help="Folder of the new bag.")
@@ -13,7 +13,12 @@ OutBag = Annotated[
 
 
 def convert(
-    inputs: Inputs, out: OutBag, config_file: ConfigFile = None, overrides: Overrides = None
+    inputs: Inputs,
+    out: OutBag,
+    config_file: ConfigFile = None,
+    overrides: Overrides = None,
+    *,
+    force: Force = False,
 ) -> None:
     """Write a recording as a ROS 2 bag.
 
@@ -23,17 +28,24 @@ def convert(
     from ctxnav_ros.config.files import load_config
     from ctxnav_ros.errors import CtxnavError
     from ctxnav_ros.io.formats.bag.writer import write_bag
-    from ctxnav_ros.io.outputs.run_folder import staged
+    from ctxnav_ros.io.outputs.bag_folder import bag_outputs
+    from ctxnav_ros.io.outputs.protected import config_files, recording_files
+    from ctxnav_ros.io.outputs.staging import staged
     from ctxnav_ros.io.recording import open_recording
 
     config = load_config(config_file, overrides or ())
-    if out.exists() or out.is_symlink() or out.name == "..":
-        raise CtxnavError(f"{out}: already exists; give --out a new name")
     if any(path.is_dir() and path.resolve() == out.parent.resolve() for path in inputs):
         raise CtxnavError(f"{out}: the bag would mix with the inputs; choose another --out")
     recording = open_recording(inputs, config, any_map=True)
+    protected = recording_files(recording, *config_files(config_file, config))
 
-    with staged(out.parent, [out.name]) as scratch, progress_bar("Converting") as show:
-        counts = write_bag(scratch / out.name, recording.with_progress(show), config)
+    with (
+        staged(bag_outputs(out, protected, force=force)) as scratch,
+        progress_bar("Converting") as show,
+    ):
+        bag = scratch / "new" / out.resolve().name  # the writer names its file after a new folder
+        counts = write_bag(bag, recording.with_progress(show), config)
+        for file in list(bag.iterdir()):
+            file.rename(scratch / file.name)
     rows = [*sorted(counts.items()), *((f"skipped: {k}", n) for k, n in recording.skipped.items())]
     print_table([str(out), "Messages"], [(name, f"{count:,}") for name, count in rows])

@@ -11,7 +11,10 @@ from ctxnav_ros.config import Config, ContextConfig
 from ctxnav_ros.config.files import config_yaml
 from ctxnav_ros.evaluation import FIGURE_TITLES, score
 from ctxnav_ros.io.outputs.rays import RAYS
-from ctxnav_ros.io.outputs.run_folder import CONFIG, REPORT, SMOOTHED, TRAJECTORY, staged
+from ctxnav_ros.io.outputs.replacing import starting_with
+from ctxnav_ros.io.outputs.run_folder import CONFIG, REPORT, TRAJECTORY, run_outputs
+from ctxnav_ros.io.outputs.staging import staged
+from ctxnav_ros.io.outputs.trajectory import TRAJECTORY_FILE
 from ctxnav_ros.io.tracks import Track, read_track
 from ctxnav_ros.measurements import GnssEpoch, Measurement
 from ctxnav_ros.report.page import write_report
@@ -21,22 +24,30 @@ from ctxnav_ros.sim.drive import Drive
 from ctxnav_ros.sim.scenario import Scenario
 
 _BASELINE, _TRUTH = "baseline_simulated.csv", "truth_simulated.csv"
+_TRUTH_HEADER = "utc_s,lat_deg,lon_deg,height_m,heading_deg\n"
+_DEMO_FILES = {
+    _BASELINE: TRAJECTORY_FILE,
+    # Any truth has these columns, but no other starts at the simulator's time and place.
+    _TRUTH: starting_with(
+        "the demo's truth", _TRUTH_HEADER + r"1717243200\.000,(48\.0|47\.9)\d{8},"
+    ),
+}
 _INPUT = "simulated raw GNSS, IMU and wheels, and rendered sky frames"
 _STORY = "a robot drives through open sky, a street canyon, trees and a tunnel"
 
 
-def run_demo(out: Path) -> None:
+def run_demo(out: Path, *, force: bool = False) -> None:
     """Write the demo's results into a folder and print its errors."""
-    typer.echo(f"Simulated, not real data: {_STORY}.\n")
     scenario = Scenario(sky_hz=2.0)
-    drive = Drive(scenario)
-    measurements = list(drive.measurements())
     config, plain = Config(), Config(context=ContextConfig(enabled=False))
 
     def share_done(utc_s: float) -> float:
         return (utc_s - scenario.start_utc_s) / scenario.duration_s
 
-    with staged(out, [TRAJECTORY, SMOOTHED, RAYS, _BASELINE, _TRUTH, CONFIG, REPORT]) as folder:
+    with staged(run_outputs(out, force=force, more=_DEMO_FILES)) as folder:
+        typer.echo(f"Simulated, not real data: {_STORY}.\n")
+        drive = Drive(scenario)
+        measurements = list(drive.measurements())
         log = localize(config, measurements, folder / TRAJECTORY, share_done, rays=folder / RAYS)
         localize(plain, measurements, folder / _BASELINE, share_done)
         _write_truth(drive, folder / _TRUTH)
@@ -76,5 +87,4 @@ def _write_truth(drive: Drive, path: Path) -> None:
         f"{t.utc_s:.3f},{t.lat_deg:.9f},{t.lon_deg:.9f},{t.height_m:.3f},{t.heading_deg:.2f}\n"
         for t in drive.truth()
     ]
-    header = "utc_s,lat_deg,lon_deg,height_m,heading_deg\n"
-    path.write_text(header + "".join(rows), encoding="utf-8")
+    path.write_text(_TRUTH_HEADER + "".join(rows), encoding="utf-8")

@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from ctxnav_ros.cli.options import Force
+
 Trajectory = Annotated[
     Path,
     typer.Argument(
@@ -27,7 +29,9 @@ OriginText = Annotated[
 ]
 
 
-def export(trajectory: Trajectory, out: OutFile, origin: OriginText = None) -> None:
+def export(
+    trajectory: Trajectory, out: OutFile, origin: OriginText = None, *, force: Force = False
+) -> None:
     """Write a trajectory as GPX, KML, GeoJSON or TUM.
 
     The suffix of FILE chooses the format.
@@ -37,23 +41,26 @@ def export(trajectory: Trajectory, out: OutFile, origin: OriginText = None) -> N
     from ctxnav_ros.cli.console import print_line
     from ctxnav_ros.errors import InputError
     from ctxnav_ros.io.outputs.export import FORMATS, Export, tum
-    from ctxnav_ros.io.outputs.run_folder import TRAJECTORY, staged_file, trajectory_at
+    from ctxnav_ros.io.outputs.replacing import one_output
+    from ctxnav_ros.io.outputs.run_folder import TRAJECTORY, trajectory_at
+    from ctxnav_ros.io.outputs.staging import staged_file
     from ctxnav_ros.io.tracks import read_poses
 
-    if (write := FORMATS.get(out.suffix.lower())) is None:
+    if (chosen := FORMATS.get(out.suffix.lower())) is None:
         raise typer.BadParameter(
             f"its suffix must be one of {', '.join(FORMATS)}", param_hint="--out"
         )
-    if origin and write is not tum:
+    if origin and chosen.write is not tum:
         raise typer.BadParameter("only a TUM file has an origin", param_hint="--origin")
     place = _parse_origin(origin) if origin else None
     path = trajectory_at(trajectory)
-    with staged_file(out, [path]) as scratch, scratch.open("w", encoding="utf-8") as file:
+    output = one_output(out, chosen.kind, [path], force=force)
+    with staged_file(output) as scratch, scratch.open("w", encoding="utf-8") as file:
         poses = read_poses(path)
         if not (count := int(np.isfinite(poses.lat_deg).sum())):
             raise InputError(f"{path}: no row has a position, so there is nothing to export")
         name = path.resolve().parent.name if path.name == TRAJECTORY else path.stem
-        file.writelines(write(Export(poses, name, place)))
+        file.writelines(chosen.write(Export(poses, name, place)))
     print_line(f"Wrote {count:,} positions to {out}")
 
 

@@ -1,11 +1,17 @@
 """`ctxnav map buildings`."""
 
+import logging
 import math
 import tempfile
 from pathlib import Path
 from typing import Annotated
 
 import typer
+
+from ctxnav_ros.cli.options import Force
+from ctxnav_ros.errors import InputError
+
+_LOG = logging.getLogger(__name__)
 
 _MAX_DEFAULT_WORKERS = 4
 
@@ -41,6 +47,8 @@ def map_buildings(
     buildings: WarmStart = None,
     scheduler: Scheduler = None,
     workers: Workers = None,
+    *,
+    force: Force = False,
 ) -> None:
     """Learn the buildings of an area from which satellites they hide.
 
@@ -55,24 +63,35 @@ def map_buildings(
     from ctxnav_ros.config.maps import MapsConfig
     from ctxnav_ros.io.maps.buildings.reader import read_buildings
     from ctxnav_ros.io.outputs.rays import find_runs
-    from ctxnav_ros.io.outputs.run_folder import staged, with_run_files
-    from ctxnav_ros.maps.build.buildings import Finished, Jobs, map_tile, write_geojson
+    from ctxnav_ros.io.outputs.replacing import Outputs
+    from ctxnav_ros.io.outputs.run_folder import with_run_files
+    from ctxnav_ros.io.outputs.staging import staged
+    from ctxnav_ros.maps.build.buildings import (
+        BUILDINGS_FILE,
+        Finished,
+        Jobs,
+        map_tile,
+        tiles_folder,
+        write_geojson,
+    )
     from ctxnav_ros.maps.build.cluster import connected, run_all
-    from ctxnav_ros.maps.build.picture import draw
+    from ctxnav_ros.maps.build.picture import PICTURE_FILE, draw
     from ctxnav_ros.maps.build.spool import Spool
 
-    found, picture = find_runs(runs), f"{out.name}.png"
-    unknown_heights = MapsConfig.model_construct(default_height_m=math.nan)
-    warm_start = read_buildings(buildings, unknown_heights) if buildings else None
-    inputs = [*with_run_files(found.values()), *filter(None, [buildings])]
+    picture = f"{out.name}.png"
+    kinds = {out.name: BUILDINGS_FILE, picture: PICTURE_FILE}
+    inputs = [*with_run_files(runs), *filter(None, [buildings])]
     with (
-        staged(out.parent, [out.name, picture], inputs) as scratch,
+        staged(Outputs(out.parent, kinds, inputs, force=force)) as scratch,
         tempfile.TemporaryDirectory() as sorting,
     ):
+        kept_in, found = tiles_folder(out), find_runs(runs)
+        unknown_heights = MapsConfig.model_construct(default_height_m=math.nan)
+        warm_start = read_buildings(buildings, unknown_heights) if buildings else None
         with progress_bar("Reading") as show:
             spool = Spool(found, Path(sorting), show)
         jobs = Jobs(spool, warm_start)
-        finished = Finished(out.with_name(f"{out.name}.tiles"), jobs)
+        finished = Finished(kept_in, jobs)
         resumed = len(jobs.tiles) - len(finished.missing)
         if finished.missing:
             workers = min(workers or min(CPU_COUNT, _MAX_DEFAULT_WORKERS), len(finished.missing))
@@ -83,6 +102,13 @@ def map_buildings(
                     finished.keep(*result)
                     show(done / len(jobs.tiles))
         heights_m = write_geojson(scratch / out.name, jobs.tiles, finished.read)
+        if not heights_m and out.exists():
+            finished.clear()
+            raise InputError(
+                f"{out}: stays as it was, since the runs show no building; add runs that pass some"
+            )
+        if not heights_m:
+            _LOG.warning("the runs show no building, so the map is empty")
         draw(scratch / picture, jobs.tiles, finished.read)
     finished.clear()
     rows = [

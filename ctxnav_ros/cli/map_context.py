@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from ctxnav_ros.cli.options import ConfigFile, Overrides
+from ctxnav_ros.cli.options import ConfigFile, Force, Overrides
 
 Sources = Annotated[
     list[Path],
@@ -22,7 +22,12 @@ OutMap = Annotated[
 
 
 def map_context(
-    sources: Sources, out: OutMap, config_file: ConfigFile = None, overrides: Overrides = None
+    sources: Sources,
+    out: OutMap,
+    config_file: ConfigFile = None,
+    overrides: Overrides = None,
+    *,
+    force: Force = False,
 ) -> None:
     """Map the contexts and the expected GNSS error of an area.
 
@@ -33,9 +38,12 @@ def map_context(
     from ctxnav_ros.cli.console import print_table, progress_bar
     from ctxnav_ros.config.files import load_config
     from ctxnav_ros.errors import InputError
-    from ctxnav_ros.io.maps.context_map import write_context_map
+    from ctxnav_ros.io.maps.context_map import CONTEXT_MAP_FILE, write_context_map
+    from ctxnav_ros.io.outputs.protected import config_files, with_sidecars
     from ctxnav_ros.io.outputs.rays import RAYS, find_runs
-    from ctxnav_ros.io.outputs.run_folder import staged_file, with_run_files
+    from ctxnav_ros.io.outputs.replacing import one_output
+    from ctxnav_ros.io.outputs.run_folder import with_run_files
+    from ctxnav_ros.io.outputs.staging import staged_file
     from ctxnav_ros.maps.context_map import BANDS, CONTEXTS, ERROR, Bands, Patch
 
     config = load_config(config_file, overrides or ())
@@ -44,11 +52,12 @@ def map_context(
         raise InputError(
             f"{photos[0]}: is no run folder; give run folders, or one orthophoto alone"
         )
-    runs = [] if photos else list(find_runs(sources).values())
-    inputs = [*photos, *with_run_files(runs), *filter(None, [config_file])]
+    inputs = with_sidecars(photos[0]) if photos else with_run_files(sources)
+    inputs += config_files(config_file, config)
+    output = one_output(out, CONTEXT_MAP_FILE, inputs, force=force)
     cells, errors_m = np.zeros((2, len(BANDS[CONTEXTS])))
 
-    with staged_file(out, inputs) as scratch, progress_bar("Mapping") as show:
+    with staged_file(output) as scratch, progress_bar("Mapping") as show:
         if photos:
             from ctxnav_ros.io.maps.orthophoto import open_orthophoto
             from ctxnav_ros.maps.build.context_photo import map_photo
@@ -58,7 +67,7 @@ def map_context(
         else:
             from ctxnav_ros.maps.build.context_runs import map_runs
 
-            grid, tiles = map_runs(runs)
+            grid, tiles = map_runs(list(find_runs(sources).values()))
 
         def counted() -> Iterator[tuple[Patch, Bands]]:
             for tile, bands in tiles:

@@ -19,6 +19,10 @@ Inputs = Annotated[
 OutFolder = Annotated[
     Path, typer.Option("--out", metavar="DIR", readable=False, help="Folder for the results.")
 ]
+Force = Annotated[
+    bool,
+    typer.Option("--force", help="Also replace files that ctxnav did not write. Never an input."),
+]
 ConfigFile = Annotated[
     Path | None,
     typer.Option("--config", metavar="FILE", readable=False, help="Parameters as YAML."),

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from ctxnav_ros.cli.options import ConfigFile, Overrides
+from ctxnav_ros.cli.options import ConfigFile, Force, Overrides
 from ctxnav_ros.errors import InputError
 
 _LOG = logging.getLogger(__name__)
@@ -49,6 +49,8 @@ def build(
     trajectory: Trajectory = None,
     config_file: ConfigFile = None,
     overrides: Overrides = None,
+    *,
+    force: Force = False,
 ) -> None:
     """Make a database for `ctxnav run --places`.
 
@@ -59,7 +61,7 @@ def build(
     from ctxnav_ros.config.files import load_config
 
     config = load_config(config_file, overrides or ())
-    print_counts("Frames", build_places(config, sources, trajectory, out, config_file))
+    print_counts("Frames", build_places(config, sources, trajectory, out, config_file, force=force))
     print_line(f"The database is {out} ({out.stat().st_size / 1e6:.1f} MB)")
 
 
@@ -69,6 +71,8 @@ def query(
     out: OutMatches,
     config_file: ConfigFile = None,
     overrides: Overrides = None,
+    *,
+    force: Force = False,
 ) -> None:
     """Match a folder's images, as a sequence in name order.
 
@@ -78,17 +82,21 @@ def query(
     from ctxnav_ros.aids.places.matcher import PlaceMatcher
     from ctxnav_ros.cli.console import print_counts, print_line, progress_bar
     from ctxnav_ros.config.files import load_config
-    from ctxnav_ros.io.maps.place_file import read_places, write_matches
-    from ctxnav_ros.io.outputs.run_folder import staged_file
+    from ctxnav_ros.io.maps.place_file import MATCHES_FILE, read_places, write_matches
+    from ctxnav_ros.io.outputs.protected import config_files
+    from ctxnav_ros.io.outputs.replacing import one_output
+    from ctxnav_ros.io.outputs.staging import staged_file
     from ctxnav_ros.vision.images import FrameError, image_files, read_image
 
-    describer = Describer(load_config(config_file, overrides or ()))
+    config = load_config(config_file, overrides or ())
+    describer = Describer(config)
     database, paths = read_places(database_file), image_files(image_dir)
     describer.check(database)
     matcher, rows, counts = PlaceMatcher(database), [], Counter[str]()
-    inputs = [database_file, *paths, *filter(None, [config_file])]
+    inputs = [database_file, *paths, *config_files(config_file, config)]
+    output = one_output(out, MATCHES_FILE, inputs, force=force)
 
-    with staged_file(out, inputs) as scratch, progress_bar("Matching") as show:
+    with staged_file(output) as scratch, progress_bar("Matching") as show:
         for done, path in enumerate(paths):
             show(done / len(paths))
             try:

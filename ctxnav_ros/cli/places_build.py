@@ -14,9 +14,12 @@ from ctxnav_ros.cli.localize import localize
 from ctxnav_ros.config import Config
 from ctxnav_ros.errors import InputError
 from ctxnav_ros.io.atlas import map_files
-from ctxnav_ros.io.maps.place_file import write_places
+from ctxnav_ros.io.maps.place_file import PLACES_FILE, write_places
 from ctxnav_ros.io.maps.place_frames import Geotagged, is_geotag_table, listed_frames, tight_frames
-from ctxnav_ros.io.outputs.run_folder import SMOOTHED, TRAJECTORY, staged_file, trajectory_at
+from ctxnav_ros.io.outputs.protected import config_files, recording_files, with_sidecars
+from ctxnav_ros.io.outputs.replacing import one_output
+from ctxnav_ros.io.outputs.run_folder import SMOOTHED, TRAJECTORY, trajectory_at
+from ctxnav_ros.io.outputs.staging import staged_file
 from ctxnav_ros.io.reading import name_paths
 from ctxnav_ros.io.recording import Recording, open_recording
 from ctxnav_ros.io.tracks import Track, read_track
@@ -32,14 +35,16 @@ def build_places(
     trajectory: Path | None,
     out: Path,
     config_file: Path | None,
+    *,
+    force: bool = False,
 ) -> Counter[str]:
     """Write a database, and return what became of the frames."""
     builder = _Builder(config, name_paths(sources))
     trajectory = trajectory and trajectory_at(trajectory)
-    inputs = [*sources, *filter(None, [trajectory, config_file])]
+    inputs = [*sources, *filter(None, [trajectory]), *config_files(config_file, config)]
     if len(sources) == 1 and not trajectory and is_geotag_table(sources[0]):
         frames, files = listed_frames(sources[0], config.places)
-        with staged_file(out, inputs + files) as scratch:
+        with staged_file(one_output(out, PLACES_FILE, inputs + files, force=force)) as scratch:
             builder.add(frames, lambda: builder.counts.total() / len(frames), recorded=False)
             builder.write(scratch)
         return builder.counts
@@ -47,8 +52,9 @@ def build_places(
     # Positions that came from an older database would pass its errors on as new evidence.
     config = config.model_copy(update={"maps": config.maps.model_copy(update={"places": ""})})
     recording = open_recording(sources, config, any_map=True)
-    inputs += [*(source.path for source in recording.sources), *map_files(config.maps).values()]
-    with staged_file(out, inputs) as scratch:
+    inputs += [file for path in map_files(config.maps).values() for file in with_sidecars(path)]
+    output = one_output(out, PLACES_FILE, recording_files(recording, *inputs), force=force)
+    with staged_file(output) as scratch:
         track = read_track(trajectory) if trajectory else _solved(config, recording)
         tight = tight_frames(recording.measurements(), track, config.places, builder.counts)
         builder.add(tight, recording.progress, recorded=True)

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from ctxnav_ros.cli.map_options import Buildings, ContextMap, Orthophoto, Places
-from ctxnav_ros.cli.options import ConfigFile, Inputs, OutFolder, Overrides
+from ctxnav_ros.cli.options import ConfigFile, Force, Inputs, OutFolder, Overrides
 
 _LOG = logging.getLogger(__name__)
 
@@ -38,6 +38,7 @@ def run(
     places: Places = None,
     context_map: ContextMap = None,
     truth: _Truth = None,
+    force: Force = False,
 ) -> None:
     """Localize a recording.
 
@@ -49,8 +50,10 @@ def run(
     from ctxnav_ros.config.files import config_yaml, load_config
     from ctxnav_ros.errors import CtxnavError, InputError
     from ctxnav_ros.io.atlas import map_files, with_maps
+    from ctxnav_ros.io.outputs.protected import config_files, recording_files
     from ctxnav_ros.io.outputs.rays import RAYS
-    from ctxnav_ros.io.outputs.run_folder import CONFIG, REPORT, SMOOTHED, TRAJECTORY, staged
+    from ctxnav_ros.io.outputs.run_folder import CONFIG, REPORT, SMOOTHED, TRAJECTORY, run_outputs
+    from ctxnav_ros.io.outputs.staging import staged
     from ctxnav_ros.io.recording import open_recording
     from ctxnav_ros.report.page import write_report
     from ctxnav_ros.report.reference import find_reference
@@ -68,9 +71,9 @@ def run(
         raise CtxnavError(f"{out}: results would mix with the inputs; choose another --out")
     with kept_warnings() as warnings:
         recording = open_recording(inputs, config)
-        protected = [*inputs, *(source.path for source in recording.sources)]
-        protected += filter(None, [config_file, truth, *map_files(config.maps).values()])
-        with staged(out, [TRAJECTORY, SMOOTHED, RAYS, CONFIG, REPORT], protected) as folder:
+        named = filter(None, [truth, *map_files(config.maps).values()])
+        protected = recording_files(recording, *named, *config_files(config_file, config))
+        with staged(run_outputs(out, protected, force=force, smooth=smooth)) as folder:
             log = localize(
                 config,
                 recording.measurements(),

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from ctxnav_ros.cli.options import ConfigFile, OutFolder, Overrides
+from ctxnav_ros.cli.options import ConfigFile, Force, OutFolder, Overrides
 from ctxnav_ros.errors import CtxnavError, InputError
 
 _LOG = logging.getLogger(__name__)
@@ -20,6 +20,8 @@ def sky(
     out: OutFolder,
     config_file: ConfigFile = None,
     overrides: Overrides = None,
+    *,
+    force: Force = False,
 ) -> None:
     """Find the sky in each image of a folder.
 
@@ -28,20 +30,23 @@ def sky(
     """
     from ctxnav_ros.cli.console import print_counts, print_line, progress_bar
     from ctxnav_ros.config.files import load_config
-    from ctxnav_ros.io.outputs.mask_files import mask_names, write_mask
-    from ctxnav_ros.io.outputs.run_folder import staged
+    from ctxnav_ros.io.outputs.mask_files import MASK_FILE, mask_names, write_mask
+    from ctxnav_ros.io.outputs.protected import config_files
+    from ctxnav_ros.io.outputs.replacing import Outputs
+    from ctxnav_ros.io.outputs.staging import staged
     from ctxnav_ros.vision.images import FrameError, image_files, read_image
     from ctxnav_ros.vision.sky.segmenter import SkySegmenter
 
-    segmenter = SkySegmenter(load_config(config_file, overrides or ()))
+    config = load_config(config_file, overrides or ())
+    segmenter = SkySegmenter(config)
     paths = image_files(image_dir)
     if out.is_dir() and out.samefile(image_dir):
         raise CtxnavError(f"{out}: masks would mix with the images; choose another --out")
-    names = mask_names(paths, out)
-    written: list[str] = []  # `staged` moves what is in here at the end
+    names, inputs = mask_names(paths), [*paths, *config_files(config_file, config)]
+    masks = Outputs(out, dict.fromkeys(names, MASK_FILE), inputs, force=force)
     counts: Counter[str] = Counter()
 
-    with staged(out, written) as folder, progress_bar("Segmenting") as show_progress:
+    with staged(masks) as folder, progress_bar("Segmenting") as show_progress:
         for done, (path, name) in enumerate(zip(paths, names, strict=True)):
             show_progress(done / len(paths))
             try:
@@ -56,8 +61,7 @@ def sky(
                 _LOG.warning("%s: the view is %s, so its mask is empty", path, reason)
             counts[f"Abstained: {reason}" if reason else "Segmented"] += 1
             write_mask(folder / name, segmentation.mask())
-            written.append(name)
-        if not written:
+        if counts["Skipped"] == len(paths):
             raise InputError(f"{image_dir}: none of its images can be used; see the warnings above")
     print_counts("Images", counts)
     print_line(f"Masks are in {out}")

@@ -12,6 +12,7 @@ from rasterio.io import DatasetReader, MemoryFile
 from rasterio.windows import Window
 
 from ctxnav_ros.errors import InputError
+from ctxnav_ros.io.outputs.replacing import Kind
 from ctxnav_ros.io.reading import require_file
 from ctxnav_ros.maps.context_map import (
     BANDS,
@@ -62,15 +63,28 @@ def write_context_map(path: Path, grid: Grid, tiles: Iterable[tuple[Patch, Bands
 def read_context_map(path: Path) -> ContextMap:
     """Open a map. Its cells are read as they are needed."""
     require_file(path, "make one with `ctxnav map context`")
-    with rasterio.Env(**_GDAL), warnings.catch_warnings():
-        warnings.simplefilter("ignore", NotGeoreferencedWarning)
-        try:
-            dataset = DatasetReader(path.absolute(), driver=["GTiff"])
-        except RasterioError:
-            raise _remake(path, "is damaged or cut short, or is no GeoTIFF") from None
+    with rasterio.Env(**_GDAL):
+        dataset = _open(path)
         _check_content(path, dataset)
         grid = _grid(path, dataset)
     return ContextMap(str(path), grid, lambda patch: _read(path, dataset, patch))
+
+
+def _open(path: Path) -> DatasetReader:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", NotGeoreferencedWarning)
+        try:
+            return DatasetReader(path.absolute(), driver=["GTiff"])
+        except RasterioError:
+            raise _remake(path, "is damaged or cut short, or is no GeoTIFF") from None
+
+
+def _is_context_map(path: Path) -> bool:
+    with rasterio.Env(**_GDAL), _open(path) as dataset:
+        return _TAG in dataset.tags()
+
+
+CONTEXT_MAP_FILE = Kind("a context map", _is_context_map)
 
 
 def _rounded(bands: Bands) -> Bands:

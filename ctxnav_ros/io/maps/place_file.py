@@ -12,11 +12,13 @@ from pathlib import Path
 import numpy as np
 
 from ctxnav_ros.errors import InputError
+from ctxnav_ros.io.outputs.replacing import Kind, starting_with
 from ctxnav_ros.io.reading import require_file
 from ctxnav_ros.maps.places import MAX_PLACES, PlaceDatabase
 
 _MARK, _VERSION = "ctxnav_places", 1
 _REBUILD = "repeat `ctxnav places build`"
+_MATCH_COLUMNS = ("file", "match_file", "accepted")
 
 
 def write_places(path: Path, database: PlaceDatabase) -> None:
@@ -38,6 +40,10 @@ def _is_places(path: Path) -> bool:
     with path.open("rb") as file:
         head = file.read(64)
     return head.startswith(b"PK") and f"{_MARK}.npy".encode() in head
+
+
+PLACES_FILE = Kind("a place database", _is_places)
+MATCHES_FILE = starting_with("a table of matches", ",".join(_MATCH_COLUMNS) + "\n")
 
 
 def read_places(path: Path) -> PlaceDatabase:
@@ -77,7 +83,7 @@ def write_matches(path: Path, rows: Iterable[tuple[str, str, bool]]) -> None:
     """Write each image's name, its match's name, and whether that is accepted."""
     with path.open("w", newline="", encoding="utf-8", errors="surrogateescape") as file:
         table = csv.writer(file, lineterminator="\n")
-        table.writerow(["file", "match_file", "accepted"])
+        table.writerow(_MATCH_COLUMNS)
         table.writerows([_text(name), _text(match), int(sure)] for name, match, sure in rows)
 
 

@@ -7,6 +7,7 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from typing import NamedTuple
 from xml.sax.saxutils import escape
 
 import numpy as np
@@ -14,6 +15,7 @@ import pymap3d
 
 from ctxnav_ros.geodesy import enu_from_ecef, wrapped_deg
 from ctxnav_ros.io.outputs.colours import CONTEXT_RGB_HEX
+from ctxnav_ros.io.outputs.replacing import Kind, starting_with
 from ctxnav_ros.io.tracks import Poses
 from ctxnav_ros.measurements import Array
 from ctxnav_ros.results import ContextLabel
@@ -116,20 +118,37 @@ def tum(export: Export) -> Iterator[str]:
     forward_ecef = pymap3d.enu2uvw(np.sin(heading_rad), np.cos(heading_rad), 0.0, lat_deg, lon_deg)
     east, north, _ = enu_from_ecef(*origin[:2]) @ np.array(forward_ecef)
     half_yaw_rad = np.nan_to_num(np.arctan2(north, east)) / 2
-    yield f"# x east, y north, z up from --origin {','.join(map(_plain, origin))}\n"
+    yield f"{_TUM_START}{','.join(map(_plain, origin))}\n"
     yield "# timestamp tx ty tz qx qy qz qw\n"
     table = [poses.utc_s[rows], *positions_m, np.sin(half_yaw_rad), np.cos(half_yaw_rad)]
     for utc_s, x, y, z, qz, qw in zip(*table, strict=True):
         yield f"{utc_s:.6f} {x:z.4f} {y:z.4f} {z:z.4f} 0 0 {qz:z.9f} {qw:z.9f}\n"
 
 
-FORMATS: dict[str, Callable[[Export], Iterator[str]]] = {
-    ".gpx": gpx,
-    ".kml": kml,
-    ".geojson": geojson,
-    ".json": geojson,
-    ".tum": tum,
-    ".txt": tum,
+class Format(NamedTuple):
+    """How a format is written, and how ctxnav's files are told from other programs'."""
+
+    write: Callable[[Export], Iterator[str]]
+    kind: Kind
+
+
+_GPX_START = r'<\?xml .*\n<gpx version="1.1" creator="ctxnav" '
+_KML_START = r'<\?xml .*\n<kml .*\n<Document><name>[^<]*</name>\n<Style id="open_sky"><LineStyle>'
+_GEOJSON_START = (
+    r'\{"type": "FeatureCollection", "name": ".*", "features": \[\n'
+    r'\{"type":"Feature","properties":\{"context":[^,]*,"start":[^,]*,"end":[^,]*,"max_hpl_m":'
+)
+_TUM_START = "# x east, y north, z up from --origin "
+
+FORMATS = {
+    suffix: Format(write, starting_with("an exported track", start))
+    for write, start, suffixes in [
+        (gpx, _GPX_START, [".gpx"]),
+        (kml, _KML_START, [".kml"]),
+        (geojson, _GEOJSON_START, [".geojson", ".json"]),
+        (tum, _TUM_START, [".tum", ".txt"]),
+    ]
+    for suffix in suffixes
 }
 
 

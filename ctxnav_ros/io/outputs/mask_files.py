@@ -6,23 +6,22 @@ from pathlib import Path
 import PIL.Image
 from PIL.PngImagePlugin import PngInfo
 
-from ctxnav_ros.errors import CtxnavError, InputError
+from ctxnav_ros.errors import InputError
+from ctxnav_ros.io.outputs.replacing import starting_with
 from ctxnav_ros.vision.images import Image
 
 _KEY, _MARK = "Software", "ctxnav sky"
-_HEADER_BYTES = 100
+
+MASK_FILE = starting_with("a sky mask", f"(?s).PNG.{{,80}}tEXt{_KEY}\0{_MARK}")
 
 
-def mask_names(images: Sequence[Path], folder: Path) -> list[str]:
-    """Return the name of each image's mask, if writing them into `folder` would lose nothing."""
+def mask_names(images: Sequence[Path]) -> list[str]:
+    """Return the name of each image's mask."""
     owners: dict[str, Path] = {}
     for image in images:
         name = f"{image.stem}.png"
         if (owner := owners.setdefault(name, image)) != image:
             raise InputError(f"{owner} and {image}: both masks would be {name}; rename one image")
-        # The names of masks are also those of the images, and of their labels.
-        if (target := folder / name).exists() and not _is_own(target):
-            raise CtxnavError(f"{target}: ctxnav did not write it; move it or choose another --out")
     return list(owners)
 
 
@@ -31,10 +30,3 @@ def write_mask(path: Path, mask: Image) -> None:
     text = PngInfo()
     text.add_text(_KEY, _MARK)
     PIL.Image.fromarray(mask).save(path, pnginfo=text, compress_level=1)
-
-
-def _is_own(path: Path) -> bool:
-    if not path.is_file():
-        return False
-    with path.open("rb") as file:
-        return f"{_KEY}\0{_MARK}".encode() in file.read(_HEADER_BYTES)

@@ -22,6 +22,7 @@ from numpy.typing import NDArray
 from ctxnav_ros.errors import InputError
 from ctxnav_ros.gnss.indicators import GnssIndicators
 from ctxnav_ros.io.checks.limits import MAX_SIGNALS_PER_EPOCH
+from ctxnav_ros.io.outputs.replacing import Kind
 from ctxnav_ros.results import ContextLabel, Pose
 
 if TYPE_CHECKING:
@@ -69,6 +70,14 @@ class Block(NamedTuple):
 
     epochs: NDArray[np.void]
     rays: NDArray[np.void]
+
+
+def _is_rays(path: Path) -> bool:
+    with gzip.open(path) as file:
+        return file.read(len(MAGIC)) == MAGIC
+
+
+RAYS_FILE = Kind("a run's rays", _is_rays)
 
 
 @contextmanager

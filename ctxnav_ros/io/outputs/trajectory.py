@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from ctxnav_ros.geodesy import heading_deg
+from ctxnav_ros.io.outputs.replacing import starting_with
 from ctxnav_ros.results import Estimate, Pose
 
 _POSE_DECIMALS = {
@@ -25,6 +26,15 @@ _POSE_DECIMALS = {
 }
 
 HEADER = ",".join(["utc_s", *_POSE_DECIMALS, "context"]) + "\n"
+
+# Spelled out, since these are the columns that every release starts with. The first row's
+# decimals tell the file from another program's table of the same columns.
+TRAJECTORY_FILE = starting_with(
+    "a trajectory",
+    "utc_s,lat_deg,lon_deg,height_m,v_east_mps,v_north_mps,v_up_mps,heading_deg,"
+    r"sigma_east_m,sigma_north_m,sigma_up_m,hpl_m,context(,[\w.]+)*\n"
+    r"(\d+\.\d{3},((-?\d+\.\d{9})?,){2}|\Z)",
+)
 
 
 @contextmanager

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-import logging
+import os
 import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -13,7 +13,8 @@ import numpy as np
 import shapely
 
 from ctxnav_ros.errors import InputError
-from ctxnav_ros.io.outputs.run_folder import staged_file
+from ctxnav_ros.io.outputs.replacing import Kind, one_output, starting_with
+from ctxnav_ros.io.outputs.staging import staged_file
 from ctxnav_ros.maps.build.heights import Footprints
 from ctxnav_ros.maps.build.occupancy import solve
 from ctxnav_ros.maps.build.outlines import Feature, buildings_of
@@ -22,10 +23,16 @@ from ctxnav_ros.maps.build.spool import Spool
 from ctxnav_ros.maps.build.tiles import CORE, MARGIN, SIDE, Tile
 from ctxnav_ros.maps.buildings import BuildingMap
 
-_LOG = logging.getLogger(__name__)
-
 _VERSION = b"1"  # of a tile's result: raise it when the format or the method changes
 _KEPT = re.compile(r"[0-9a-f]{64}\.json")
+# Public footprints have the same two properties, but not these roundings.
+_BUILDING = (
+    r'\{"type": "Feature", "properties": \{"height": \d+\.\d, "confidence": [01]\.\d\d?\},'
+    r' "geometry": \{"type": "Polygon", "coordinates": (?!.*\.\d{8})[-\d.e, \[\]]+?\}\}'
+)
+_MAP_START, _MAP_END = '{"type": "FeatureCollection", "features": [', "]}"
+_MAP_LINE = re.compile(f"({_BUILDING},?|{re.escape(_MAP_END)})\n")
+_TILE_FILE = starting_with("a tile", rf"\[\[(\], \[|{_BUILDING})")
 
 
 class Job(NamedTuple):
@@ -91,12 +98,18 @@ def _boxes(tile: Tile, axes: int = 1) -> list[shapely.Polygon]:
     return [shapely.box(*(corners_deg + turn_deg)[:, ::axes].ravel()) for turn_deg in turns_deg]
 
 
+def tiles_folder(map_file: Path) -> Path:
+    """Return where the finished tiles of a map wait."""
+    folder = map_file.with_name(f"{map_file.name}.tiles")
+    if os.path.lexists(folder) and not folder.is_dir():
+        raise InputError(f"{folder}: a file is in the way; move it or choose another --out")
+    return folder
+
+
 class Finished:
     """The finished tiles, in a folder that outlasts an interruption."""
 
     def __init__(self, folder: Path, jobs: Jobs) -> None:
-        if folder.exists() and not folder.is_dir():
-            raise InputError(f"{folder}: a file is in the way; move it or choose another --out")
         self._folder = folder
         self._digests = {tile: jobs.of(tile).digest() for tile in jobs.tiles}
         self.missing = [tile for tile in jobs.tiles if not self._is_whole(tile)]
@@ -105,7 +118,9 @@ class Finished:
         """Store what `map_tile` returned."""
         if digest not in self._digests.values():
             raise InputError("a worker runs another version of ctxnav; install this one on all")
-        with staged_file(self._folder / f"{digest}.json") as scratch:
+        # Nobody else arrives at this name, so a file that has it is a damaged tile.
+        output = one_output(self._folder / f"{digest}.json", _TILE_FILE, force=True)
+        with staged_file(output) as scratch:
             scratch.write_text(text, "ascii")
 
     def read(self, tile: Tile) -> Mapped:
@@ -115,7 +130,7 @@ class Finished:
     def clear(self) -> None:
         """Remove the stored tiles, those of other inputs too, and nothing else."""
         for path in self._folder.iterdir():
-            if _KEPT.fullmatch(path.name):
+            if _KEPT.fullmatch(path.name) and _TILE_FILE.wrote(path):
                 path.unlink()
         with suppress(OSError):
             self._folder.rmdir()
@@ -132,12 +147,20 @@ def write_geojson(path: Path, tiles: Sequence[Tile], read: Callable[[Tile], Mapp
     """Write a building a line. Return their heights."""
     heights_m: list[float] = []
     with path.open("w", encoding="ascii") as file:
-        file.write('{"type": "FeatureCollection", "features": [')
+        file.write(_MAP_START)
         for tile in tiles:
             for building in read(tile).buildings:
                 file.write((",\n" if heights_m else "\n") + json.dumps(building))
                 heights_m.append(building["properties"]["height"])
-        file.write("\n]}\n")
-    if not heights_m:
-        _LOG.warning("the runs show no building, so the map is empty")
+        file.write(f"\n{_MAP_END}\n")
     return heights_m
+
+
+def _is_learned(path: Path) -> bool:
+    """Return whether every line is as `write_geojson` left it."""
+    with path.open(encoding="ascii", newline="") as file:
+        starts_so = file.read(len(_MAP_START) + 1) == f"{_MAP_START}\n"
+        return starts_so and all(map(_MAP_LINE.fullmatch, file))
+
+
+BUILDINGS_FILE = Kind("a building map", _is_learned)

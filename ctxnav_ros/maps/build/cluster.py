@@ -14,7 +14,7 @@ import dask
 from distributed import Client, KilledWorker, LocalCluster, as_completed
 
 from ctxnav_ros.errors import CtxnavError
-from ctxnav_ros.io.outputs.run_folder import uninterrupted
+from ctxnav_ros.io.outputs.staging import uninterrupted
 
 _LOG = logging.getLogger(__name__)
 

@@ -1,11 +1,13 @@
 """A learned building map from above: colour for height, paleness for doubt, and the tracks."""
 
+import warnings
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
 from PIL import Image, ImageDraw
 
+from ctxnav_ros.io.outputs.replacing import Kind
 from ctxnav_ros.maps.build.buildings import Mapped
 from ctxnav_ros.maps.build.tiles import CORE, MARGIN, VOXEL_M, Tile
 from ctxnav_ros.measurements import Array
@@ -53,6 +55,18 @@ def draw(path: Path, tiles: Sequence[Tile], read: Callable[[Tile], Mapped]) -> N
             pen.rectangle((x - 0.5, y - 0.5, x + 0.5, y + 0.5), _TRACK)
     _legend(pen, bottom_px, VOXEL_M / scale)
     image.save(path, "PNG")
+
+
+def _has_legend(path: Path) -> bool:
+    """Return whether a PNG ends in the swatches of `_legend`, which serve as its mark."""
+    with warnings.catch_warnings(action="ignore"), Image.open(path, formats=["PNG"]) as image:
+        lefts_px = _BORDER_PX + 1 + _SWATCH_PX * np.arange(len(_COLOURS))
+        return image.width == _SIDE_PX and np.array_equal(
+            np.asarray(image)[-_LEGEND_PX, lefts_px], _COLOURS
+        )
+
+
+PICTURE_FILE = Kind("a building map's picture", _has_legend)
 
 
 def _colour(height_m: float, confidence: float) -> tuple[int, ...]:

@@ -255,7 +255,7 @@ def test_converted_static_transforms_are_latched(tmp_path):
 def test_convert_overwrites_nothing_and_leaves_nothing_after_a_failure(tmp_path):
     source = record(tmp_path / "source", [(T0 + s, "/fix", fix(T0 + s, -1)) for s in range(5)])
     (tmp_path / "notes").write_text("mine")
-    for out, cause in (("notes", "exists"), ("source", "exists"), ("new/bag", "holds no fix")):
+    for out, cause in (("notes", "exists"), ("source", "an input"), ("new/bag", "holds no fix")):
         process = ctxnav("convert", source, "--out", tmp_path / out)
         assert process.returncode == 1
         assert cause in process.stderr

@@ -16,6 +16,7 @@ from place_routes import (
     save_recording,
     spot,
 )
+from stored_files import STORED
 
 from benchmarks.writers.tables import save_table
 from ctxnav_ros.cli.places import build, query
@@ -175,10 +176,10 @@ def test_a_recording_is_geotagged_by_its_own_fixes(recording, tmp_path):
     ],
 )
 def test_a_bad_table_is_named_and_the_old_database_stays(table, tmp_path, rows, message):
-    (tmp_path / "places").write_text("old")
+    old = shutil.copy(STORED / "route.places", tmp_path / "places").read_bytes()
     with pytest.raises(InputError, match=rf"frames\.csv: .*{message}"):
         build([table(*rows)], tmp_path / "places")
-    assert (tmp_path / "places").read_text() == "old"
+    assert (tmp_path / "places").read_bytes() == old
 
 
 def test_a_table_past_the_limit_is_refused_before_any_image_is_read(table, monkeypatch):
