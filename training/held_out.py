@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from training import context, line_of_sight
+from training.model_file import model_output
 
 
 class HeldOutModels:
@@ -19,6 +20,6 @@ class HeldOutModels:
         for key, (recipe, examples) in self._sources.items():
             path = self._scratch / f"{key}_without_{'_'.join(starts)}.onnx"
             if not path.exists():
-                recipe.train(examples, path, starts)
+                recipe.train(examples, model_output(path), starts)
             settings.append(f"context.{key}={path}")
         return settings

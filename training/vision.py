@@ -2,7 +2,6 @@
 
 import io
 import math
-import os
 import warnings
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -18,8 +17,11 @@ from onnx import numpy_helper
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ctxnav_ros.errors import CtxnavError, InputError
+from ctxnav_ros.errors import InputError
+from ctxnav_ros.io.outputs.replacing import Outputs
+from ctxnav_ros.io.outputs.staging import staged_file
 from ctxnav_ros.vision.images import Image
+from training.model_file import HALF
 
 OutFile = Annotated[
     Path, typer.Option("--out", metavar="FILE", dir_okay=False, help="The ONNX file to write.")
@@ -36,10 +38,8 @@ _WARM_UP_SHARE = 0.05
 _OPSET = 17
 
 
-def start(out: Path, seed: int) -> np.random.Generator:
+def start(seed: int) -> np.random.Generator:
     """Make the run repeatable, and return the generator for its data."""
-    if not os.access(out.parent, os.W_OK):  # better known now than after the training
-        raise CtxnavError(f"{out.parent}: cannot write there; give --out a file in another folder")
     torch.set_num_threads(1)  # sums come out differently on another number of threads
     torch.manual_seed(seed)
     return np.random.default_rng(seed)
@@ -123,7 +123,7 @@ def fit(
 def export(
     network: nn.Module,
     side_px: int,
-    path: Path,
+    file: Outputs,
     outputs: Sequence[str] = ("probabilities",),
     *,
     any_size: bool = False,
@@ -146,8 +146,10 @@ def export(
     for weights in model.graph.initializer:
         if weights.data_type == onnx.TensorProto.FLOAT and len(weights.dims) > 1:
             name, halves = weights.name, numpy_helper.to_array(weights).astype(np.float16)
-            weights.CopyFrom(numpy_helper.from_array(halves, f"{name}.half"))
+            weights.CopyFrom(numpy_helper.from_array(halves, f"{name}{HALF}"))
             widen = onnx.helper.make_node("Cast", [weights.name], [name], to=onnx.TensorProto.FLOAT)
             model.graph.node.insert(0, widen)
-    onnx.save(model, path)
+    with staged_file(file, checked=True) as scratch:
+        onnx.save(model, scratch)
+    path = file.folder / scratch.name
     typer.echo(f"wrote {path} ({path.stat().st_size / 1e6:.1f} MB)")

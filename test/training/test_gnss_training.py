@@ -1,9 +1,11 @@
 """Both GNSS models, trained by their commands on a folder such as a user would label."""
 
+import shutil
 import subprocess
 import sys
 
 import numpy as np
+import onnx
 import pytest
 from command_line import CHECKOUT
 
@@ -11,11 +13,12 @@ from benchmarks.context.classifier import context_figures
 from benchmarks.writers.tables import save_drive
 from ctxnav_ros.config import Config, ContextConfig
 from ctxnav_ros.context.line_of_sight import SignalModel
-from ctxnav_ros.errors import InputError
+from ctxnav_ros.errors import CtxnavError, InputError
 from ctxnav_ros.sim.drive import Drive
 from ctxnav_ros.sim.scenario import Scenario
 from training import context, line_of_sight
 from training.gnss import data as gnss_data
+from training.model_file import model_output
 
 
 def scenario(seed):
@@ -67,6 +70,19 @@ def test_a_misspelt_drive_is_refused_rather_than_trained_on(data, tmp_path):
     with pytest.raises(InputError, match="teusday"):
         line_of_sight.RECIPE.main(data, tmp_path / "own.onnx", ["teusday"])
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("name", ["aerial", "context", "line_of_sight", "places", "scene", "sky"])
+def test_only_a_model_that_was_trained_here_is_replaced_without_force(name, tmp_path):
+    out = shutil.copy(CHECKOUT / f"ctxnav_ros/models/{name}.onnx", tmp_path / "own.onnx")
+    model_output(out)
+    model = onnx.load(out)
+    model.graph.input[0].name = "input"
+    onnx.save(model, out)
+    with pytest.raises(CtxnavError, match="did not write it as a model"):
+        context.RECIPE.main(tmp_path, out)
+    with pytest.raises(InputError, match="has no"):  # so it went on to read the data
+        context.RECIPE.main(tmp_path, out, force=True)
 
 
 @pytest.mark.parametrize("recipe", [context.RECIPE, line_of_sight.RECIPE])

@@ -8,11 +8,13 @@ import torch
 import typer
 from torch import Tensor
 
+from ctxnav_ros.cli.options import Force
 from ctxnav_ros.maps.land_cover import METRES_PER_PX, Cover
 from training import command, vision
 from training.aerial import data as aerial_data
 from training.aerial.network import AerialNetwork
 from training.data import DEFAULT_DATA
+from training.model_file import model_output
 
 _PAIRS = 8  # of views in a batch
 _AGREEMENT_WEIGHT = 0.5
@@ -37,9 +39,11 @@ def main(
     data: vision.PublicData = DEFAULT_DATA,
     steps: vision.Steps = 9000,
     seed: vision.Seed = 0,
+    *,
+    force: Force = False,
 ) -> None:
     """Train the land-cover network on the public sets, your own photos, or both."""
-    rng = vision.start(out, seed)
+    output, rng = model_output(out, force=force), vision.start(seed)
     sources = []  # equally likely, so one that is listed twice is drawn from twice as often
     if vision.uses_public(public := data / "aerial", own):
         sources += [aerial_data.dubai(public), aerial_data.countryside(public)] * 4
@@ -59,7 +63,7 @@ def main(
         return _loss(logits, np.stack(labels)[:, ::2, ::2])
 
     vision.fit([(network.encoder, 1e-3), (network.decoder, 4e-3)], next_loss, steps)
-    vision.export(network, aerial_data.SIDE, out, any_size=True)
+    vision.export(network, aerial_data.SIDE, output, any_size=True)
 
 
 def _loss(logits: Tensor, labels: np.ndarray) -> Tensor:

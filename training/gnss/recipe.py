@@ -6,9 +6,13 @@ from typing import Annotated, NamedTuple
 
 import typer
 
+from ctxnav_ros.cli.options import Force
 from ctxnav_ros.errors import InputError
+from ctxnav_ros.io.outputs.replacing import Outputs
+from ctxnav_ros.io.outputs.staging import staged_file
 from training.gnss import small_network
 from training.gnss.small_network import Examples
+from training.model_file import model_output
 
 
 class Recipe(NamedTuple):
@@ -19,7 +23,11 @@ class Recipe(NamedTuple):
     decay: float
 
     def train(
-        self, examples: dict[str, Examples], out: Path, leave_out: Sequence[str] = (), seed: int = 0
+        self,
+        examples: dict[str, Examples],
+        out: Outputs,
+        leave_out: Sequence[str] = (),
+        seed: int = 0,
     ) -> list[str]:
         """Write a model without the recordings whose names begin so. Return those that it saw."""
         kept = {name: e for name, e in examples.items() if not name.startswith(tuple(leave_out))}
@@ -28,7 +36,8 @@ class Recipe(NamedTuple):
         network = small_network.fit(
             small_network.joined(list(kept.values())), self.units, self.decay, seed
         )
-        small_network.save(network, out, kept)
+        with staged_file(out, checked=True) as scratch:
+            small_network.save(network, scratch, kept)
         return list(kept)
 
     def main(
@@ -39,13 +48,14 @@ class Recipe(NamedTuple):
             list[str] | None, typer.Option(help="Skip the recordings whose names begin with this.")
         ] = None,
         seed: Annotated[int, typer.Option(min=0)] = 0,
+        *,
+        force: Force = False,
     ) -> None:
         """Train the model. docs/context.md describes the folder."""
-        if out.suffix != ".onnx" or not out.parent.is_dir():
-            raise InputError(f"{out}: name an .onnx file in a folder that exists")
+        output = model_output(out, force=force)
         examples = self.collect(data, seed)
         for start in leave_out or ():
             if not any(name.startswith(start) for name in examples):
                 raise InputError(f"--leave-out {start}: begins none of {', '.join(examples)}")
-        seen = self.train(examples, out, leave_out or (), seed)
+        seen = self.train(examples, output, leave_out or (), seed)
         typer.echo(f"{out}: trained on {', '.join(seen)}")

@@ -11,6 +11,7 @@ from scipy.optimize import minimize
 from scipy.special import softmax
 
 from ctxnav_ros.measurements import Array
+from training.model_file import TRAINED_ON
 
 _ITERATIONS = 150
 _OPSET, _IR_VERSION = 17, 8
@@ -101,6 +102,6 @@ def save(network: Network, path: Path, trained_on: Collection[str]) -> None:
         helper.make_graph(nodes, "classifier", [features], [probabilities], weights),
         opset_imports=[helper.make_opsetid("", _OPSET)],
         ir_version=_IR_VERSION,
-        doc_string="Trained on " + ", ".join(trained_on),
+        doc_string=TRAINED_ON + ", ".join(trained_on),
     )
     onnx.save(model, path)

@@ -10,11 +10,13 @@ from numpy.random import Generator
 from torch import Tensor
 from torch.nn import functional
 
+from ctxnav_ros.cli.options import Force
 from ctxnav_ros.errors import InputError
 from ctxnav_ros.vision.images import image_files, read_image
 from ctxnav_ros.vision.scene import squared
 from training import command, vision
 from training.data import DEFAULT_DATA
+from training.model_file import model_output
 from training.places.network import GRID, SIDE, PlaceNetwork
 from training.places.views import visit
 
@@ -34,9 +36,11 @@ def main(
     data: vision.PublicData = DEFAULT_DATA,
     steps: vision.Steps = 300,
     seed: vision.Seed = 0,
+    *,
+    force: Force = False,
 ) -> None:
     """Train the place network on the public sets, your own photos, or both."""
-    rng = vision.start(out, seed)
+    output, rng = model_output(out, force=force), vision.start(seed)
     folders = [own] if own else []
     if vision.uses_public(data / "scenes", own):
         folders += [folder for pattern in _PUBLIC for folder in sorted(data.glob(pattern))]
@@ -59,7 +63,7 @@ def main(
         return functional.cross_entropy(similarity / _TEMPERATURE, torch.arange(_BATCH))
 
     vision.fit([(network.vlad, 2e-3)], next_loss, steps)
-    vision.export(network, SIDE, out, outputs=("descriptor", "patches"))
+    vision.export(network, SIDE, output, outputs=("descriptor", "patches"))
 
 
 def _two_visits(network: PlaceNetwork, path: Path, rng: Generator) -> tuple[Tensor, ...]:

@@ -12,10 +12,12 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional
 
+from ctxnav_ros.cli.options import Force
 from ctxnav_ros.errors import InputError
 from ctxnav_ros.results import SCENES
 from training import command, vision
 from training.data import DEFAULT_DATA
+from training.model_file import model_output
 from training.scene.data import SIDE, Photo, own_photos, public_photos, roads
 from training.scene.views import Views
 
@@ -67,9 +69,11 @@ def main(
     data: vision.PublicData = DEFAULT_DATA,
     steps: vision.Steps = 1100,
     seed: vision.Seed = 0,
+    *,
+    force: Force = False,
 ) -> None:
     """Train the scene network on the public sets, your own photos, or both."""
-    rng = vision.start(out, seed)
+    output, rng = model_output(out, force=force), vision.start(seed)
     photos, road_views = own_photos(own) if own else [], []
     if vision.uses_public(data / "scenes", own):
         photos, road_views = photos + public_photos(data), roads(data)
@@ -109,7 +113,7 @@ def main(
     typer.echo(
         f"on photos kept back: accuracy {accuracy:.3f}, temperature {network.temperature:.2f}"
     )
-    vision.export(network, SIDE, out)
+    vision.export(network, SIDE, output)
 
 
 def _shares(photos: list[Photo]) -> NDArray[np.float64]:

@@ -9,10 +9,12 @@ import typer
 from torch import Tensor
 from torch.nn import functional
 
+from ctxnav_ros.cli.options import Force
 from ctxnav_ros.vision.images import Image
 from ctxnav_ros.vision.sky.segmentation import SkyClass
 from training import command, vision
 from training.data import DEFAULT_DATA
+from training.model_file import model_output
 from training.sky.data import IGNORE, SIDE, Sources, fisheye_frames, public_sources
 from training.sky.network import SkyNetwork
 from training.sky.views import Views
@@ -35,9 +37,11 @@ def main(
     data: vision.PublicData = DEFAULT_DATA,
     steps: vision.Steps = 4000,
     seed: vision.Seed = 0,
+    *,
+    force: Force = False,
 ) -> None:
     """Train the sky network on the public sets, your own frames, or both."""
-    rng = vision.start(out, seed)
+    output, rng = model_output(out, force=force), vision.start(seed)
     sources = public_sources(data) if vision.uses_public(data / "sky", own) else Sources()
     if own:
         frames = fisheye_frames(own)
@@ -51,7 +55,7 @@ def main(
         return _loss(sky, kinds, np.stack(labels))
 
     vision.fit([(network.encoder, 6e-4), (network.decoder, 4e-3)], next_loss, steps)
-    vision.export(network, SIDE, out)
+    vision.export(network, SIDE, output)
 
 
 def _loss(sky: Tensor, kinds: Tensor, labels: Image) -> Tensor:
