@@ -9,8 +9,8 @@
     # gnss:
     #   antenna_body_m: [-0.05, 0.0, 0.15]
 
-    # A barometer on `pressure` holds the height through outages, and a magnetometer on `imu/mag`
-    # gives the heading in a hover. Its declination, east positive, is otherwise learnt in flight.
+    # A magnetometer on `imu/mag` gives the heading in a hover. Its declination, east positive,
+    # is otherwise learnt in flight.
     # imu:
     #   declination_deg: 4.0
 

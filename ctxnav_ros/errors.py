@@ -15,6 +15,10 @@ class ConfigError(CtxnavError):
     """A parameter is unknown or has an impossible value."""
 
 
+class SensorError(CtxnavError):
+    """A measurement has no sensor, or a sensor does not keep to its interface."""
+
+
 class SolverError(CtxnavError):
     """The graph could not be solved."""
 

@@ -5,9 +5,10 @@ forward, y left, z up. Values are finite, except where a field says what NaN mea
 """
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from enum import IntEnum, StrEnum
+from typing import Protocol, TypeGuard
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,6 +20,11 @@ Fetch = Callable[[], bytes | NDArray[np.uint8]]  # gives an image file's content
 
 # Stamps this close belong to one GNSS epoch: a receiver's raw and solved times differ a little.
 SAME_EPOCH_S = 0.02
+
+# The sources that need no entry in `sources`.
+GNSS, IMU, ODOMETRY, MAGNETOMETER = "gnss", "imu", "odometry", "magnetometer"
+
+PRESSURE_PA = (1e4, 1.2e5)  # of the air, from 16 km up to the bottom of a mine
 
 
 class FixQuality(IntEnum):
@@ -82,6 +88,7 @@ class GnssEpoch:
     fix: Fix | None = None
     view: SatelliteView | None = None
     signals: Signals | None = None
+    source: str = GNSS
 
 
 @dataclass(frozen=True, slots=True)
@@ -91,6 +98,7 @@ class ImuSample:
     utc_s: float
     accel_mps2: Array
     gyro_radps: Array
+    source: str = IMU
 
 
 @dataclass(frozen=True, slots=True)
@@ -102,6 +110,7 @@ class Odometry:
     yaw_rate_radps: float = math.nan  # anticlockwise
     left_mps: float = math.nan
     up_mps: float = math.nan
+    source: str = ODOMETRY
 
 
 @dataclass(frozen=True, slots=True)
@@ -110,6 +119,7 @@ class Pressure:
 
     utc_s: float
     pressure_pa: float
+    source: str = "barometer"
 
 
 @dataclass(frozen=True, slots=True)
@@ -118,6 +128,7 @@ class MagneticField:
 
     utc_s: float
     field_t: Array
+    source: str = MAGNETOMETER
 
 
 @dataclass(frozen=True, slots=True)
@@ -128,6 +139,7 @@ class Mounting:
     antenna_body_m: Array | None = None
     imu_body_m: Array | None = None
     body_from_imu: Array | None = None  # rotation matrix
+    source_body_m: Mapping[str, Array] = field(default_factory=dict)  # of further sources
 
 
 class Camera(StrEnum):
@@ -166,4 +178,21 @@ class Tick:
     utc_s: float
 
 
-Measurement = GnssEpoch | ImuSample | Odometry | Pressure | MagneticField | Mounting | Frame
+class Sample(Protocol):
+    """What any sensor's measurement has: a stamp, and the name of its source."""
+
+    @property
+    def utc_s(self) -> float:
+        """When it was measured."""
+
+    @property
+    def source(self) -> str:
+        """A built-in source, or a key of `sources`."""
+
+
+Measurement = Sample | Mounting | Frame
+
+
+def is_main_epoch(measurement: object) -> TypeGuard[GnssEpoch]:
+    """Tell whether this is an epoch of the receiver that paces the stages, not of a further one."""
+    return isinstance(measurement, GnssEpoch) and measurement.source == GNSS

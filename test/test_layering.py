@@ -14,8 +14,7 @@ from command_line import CHECKOUT
 LAYERS = [
     {"compiled", "config", "errors", "geodesy", "measurements", "models", "results", "rotations"},
     {"gnss", "vision", "motion", "context", "localizer", "maps", "aids"},
-    {"pipeline"},
-    {"io", "ros", "evaluation"},
+    {"pipeline", "sources", "localizer.localizer", "io", "ros", "evaluation"},
     {"report", "sim", "maps.build", "doctor"},
     {"cli", "nodes"},
 ]

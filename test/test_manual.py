@@ -1,8 +1,12 @@
-"""The manual points only at pages, headings and tests that exist."""
+"""The manual points only at pages, headings and tests that exist, and its programs run."""
 
 import re
 
+import pytest
 from command_line import CHECKOUT
+
+from benchmarks.writers.tables import save_drive
+from ctxnav_ros.sim.scenario import Scenario
 
 PAGES = [
     *CHECKOUT.glob("*.md"),
@@ -44,3 +48,20 @@ def test_each_field_fault_names_tests_that_exist():
         assert named, row
         for file, name in named:
             assert f"def {name}(" in (CHECKOUT / "test" / file).read_text("utf-8"), name
+
+
+def programs(name):
+    blocks = re.findall(r"```python\n(.*?)```", (CHECKOUT / "docs" / name).read_text(), re.DOTALL)
+    return [block for block in blocks if "from ctxnav_ros" in block]
+
+
+def test_the_library_example_prints_a_track(tmp_path, monkeypatch, capsys):
+    save_drive(Scenario(duration_s=10, imu_hz=0), tmp_path / "INPUT")
+    monkeypatch.chdir(tmp_path)
+    exec(*programs("how-it-works.md"), {})
+    assert len(capsys.readouterr().out.splitlines()) == 10
+
+
+def test_the_gtsam_example_finds_the_speed(capsys):
+    exec(*programs("extending.md"), {})
+    assert float(capsys.readouterr().out.split()[-1]) == pytest.approx(2, abs=0.01)

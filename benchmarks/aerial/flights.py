@@ -15,8 +15,8 @@ from rasterio import Affine
 from ctxnav_ros.aids.aerial.view import BODY_FROM_DOWNWARD, pinhole, plain_lens
 from ctxnav_ros.geodesy import Plane
 from ctxnav_ros.measurements import Array, Camera, Frame, Odometry
-from ctxnav_ros.motion.angles import from_rpy_deg
 from ctxnav_ros.results import MotionState, PositionAid, Whereabouts
+from ctxnav_ros.rotations import from_rpy_deg
 from ctxnav_ros.vision.images import Image
 
 METRES_PER_PX = 1.5

@@ -17,12 +17,12 @@ from benchmarks.live.graph import Graph
 from ctxnav_ros.cli.console import print_table
 from ctxnav_ros.config import Config
 from ctxnav_ros.measurements import SAME_EPOCH_S, Camera, GnssEpoch
-from ctxnav_ros.nodes.player import STREAMS
+from ctxnav_ros.nodes.player import streams as player_streams
 from ctxnav_ros.ros.camera_messages import image_topic
-from ctxnav_ros.ros.encoder import Encoder
 from ctxnav_ros.ros.messages import STATIC_TOPIC, stamp_s
 from ctxnav_ros.sim.drive import Drive
 from ctxnav_ros.sim.scenario import Scenario
+from ctxnav_ros.sources.encoder import SourceEncoder
 from training.data import DEFAULT_DATA
 
 _DEEP_QUEUE = 5000
@@ -78,7 +78,7 @@ def _play(
     graph: Graph, seconds: float, sky_hz: float
 ) -> tuple[list[tuple[float, float]], dict[str, float]]:
     """Return each measured epoch's stamp and time of sending, and each node's share of a core."""
-    streams = STREAMS | ({image_topic(Camera.SKY): Image} if sky_hz else {})
+    streams = player_streams(Config()) | ({image_topic(Camera.SKY): Image} if sky_hz else {})
     outputs = {topic: graph.publisher(kind, topic) for topic, kind in streams.items()}
     outputs[STATIC_TOPIC] = graph.publisher(TFMessage, STATIC_TOPIC, latched=True)
     graph.handshake()
@@ -90,7 +90,7 @@ def _play(
         imu_hz=100,
         sky_hz=sky_hz,
     )
-    encoder = Encoder(Config())
+    encoder = SourceEncoder(Config())
     # Made beforehand, so that the simulator does not compete with the nodes.
     script = [(m, encoder.measurement(m)) for m in Drive(scenario).measurements()]
     first_s = script[0][0].utc_s

@@ -9,9 +9,8 @@ from ctxnav_ros.config.cameras import SceneConfig, SkyConfig
 from ctxnav_ros.config.maps import MapsConfig, ShadowConfig
 from ctxnav_ros.config.nodes import RosConfig
 from ctxnav_ros.config.places import PlacesConfig
-from ctxnav_ros.config.section import Section
-
-Vector = tuple[float, float, float]
+from ctxnav_ros.config.section import Section, Vector
+from ctxnav_ros.config.sources import SourceConfig, SourceName
 
 
 class GnssConfig(Section):
@@ -105,6 +104,8 @@ class Config(Section):
     gnss: GnssConfig = GnssConfig()
     imu: ImuConfig = ImuConfig()
     odometry: OdometryConfig = OdometryConfig()
+    sources: dict[SourceName, SourceConfig] = Field(default_factory=dict)
+    """Further sensors, by name."""
     motion: MotionConfig = MotionConfig()
     sky: SkyConfig = SkyConfig()
     scene: SceneConfig = SceneConfig()

@@ -5,12 +5,9 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from ctxnav_ros.config.inputs import BagConfig, ReceiverConfig
-from ctxnav_ros.config.section import Section
+from ctxnav_ros.config.section import Place, Section
 
 _Frame = Annotated[str, Field(pattern=r"^[^/\s]\S*$")]  # tf2 allows no leading slash
-_Latitude = Annotated[float, Field(ge=-90, le=90)]
-_Longitude = Annotated[float, Field(ge=-180, le=180)]
-_Height = Annotated[float, Field(ge=-1000, le=20_000)]
 
 
 class PlayerConfig(Section):
@@ -33,7 +30,7 @@ class RosConfig(Section):
     """The frame of the robot's own odometry."""
     base_frame: _Frame = "base_link"
     """The body frame, against which static transforms are resolved."""
-    datum: tuple[_Latitude, _Longitude, _Height] | None = None
+    datum: Place | None = None
     """Latitude, longitude and ellipsoid height of the map's origin. Unset: the first good fix."""
     tf: Literal["map_to_odom", "map_to_base", "none"] = "map_to_odom"
     """The transform to broadcast. map_to_base is for a robot that has no odometry."""

@@ -1,17 +1,19 @@
 """The checks on a survey. Each returns a line for the user, and warns of what needs a remedy."""
 
+import copy
 import logging
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from ctxnav_ros.config import Config
-from ctxnav_ros.doctor.survey import GNSS, Sensor, SensorSurvey
+from ctxnav_ros.config import Config, OdometryConfig
+from ctxnav_ros.doctor.survey import GNSS, SensorSurvey, Stream
 from ctxnav_ros.geodesy import GRAVITY_MPS2
 from ctxnav_ros.gnss.ephemeris import Ephemerides
 from ctxnav_ros.gnss.gps_time import leap_seconds, to_utc
 from ctxnav_ros.io.checks import lag
+from ctxnav_ros.io.checks.traces import Traces
 from ctxnav_ros.io.formats.rinex.adapter import SYSTEM_NAMES
 from ctxnav_ros.io.reading import name_time
 from ctxnav_ros.localizer.core.rig import resolve_rig
@@ -44,9 +46,9 @@ def checks(survey: SensorSurvey, config: Config, *, needs_ephemerides: bool) -> 
             yield "Clocks", offsets
         if survey.ranged and needs_ephemerides:
             yield "Ephemeris cover", _ephemeris_cover(survey, span_s[0])
-    if Sensor.IMU in present and (gravity := _gravity(survey, config)):
+    if Stream.IMU in present and (gravity := _gravity(survey, config)):
         yield "Gravity", gravity
-    if Sensor.IMU in present and (rate_hz := present[Sensor.IMU].rate_hz()) < _MIN_IMU_HZ - 0.5:
+    if Stream.IMU in present and (rate_hz := present[Stream.IMU].rate_hz()) < _MIN_IMU_HZ - 0.5:
         _LOG.warning("the IMU gives %.2g Hz, which misses motion; log it at 50 Hz", rate_hz)
 
 
@@ -64,8 +66,8 @@ def navigation_files(ephemerides: Ephemerides) -> str:
 
 def _overlap(survey: SensorSurvey, first_s: float, last_s: float) -> str:
     shares = []
-    for sensor in Sensor:
-        if sensor in GNSS or sensor not in survey.cadences or first_s == last_s:
+    for sensor in survey.streams():
+        if sensor in GNSS or first_s == last_s:
             continue
         own = survey.cadences[sensor]
         share = max(min(own.last_s, last_s) - max(own.first_s, first_s), 0) / (last_s - first_s)
@@ -79,13 +81,21 @@ def _overlap(survey: SensorSurvey, first_s: float, last_s: float) -> str:
 
 
 def _offsets(survey: SensorSurvey, config: Config) -> Iterator[str]:
-    for sensor, measure, key, given_s in (
-        (Sensor.IMU, lag.imu_delay_s, "imu.delay_s", config.imu.delay_s),
-        (Sensor.ODOMETRY, lag.odometry_delay_s, "odometry.delay_s", config.odometry.delay_s),
-    ):
+    delayed: list[tuple[str, Callable[[Traces], float | None], Traces, str, float | None]] = [
+        (Stream.IMU, lag.imu_delay_s, survey.traces, "imu", config.imu.delay_s),
+        (Stream.ODOMETRY, lag.odometry_delay_s, survey.traces, "odometry", config.odometry.delay_s),
+    ]
+    for name, own in survey.further.items():
+        if isinstance(options := survey.sources[name].options, OdometryConfig):
+            beside = copy.copy(survey.traces)
+            beside.odometry, title = own.odometry, survey.sources[name].title
+            delayed.append(
+                (title, lag.odometry_delay_s, beside, f"sources.{name}", options.delay_s)
+            )
+    for sensor, measure, traces, section, given_s in delayed:
         if sensor not in survey.cadences:
             continue
-        if (delay_s := measure(survey.traces)) is None:
+        if (delay_s := measure(traces)) is None:
             yield f"{sensor}: the motion does not show its offset from GNSS"
             continue
         amount = f"{abs(delay_s):.1f} s {'late' if delay_s > 0 else 'early'}"
@@ -97,7 +107,7 @@ def _offsets(survey: SensorSurvey, config: Config) -> Iterator[str]:
         elif abs(delay_s) > _MODELLED_DELAY_S:
             remedy = f"add {-delay_s:.1f} s to them"
         elif abs(delay_s - (given_s or 0.0)) > (_LEARNED_DELAY_S if given_s is None else 0.2):
-            remedy = f"use --set {key}={delay_s:.1f}"
+            remedy = f"use --set {section}.delay_s={delay_s:.1f}"
         if remedy:
             _LOG.warning("the stamps of the %s are %s; %s", sensor, amount, remedy)
 
@@ -114,7 +124,7 @@ def _ephemeris_cover(survey: SensorSurvey, first_s: float) -> str:
             ", ".join(lacking),
         )
     cover = ", ".join(f"{name} {percent(share)}" for name, share in shares.items())
-    wait_s = survey.cadences[Sensor.SIGNALS].first_s - first_s
+    wait_s = survey.cadences[Stream.SIGNALS].first_s - first_s
     start = f", from {duration(wait_s)} after the start" if wait_s > 2 else ""
     return f"{cover} of the received satellites{start}"
 

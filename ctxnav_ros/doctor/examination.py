@@ -10,19 +10,19 @@ from ctxnav_ros.config import Config
 from ctxnav_ros.doctor.survey import SensorSurvey
 from ctxnav_ros.errors import InputError
 from ctxnav_ros.gnss.ephemeris import Ephemerides
-from ctxnav_ros.io.adapters import ADAPTERS, NAVIGATION
+from ctxnav_ros.io.adapters import NAVIGATION
 from ctxnav_ros.io.atlas import map_files, open_atlas
 from ctxnav_ros.io.formats.rinex.navigation import load_navigation
 from ctxnav_ros.io.reading import ReadPass
-from ctxnav_ros.io.recognition import inputs_at
-from ctxnav_ros.io.recording import Source, open_recording
+from ctxnav_ros.io.recognition import inputs_at, source_files
+from ctxnav_ros.io.recording import InputFile, open_recording, readers
 
 
 @dataclass
 class Examination:
     """All that was found."""
 
-    sources: list[Source] = field(default_factory=list)
+    sources: list[InputFile] = field(default_factory=list)
     whole: SensorSurvey | None = None  # None: a run would refuse the inputs
     parts: dict[str, SensorSurvey] = field(default_factory=dict)  # in that case, by kind of input
     ephemerides: Ephemerides | None = None  # of the navigation files
@@ -43,13 +43,13 @@ def examine(paths: Sequence[Path], config: Config, show: Callable[[float], None]
     """Read everything once. `show` is given the share that is done."""
     found = Examination()
     with found.noting_errors():
-        recording, survey = open_recording(paths, config), SensorSurvey()
+        recording, survey = open_recording(paths, config), SensorSurvey(config)
         for measurement in recording.with_progress(show):
             survey.add(measurement)
         found.sources, found.skipped = list(recording.sources), recording.skipped
         found.whole = survey
     if not found.whole:
-        _recognise_each(found, paths)
+        _recognise_each(found, paths, config)
     reading = ReadPass(config, kinds={source.kind for source in found.sources})
     for path in _paths(found.sources, NAVIGATION):
         with found.noting_errors():
@@ -70,24 +70,27 @@ def _open_map(config: Config, name: str) -> None:
         Describer(config).check(places)
 
 
-def _recognise_each(found: Examination, paths: Iterable[Path]) -> None:
-    sources = {}
+def _recognise_each(found: Examination, paths: Sequence[Path], config: Config) -> None:
+    claimed = {}
+    with found.noting_errors():
+        claimed = source_files(config, paths)
+    sources = {resolved: InputFile(*each) for resolved, each in claimed.items()}
     for path in paths:
         with found.noting_errors():
-            for entry, adapter in inputs_at(path)[0]:
-                sources[entry.resolve()] = Source(entry, adapter.kind)
+            for entry, adapter in inputs_at(path, claimed)[0]:
+                sources[entry.resolve()] = InputFile(entry, adapter)
     found.sources = list(sources.values())
 
 
 def _read_each(found: Examination, reading: ReadPass) -> None:
     found.skipped = reading.skipped
-    for adapter in ADAPTERS:
-        if adapter.read and (paths := _paths(found.sources, adapter.kind)):
-            survey = found.parts[adapter.kind] = SensorSurvey()
+    for adapter, paths in readers(found.sources):
+        if adapter.read:
+            survey = found.parts[adapter.kind] = SensorSurvey(reading.config)
             with found.noting_errors():
                 for measurement in adapter.read(paths, reading):
                     survey.add(measurement)
 
 
-def _paths(sources: Iterable[Source], kind: str) -> list[Path]:
+def _paths(sources: Iterable[InputFile], kind: str) -> list[Path]:
     return [source.path for source in sources if source.kind == kind]

@@ -9,7 +9,7 @@ from ctxnav_ros.doctor import features
 from ctxnav_ros.doctor.cadence import Cadence
 from ctxnav_ros.doctor.checks import checks, navigation_files
 from ctxnav_ros.doctor.examination import Examination
-from ctxnav_ros.doctor.survey import Sensor, SensorSurvey
+from ctxnav_ros.doctor.survey import SensorSurvey, Stream
 from ctxnav_ros.io.reading import name_time
 from ctxnav_ros.report.words import counts, duration, files_by_kind, percent
 
@@ -22,8 +22,7 @@ def findings(found: Examination, config: Config) -> list[list[tuple[str, ...]]]:
     sensors = [
         (f"{sensor} ({kind})" if kind else sensor, survey, sensor)
         for kind, survey in surveys.items()
-        for sensor in Sensor
-        if sensor in survey.cadences
+        for sensor in survey.streams()
     ]
     contents = [(name, ", ".join(_content(survey, sensor))) for name, survey, sensor in sensors]
     # A table of signals has the satellites' positions in it.
@@ -70,13 +69,13 @@ def _timing(cadence: Cadence) -> tuple[str, ...]:
     )
 
 
-def _content(survey: SensorSurvey, sensor: Sensor) -> Iterator[str]:
+def _content(survey: SensorSurvey, sensor: str) -> Iterator[str]:
     total = survey.cadences[sensor].count
-    if sensor is Sensor.SIGNALS:
+    if sensor == Stream.SIGNALS:
         yield f"{survey.ranged.total() / total:.0f} satellites an epoch"
         yield f"band {' + '.join(map(str, sorted(survey.bands)))}"
         total = survey.signals
-    if sensor is Sensor.SATELLITES and survey.strongest_dbhz.counts:
+    if sensor == Stream.SATELLITES and survey.strongest_dbhz.counts:
         yield f"the strongest usually {survey.strongest_dbhz.quantile(0.5):.0f} dB-Hz"
     if sensor in survey.pictures:
         yield survey.pictures[sensor]

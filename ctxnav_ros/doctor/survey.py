@@ -7,6 +7,7 @@ from enum import StrEnum
 
 import numpy as np
 
+from ctxnav_ros.config import Config
 from ctxnav_ros.doctor.cadence import Cadence
 from ctxnav_ros.errors import InputError
 from ctxnav_ros.io.checks.traces import Traces
@@ -14,54 +15,53 @@ from ctxnav_ros.measurements import (
     Camera,
     Frame,
     GnssEpoch,
-    ImuSample,
-    MagneticField,
     Measurement,
     Mounting,
     Odometry,
-    Pressure,
     SatelliteView,
     Signals,
 )
 from ctxnav_ros.report.tally import Tally
+from ctxnav_ros.sources.registry import sources
 
 _LOG = logging.getLogger(__name__)
 
 
-class Sensor(StrEnum):
-    """What a recording can hold, as the user is told."""
+class Stream(StrEnum):
+    """What the checks ask for by name. A source's stream goes by its title."""
 
     FIXES = "fixes"
     SATELLITES = "satellite view"
     SIGNALS = "raw signals"
     IMU = "IMU"
     ODOMETRY = "odometry"
-    BAROMETER = "barometer"
     MAGNETOMETER = "magnetometer"
     SKY = "sky camera"
     FRONT = "front camera"
     DOWN = "down camera"
 
 
-GNSS = (Sensor.FIXES, Sensor.SATELLITES, Sensor.SIGNALS)
+GNSS = (Stream.FIXES, Stream.SATELLITES, Stream.SIGNALS)
 
-_CAMERAS = {Camera.SKY: Sensor.SKY, Camera.FRONT: Sensor.FRONT, Camera.DOWN: Sensor.DOWN}
+_CAMERAS = {Camera.SKY: Stream.SKY, Camera.FRONT: Stream.FRONT, Camera.DOWN: Stream.DOWN}
 _FRAMES_TO_TRY = 5
 
 
 class SensorSurvey:
     """What has been seen of each sensor so far."""
 
-    def __init__(self) -> None:
-        self.cadences: defaultdict[Sensor, Cadence] = defaultdict(Cadence)
-        self.traces = Traces()
+    def __init__(self, config: Config) -> None:
+        self.sources = sources(config)
+        self.cadences: defaultdict[str, Cadence] = defaultdict(Cadence)
+        self.traces = Traces()  # of the built-in sources
+        self.further: defaultdict[str, Traces] = defaultdict(Traces)
         self.mounting: Mounting | None = None
         # How many records, or signals, have each optional part.
-        self.parts: defaultdict[Sensor, Counter[str]] = defaultdict(Counter)
+        self.parts: defaultdict[str, Counter[str]] = defaultdict(Counter)
         self.signals = 0
         self.bands: set[int] = set()
         self.strongest_dbhz = Tally()  # of each view
-        self.pictures: dict[Sensor, str] = {}
+        self.pictures: dict[str, str] = {}
         # By system, summed over epochs: satellites that are received, and those with a signal.
         self.received: Counter[str] = Counter()
         self.ranged: Counter[str] = Counter()
@@ -69,36 +69,40 @@ class SensorSurvey:
     def add(self, measurement: Measurement) -> None:
         """Take the next measurement."""
         utc_s = measurement.utc_s
-        self.traces.add(measurement)
-        match measurement:
-            case ImuSample():
-                self.cadences[Sensor.IMU].add(utc_s)
-            case Odometry():
-                has_turn = math.isfinite(measurement.yaw_rate_radps)
-                self._count(Sensor.ODOMETRY, utc_s, {"yaw rate": has_turn})
-            case Pressure():
-                self.cadences[Sensor.BAROMETER].add(utc_s)
-            case MagneticField():
-                self.cadences[Sensor.MAGNETOMETER].add(utc_s)
-            case Mounting():
-                self.mounting = measurement
-            case Frame():
-                self._add_frame(measurement)
-            case GnssEpoch():
-                self._add_epoch(measurement)
+        if isinstance(measurement, Mounting):
+            self.mounting = measurement
+            return
+        if isinstance(measurement, Frame):
+            self._add_frame(measurement)
+            return
+        source = self.sources[measurement.source]
+        (self.traces if source.is_built_in else self.further[source.name]).add(measurement)
+        if isinstance(measurement, GnssEpoch):
+            self._add_epoch(measurement, source.title)
+        elif isinstance(measurement, Odometry):
+            self._count(
+                source.title, utc_s, {"yaw rate": math.isfinite(measurement.yaw_rate_radps)}
+            )
+        else:
+            self.cadences[source.title].add(utc_s)
 
-    def _count(self, sensor: Sensor, utc_s: float, parts: dict[str, int]) -> None:
+    def streams(self) -> list[str]:
+        """Return those that have been seen, in the order in which the user is told of them."""
+        every = (*GNSS, *(source.title for source in self.sources.values()), *_CAMERAS.values())
+        return [stream for stream in dict.fromkeys(every) if stream in self.cadences]
+
+    def _count(self, sensor: str, utc_s: float, parts: dict[str, int]) -> None:
         self.cadences[sensor].add(utc_s)
         self.parts[sensor].update(parts)
 
-    def _add_epoch(self, epoch: GnssEpoch) -> None:
+    def _add_epoch(self, epoch: GnssEpoch, fixes: str) -> None:
         if fix := epoch.fix:
             parts: dict[str, int] = {
                 "height": math.isfinite(fix.height_m),
                 "accuracy": fix.sigma_enu_m is not None,
                 "velocity": fix.velocity_enu_mps is not None,
             }
-            self._count(Sensor.FIXES, epoch.utc_s, parts)
+            self._count(fixes, epoch.utc_s, parts)
         if epoch.view:
             self._add_view(epoch.utc_s, epoch.view)
         if epoch.signals:
@@ -106,7 +110,7 @@ class SensorSurvey:
 
     def _add_view(self, utc_s: float, view: SatelliteView) -> None:
         has_directions = bool(np.isfinite(view.elevation_deg).any())
-        self._count(Sensor.SATELLITES, utc_s, {"directions": has_directions})
+        self._count(Stream.SATELLITES, utc_s, {"directions": has_directions})
         if strongest_dbhz := view.cn0_dbhz.max(initial=0):
             self.strongest_dbhz.add(strongest_dbhz)
 
@@ -117,7 +121,7 @@ class SensorSurvey:
             "C/N0": signals.cn0_dbhz,
         }
         parts = {name: int(np.isfinite(column).sum()) for name, column in columns.items()}
-        self._count(Sensor.SIGNALS, utc_s, parts)
+        self._count(Stream.SIGNALS, utc_s, parts)
         self.signals += len(signals.sats)
         self.bands.update(signals.bands.tolist())
         ranged = set(signals.sats)

@@ -8,18 +8,19 @@ from pathlib import Path
 from ctxnav_ros.io.formats.android import gnss_logger
 from ctxnav_ros.io.formats.bag import marks
 from ctxnav_ros.io.formats.csv.frames import is_frames, read_frames
-from ctxnav_ros.io.formats.csv.inputs import is_table, read_tables
-from ctxnav_ros.io.formats.csv.kinds import CSV_KINDS
+from ctxnav_ros.io.formats.csv.inputs import is_table, read_as, read_tables
 from ctxnav_ros.io.formats.receiver import logs
 from ctxnav_ros.io.formats.rinex.adapter import is_observations, read_rinex
 from ctxnav_ros.io.formats.rinex.navigation import is_navigation
 from ctxnav_ros.io.reading import ReadPass
 from ctxnav_ros.measurements import Measurement
+from ctxnav_ros.sources.built_in import TABLES
+from ctxnav_ros.sources.types import Source
 
 NAVIGATION, FRAMES = "rinex navigation", "frames"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Adapter:
     """One format: how to tell it, and how to read it."""
 
@@ -29,6 +30,13 @@ class Adapter:
     # Given all paths of this kind; yields in time order. None: it holds no measurements.
     read: Callable[[Sequence[Path], ReadPass], Iterable[Measurement]] | None
     has_position: bool = True
+
+
+def source_adapter(source: Source) -> Adapter:
+    """Return the adapter for the table of a further source, which is known by its path alone."""
+    assert source.type.table is not None
+    read = partial(read_as, {source.type.table: source.name})
+    return Adapter(source.title, lambda *_: False, read, source.type.locates)
 
 
 def _read_bags(paths: Sequence[Path], reading: ReadPass) -> Iterable[Measurement]:
@@ -50,7 +58,7 @@ ADAPTERS = (
             partial(read_tables, kind),
             has_position=kind.name in ("fix", "signals"),
         )
-        for kind in CSV_KINDS
+        for kind in TABLES
     ),
     Adapter("bag", marks.is_bag, _read_bags),
     # Last, since other formats can carry a receiver's messages inside them.

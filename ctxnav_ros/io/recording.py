@@ -4,7 +4,7 @@ import itertools
 import logging
 import math
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -18,8 +18,10 @@ from ctxnav_ros.io.checks.one_receiver import in_one_place
 from ctxnav_ros.io.formats.rinex.navigation import load_navigation
 from ctxnav_ros.io.formats.time_order import MAX_GAP_S, merge_streams
 from ctxnav_ros.io.reading import ReadPass, Shares, name_paths, name_time
-from ctxnav_ros.io.recognition import inputs_at
-from ctxnav_ros.measurements import Camera, Frame, GnssEpoch, Measurement
+from ctxnav_ros.io.recognition import inputs_at, source_files
+from ctxnav_ros.measurements import Camera, Frame, GnssEpoch, Measurement, Mounting
+from ctxnav_ros.sources.registry import sources
+from ctxnav_ros.sources.types import Source
 
 _LOG = logging.getLogger(__name__)
 
@@ -32,11 +34,24 @@ _MAX_ZONE_S = 14 * _HOUR_S
 
 
 @dataclass(frozen=True, slots=True)
-class Source:
+class InputFile:
     """One input, and the format that it was recognised as."""
 
     path: Path
-    kind: str
+    adapter: Adapter
+
+    @property
+    def kind(self) -> str:
+        """The format's name."""
+        return self.adapter.kind
+
+
+def readers(inputs: Iterable[InputFile]) -> Iterator[tuple[Adapter, list[Path]]]:
+    """Yield each format that holds measurements with its files: the usual ones first, in order."""
+    paths: dict[Adapter, list[Path]] = {adapter: [] for adapter in ADAPTERS}
+    for each in inputs:
+        paths.setdefault(each.adapter, []).append(each.path)
+    return ((adapter, files) for adapter, files in paths.items() if files and adapter.read)
 
 
 class _Stream:
@@ -57,9 +72,9 @@ class Recording:
     """The inputs of one run. A fault in their content surfaces while they are read."""
 
     def __init__(
-        self, sources: Iterable[Source], stray_files: int, config: Config, located_by: set[Camera]
+        self, inputs: Iterable[InputFile], stray_files: int, config: Config, located_by: set[Camera]
     ) -> None:
-        self.sources = tuple(sources)
+        self.sources = tuple(inputs)
         self.skipped: Counter[str] = Counter()
         self._stray_files = stray_files
         self._config, self._located_by = config, located_by
@@ -73,24 +88,29 @@ class Recording:
             load_navigation(path, reading)
         streams = [
             _Stream(paths, adapter.read(paths, reading))
-            for adapter in ADAPTERS
-            if adapter.read and (paths := self._paths(adapter.kind))
+            for adapter, paths in readers(self.sources)
+            if adapter.read
         ]
         streams.sort(key=lambda stream: stream.first_s)
         if streams[-1].first_s - streams[0].first_s > MAX_SPAN_S:
             raise _no_overlap(streams[0], streams[-1])
-        has_position = False
+        has_position, known = False, sources(self._config)
+        unheard = set(self._config.sources)
         paths = [source.path for source in self.sources]
-        for measurement in _merged(streams, paths):
-            if not has_position and isinstance(measurement, GnssEpoch):
-                has_position = bool(measurement.fix or measurement.signals)
-            elif not has_position and isinstance(measurement, Frame):
-                has_position = measurement.camera in self._located_by
+        for measurement in _merged(streams, paths, self._config):
+            has_position = has_position or self._locates(measurement, known)
+            if unheard:
+                unheard.discard(getattr(measurement, "source", ""))
             yield measurement
         if not has_position:
             raise InputError(
                 f"{name_paths(paths)}: holds no fix and no usable raw signals; record with the"
                 f" antenna under the sky, or {_WITHOUT_GNSS}"
+            )
+        for name in sorted(unheard):
+            _LOG.warning(
+                "sources.%s gave nothing; set its file, or give a bag with its topic %s",
+                *(name, known[name].topic),
             )
         _warn_of_time_scales(streams)
         reading.done.update(dict.fromkeys(self._sizes, 1.0))
@@ -105,6 +125,13 @@ class Recording:
     def progress(self) -> float:
         """Return how much has been read, from 0 to 1."""
         return self._reading.done.total()
+
+    def _locates(self, measurement: Measurement, known: Mapping[str, Source]) -> bool:
+        if isinstance(measurement, GnssEpoch):
+            return bool(measurement.fix or measurement.signals)
+        if isinstance(measurement, Frame):
+            return measurement.camera in self._located_by
+        return not isinstance(measurement, Mounting) and known[measurement.source].type.locates
 
     def _start_reading(self) -> ReadPass:
         self.skipped.clear()
@@ -126,11 +153,12 @@ def open_recording(
     """
     located_by = _locating_cameras(config, any_map=any_map)
     named = [Path(path) for path in paths]
-    found: dict[Path, tuple[Path, Adapter]] = {}
+    claimed = source_files(config, named)
+    found = dict(claimed)
     stray_files = 0
     for path in named:
         try:
-            inputs, strays = inputs_at(path)
+            inputs, strays = inputs_at(path, claimed)
         except OSError as error:
             raise InputError(
                 f"{path}: cannot be read ({error.strerror}); check the path"
@@ -147,8 +175,7 @@ def open_recording(
             f"{name_paths(named)}: has no source of position, only {kinds}; add the receiver's"
             f" fixes or raw observations, or {_WITHOUT_GNSS}"
         )
-    sources = (Source(path, adapter.kind) for path, adapter in found.values())
-    return Recording(sources, stray_files, config, located_by)
+    return Recording(itertools.starmap(InputFile, found.values()), stray_files, config, located_by)
 
 
 def _locating_cameras(config: Config, *, any_map: bool) -> set[Camera]:
@@ -162,11 +189,11 @@ def _size(path: Path) -> int:
     return max(sum(file.stat().st_size for file in files), 1)
 
 
-def _merged(streams: list[_Stream], paths: list[Path]) -> Iterator[Measurement]:
+def _merged(streams: list[_Stream], paths: list[Path], config: Config) -> Iterator[Measurement]:
     """Return the streams as one, with the checks that they belong together."""
     if len(streams) == 1:
         return merge_streams([_watched(streams[0], streams)], paths)
-    agreement = Agreement(streams[0].first_s)
+    agreement = Agreement(streams[0].first_s, config.sources)
     watched = (agreement.watch(stream.name, _watched(stream, streams)) for stream in streams)
     return agreement.judged(in_one_place(merge_streams(watched, paths), paths))
 

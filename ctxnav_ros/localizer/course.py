@@ -3,9 +3,10 @@
 import math
 
 from ctxnav_ros.config import Config
-from ctxnav_ros.localizer.core import state as x
+from ctxnav_ros.localizer.core.blocks import LEVEL_VELOCITY
 from ctxnav_ros.localizer.core.keyframe import Keyframe
 from ctxnav_ros.localizer.core.platforms import PLATFORMS
+from ctxnav_ros.localizer.sensors.aids import AidFactor
 
 _CLEAR_SIGMAS = 4.0
 _MIN_SPEED_MPS = 0.3
@@ -26,10 +27,12 @@ class Course:
     def follow(self, keyframe: Keyframe) -> None:
         """Take in the newest keyframe."""
         dt_s, self._utc_s = keyframe.utc_s - self._utc_s, keyframe.utc_s
-        east_mps, north_mps, _ = keyframe.nominal.values[x.VELOCITY] + keyframe.error[x.VELOCITY]
+        east_mps, north_mps = keyframe.value_of(LEVEL_VELOCITY)
         speed_mps = math.hypot(east_mps, north_mps)
-        sigma_mps = math.sqrt(keyframe.covariance[x.VELOCITY, x.VELOCITY].diagonal()[:2].max())
-        if stated := [aid.heading for aid in keyframe.aids if aid.admitted and aid.heading]:
+        sigma_mps = math.sqrt(keyframe.covariance_of(LEVEL_VELOCITY).max())
+        if stated := [
+            aid.heading for aid in keyframe.all(AidFactor) if aid.locates and aid.heading
+        ]:
             self.heading = stated[-1]
         elif self._faces_forward and speed_mps > max(_CLEAR_SIGMAS * sigma_mps, _MIN_SPEED_MPS):
             sigma_rad = math.hypot(sigma_mps / speed_mps, _SLIP_RAD)

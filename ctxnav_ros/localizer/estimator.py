@@ -1,115 +1,102 @@
 """One unbroken estimate: grows the chain of keyframes, and predicts beyond its end."""
 
 import math
+from collections import Counter
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 
 from ctxnav_ros.config import Config
-from ctxnav_ros.localizer.alignment.aligner import Aligner
 from ctxnav_ros.localizer.core.batch import Batch
-from ctxnav_ros.localizer.core.interval import SensorLog
+from ctxnav_ros.localizer.core.blocks import Block, Layout
+from ctxnav_ros.localizer.core.factor import Factor
+from ctxnav_ros.localizer.core.interval import Interval
 from ctxnav_ros.localizer.core.keyframe import DISTRUSTED, Keyframe
-from ctxnav_ros.localizer.core.platforms import PLATFORMS
 from ctxnav_ros.localizer.core.rig import Rig
-from ctxnav_ros.localizer.core.state import SIZE, Mode, State, Transition
+from ctxnav_ros.localizer.core.sample_queue import SampleQueue, Samples
+from ctxnav_ros.localizer.core.sensor import KEYFRAME_S, SAME_INSTANT_S, Sensor
+from ctxnav_ros.localizer.core.state import State
+from ctxnav_ros.localizer.core.transition import FLOOR, Transition, into_layout
 from ctxnav_ros.localizer.core.window import Window
 from ctxnav_ros.localizer.course import Course
-from ctxnav_ros.localizer.health.aid_watch import AidWatch
-from ctxnav_ros.localizer.health.recovery import Recovery
-from ctxnav_ros.localizer.health.stall import StallWatch
-from ctxnav_ros.localizer.motion import prediction
-from ctxnav_ros.localizer.motion.kinematic import measure_turn, walkers_turn
-from ctxnav_ros.localizer.sensors.aids import AidTerm
-from ctxnav_ros.localizer.sensors.constraints import Constraints, usual_climb
-from ctxnav_ros.localizer.sensors.gnss.sensor import SAME_INSTANT_S, Receiver
-from ctxnav_ros.localizer.sensors.walking import Walker
-from ctxnav_ros.measurements import SAME_EPOCH_S, Array, GnssEpoch, Signals
-from ctxnav_ros.results import Context, PositionAid
+from ctxnav_ros.localizer.motion.prediction import Motion
+from ctxnav_ros.localizer.supervisor import Supervisor
+from ctxnav_ros.measurements import SAME_EPOCH_S, Array
+from ctxnav_ros.results import Context
 
-KEYFRAME_S = 1.0  # the spacing of keyframes without GNSS
 _LONGEST_INTERVAL_S = 1.5
-_AID_REACH_S = 0.2  # an aid this soon after the newest keyframe joins it
 _CLASSIFIER_LAG_S = 2.0
 
 
-class Track:
-    """The graph and everything that is learned along with it."""
+class Estimator:
+    """The graph, and the `Chain` of its sensors. It knows none of them in particular."""
 
     def __init__(
-        self, config: Config, sensors: SensorLog, rig: Rig, start: State, raw: Signals | None
+        self,
+        config: Config,
+        sensors: Sequence[Sensor],
+        rig: Rig,
+        start: tuple[float, Array],
+        context_at: Callable[[float], Context | None],
+        late: Counter[str],
     ) -> None:
-        """Start near a state, with a prior so wide that the first epoch decides."""
-        self._config, self._sensors, self.rig = config, sensors, rig
-        self._receiver, self._aligner = Receiver(config), Aligner(config)
-        self._wheeled = PLATFORMS[config.platform].wheeled
-        self._constraints, self._recovery = Constraints(config), Recovery(wheeled=self._wheeled)
+        """Start at a time and near a position in ECEF. `late` counts the samples too late."""
+        self._config, self._sensors, self.rig, self._late = config, sensors, rig, late
+        self.context_at = context_at
+        self._motion, self._supervisor = Motion(config), Supervisor(config, sensors)
+        self._queue = SampleQueue()
         self.course = Course(config)
         self.batch: Batch | None = None
+        self.paced_s = -math.inf
         self._last_good: Keyframe | None = None
-        self._gnss_s = -math.inf
-        self._aid_watch, self._stall_watch, self._walker = AidWatch(), StallWatch(), Walker()
-        self._waiting: list[PositionAid] = []  # for a keyframe at or after their time
-        self._new_aids: list[AidTerm] = []  # fused since the last keyframe was finished
-        prior = prediction.first_transition(start, config)
-        if raw is not None:
-            self._receiver.follow_clock_step(prior, prior.noise, raw)
-        self._window = self._open_window(prior.state, prior.noise)
+        self._new_factors: list[Factor] = []  # since the last keyframe was finished
+        layout = Layout(self._blocks(self._interval(start[0], start[0])))
+        self._open_window(State(*start, layout, layout.initial.copy()), layout.sigma**2 + FLOOR**2)
 
     @property
     def newest(self) -> Keyframe:
         """The latest keyframe."""
-        return self._window.newest
+        return self.window.newest
 
-    def add_gnss(self, epoch: GnssEpoch, context: Context | None) -> bool:
-        """Fuse an epoch at its own time; tell whether it came early enough for that."""
-        self._gnss_s = max(self._gnss_s, epoch.utc_s)
-        if self._receiver.hold(epoch):
-            return True
-        self._coast_to(epoch.utc_s - _LONGEST_INTERVAL_S + KEYFRAME_S)
-        if self._receiver.needs_keyframe(epoch, self.newest):
-            self._extend(epoch.utc_s, epoch.signals)
-        keyframe = self._window.nearest(epoch.utc_s)
-        if not self._receiver.add_epoch(keyframe, self._window.before(keyframe), epoch):
-            return False
-        self._reweight(keyframe, context)
-        return True
+    def queue(self, sensor: Sensor, sample: Any) -> None:
+        """Keep a sample for the keyframe whose interval holds its stamp."""
+        self._queue.add(sensor, sample)
 
-    def add_aid(self, aid: PositionAid) -> bool:
-        """Fuse an aid at its own time; tell whether it came early enough for that."""
-        if aid.utc_s < self._window.keyframes[0].utc_s - _AID_REACH_S:
-            return False
-        if aid.utc_s - self.newest.utc_s > _AID_REACH_S:
-            # A keyframe of its own would stand in the way of an epoch that is still to come.
-            if aid.utc_s - self._gnss_s < KEYFRAME_S + self._config.localizer.max_latency_s:
-                self._waiting.append(aid)
-                return True
-            self._coast_to(aid.utc_s - _LONGEST_INTERVAL_S + KEYFRAME_S)
-            self._extend(aid.utc_s, None)
-        keyframe = self._window.reaching(aid.utc_s - SAME_EPOCH_S)
-        term = self._attach(keyframe, aid)
-        self._window.refresh([keyframe])
-        if term.admitted:
-            for later in self._window.keyframes[keyframe.key - self._window.keyframes[0].key :]:
-                later.support(keyframe.utc_s)
-        self.course.follow(self.newest)
-        return True
+    def coast_towards(self, utc_s: float) -> None:
+        """Add plain keyframes until this time is within one interval's reach."""
+        self._coast_to(utc_s - _LONGEST_INTERVAL_S + KEYFRAME_S)
 
-    def _attach(self, keyframe: Keyframe, aid: PositionAid) -> AidTerm:
-        dt_s, turn = keyframe.interval.duration_s, keyframe.turn
-        if keyframe.nominal.walks:
-            turn = walkers_turn(keyframe.nominal, keyframe.interval)
-        turn_radps = turn.angle_rad / dt_s if turn and dt_s else 0.0
-        term = AidTerm(keyframe.nominal, aid, dt_s, turn_radps, self.rig)
-        keyframe.add({f"aid {len(keyframe.aids)}": term})
-        self._new_aids.append(term)
-        return term
+    def open(self, utc_s: float, locate: Callable[[], Array | None] | None = None) -> None:
+        """Learn from the newest keyframe, whose context has had its chance, and add the next."""
+        self._attach_late()
+        last = self._last_good = self.newest
+        self.window.review()
+        change = Transition.keeping(last.estimate())
+        for sensor in self._sensors:
+            sensor.learn(last, change)
+        self.rig = self._supervisor.update(last, self._new_factors, change, self.rig)
+        keyframe = self._follow(last, change, utc_s, self._queue.take_until(utc_s))
+        self._new_factors = list(keyframe.factors)
+        if locate is not None:
+            self._supervisor.aid_watch.yield_to(locate, keyframe)
+        self._retire(self.window.append(keyframe))
+
+    def attach(self, sensor: Sensor, keyframe: Keyframe, samples: Sequence[Any]) -> bool:
+        """Fuse samples in a keyframe now; tell whether it has the states for that."""
+        factors = self._add_factors(sensor, keyframe, samples)
+        if factors is not None or keyframe.is_new:
+            self._refresh({keyframe: factors or []})
+        return factors is not None
 
     def add_context(self, context: Context) -> None:
         """Reweight the epoch that a context describes, if it is still in the window."""
-        keyframe = self._window.nearest(context.utc_s)
+        keyframe = self.window.nearest(context.utc_s)
         if abs(keyframe.utc_s - context.utc_s) <= SAME_EPOCH_S:
-            self._reweight(keyframe, context)
+            keyframe.apply(context)
+            self._refresh({keyframe: []})
         if context.policy.weight < DISTRUSTED:
             self._retract(context)
 
@@ -120,35 +107,22 @@ class Track:
     def catch_up(self, utc_s: float) -> None:
         """Use the time between epochs, so that the next one is answered quickly."""
         if self._can_review():
-            self._window.review()
+            self.window.review()
         self._coast_to(utc_s)
-
-    def _can_review(self) -> bool:
-        """Tell whether a review is due, and the newest keyframe is not waiting for its context."""
-        context = self.newest.context
-        return self._window.review_due and (
-            context is None or context.utc_s >= self.newest.utc_s - SAME_EPOCH_S
-        )
-
-    def _coast_to(self, utc_s: float) -> None:
-        """Add keyframes without GNSS up to this time."""
-        while self.newest.utc_s + KEYFRAME_S <= utc_s:
-            self._extend(self.newest.utc_s + KEYFRAME_S, None)
-            self._reweight(self.newest, None)
 
     def restart(self) -> bool:
         """Start a new graph from the last good keyframe; False if that was tried already."""
         good, self._last_good = self._last_good, None
-        self._new_aids, self._waiting = [], []
+        self._new_factors, self._queue = [], SampleQueue()
         if good is None:
             return False
         self.close(until_s=good.utc_s)
-        self._window = self._open_window(good.estimate(), np.diag(4 * good.covariance.diagonal()))
+        self._open_window(good.estimate(), 4 * good.covariance.diagonal())
         return True
 
     def close(self, until_s: float = math.inf) -> None:
         """End the chain, and smooth it up to this time if that is wanted."""
-        self._retire([each for each in self._window.keyframes if each.utc_s < until_s])
+        self._retire([each for each in self.window.keyframes if each.utc_s < until_s])
         if self.batch is not None:
             self.batch.finish()
 
@@ -158,94 +132,127 @@ class Track:
         while utc_s - keyframe.utc_s > SAME_INSTANT_S:
             far = utc_s - keyframe.utc_s > _LONGEST_INTERVAL_S
             end_s = keyframe.utc_s + KEYFRAME_S if far else utc_s
-            keyframe = self._follow(keyframe, Transition(keyframe.estimate()), end_s, None)
-            keyframe.settle()
+            samples = self._queue.between(keyframe.utc_s, end_s)
+            keyframe = self._follow(
+                keyframe, Transition.keeping(keyframe.estimate()), end_s, samples
+            )
+            keyframe.update()
         return keyframe
 
-    def _open_window(self, state: State, covariance: Array) -> Window:
-        interval = self._sensors.interval(state.utc_s, state.utc_s)
-        first = Keyframe(
-            0, Transition(state), np.zeros(SIZE), covariance, interval, None, state.utc_s
-        )
-        return Window(first, self._config.localizer.window_s)
+    def _open_window(self, state: State, variances: Array) -> None:
+        interval = self._interval(state.utc_s, state.utc_s)
+        change = into_layout(state, state.layout.listing(self._blocks(interval)))
+        prior = change.propagate(np.diag(variances))
+        first = Keyframe(0, change, prior, interval, self.rig, state.utc_s)
+        self.window = Window(first, self._config.localizer.window_s)
 
-    def _reweight(self, keyframe: Keyframe, context: Context | None) -> None:
-        keyframe.apply(context)
-        self._window.refresh([keyframe])
+    def _can_review(self) -> bool:
+        """Tell whether a review is due, and the newest keyframe is not waiting for its context."""
+        context = self.newest.context
+        return self.window.review_due and (
+            context is None or context.utc_s >= self.newest.utc_s - SAME_EPOCH_S
+        )
+
+    def _coast_to(self, utc_s: float) -> None:
+        while self.newest.utc_s + KEYFRAME_S <= utc_s:
+            self.open(self.newest.utc_s + KEYFRAME_S)
+            self._refresh({self.newest: []})
+
+    def _interval(self, start_s: float, end_s: float) -> Interval:
+        interval = Interval(start_s, end_s)
+        for sensor in self._sensors:
+            sensor.describe(interval)
+        return interval
+
+    def _blocks(self, interval: Interval) -> list[Block]:
+        listed = (block for sensor in self._sensors for block in sensor.blocks(interval))
+        return [*self._motion.blocks(self.rig), *listed]
+
+    def _follow(
+        self, last: Keyframe, change: Transition, utc_s: float, samples: Samples
+    ) -> Keyframe:
+        """Return the keyframe after `last`, with every sensor's factors."""
+        interval, rig = self._interval(last.utc_s, utc_s), self.rig
+        if (layout := last.layout.listing(self._blocks(interval))) is not last.layout:
+            change = change.then(into_layout(change.state, layout))
+        measure_turn = None if self._supervisor.is_paused(utc_s) else interval.measure_turn
+        turn = measure_turn(change.state) if measure_turn else None
+        predict = partial(self._motion.predict, interval=interval, turn=turn, rig=rig)
+        step = predict(change.state)
+        for sensor in self._sensors:
+            sensor.advance(step, interval)
+        step.advance_blocks(interval.duration_s)
+        transition = change.then(step)
+        prior = transition.propagate(last.covariance)
+        keyframe = Keyframe(last.key + 1, transition, prior, interval, rig, last.supported_s)
+        keyframe.previous_error, keyframe.turn = last.error.copy(), turn
+        keyframe.rival_m = self._supervisor.aid_watch.rival_m
+        if transition.state.has_tilt:
+            start = change.state, change.jacobian, last.error.copy()
+            keyframe.predict_again = partial(_predict_again, predict, *start)
+        for sensor in self._sensors:
+            keyframe.add(sensor.name, sensor.factors(keyframe, samples.get(sensor, ())))
+        return keyframe
+
+    def _add_factors(
+        self, sensor: Sensor, keyframe: Keyframe, samples: Sequence[Any]
+    ) -> list[Factor] | None:
+        blocks = list(sensor.blocks(keyframe.interval))
+        if any(block.key not in keyframe.layout for block in blocks):
+            if keyframe is not self.newest:
+                return None
+            self.window.grow(blocks)
+        factors = keyframe.add(sensor.name, sensor.factors(keyframe, samples))
+        self._new_factors += factors
+        return factors
+
+    def _attach_late(self) -> None:
+        """Fuse the queued samples that their keyframes have missed, with one solve for all."""
+        added: dict[Keyframe, list[Factor]] = {}
+        for sensor, samples in self._queue.take_until(self.newest.utc_s).items():
+            by_keyframe: dict[Keyframe | None, list[Any]] = {}
+            for sample in samples:
+                by_keyframe.setdefault(self.window.holding(sample.utc_s), []).append(sample)
+            for keyframe, batch in by_keyframe.items():
+                if keyframe and (factors := self._add_factors(sensor, keyframe, batch)) is not None:
+                    added.setdefault(keyframe, []).extend(factors)
+                else:
+                    self._late[sensor.name] += len(batch)
+        if added:
+            self._refresh(added)
+
+    def _refresh(self, added: dict[Keyframe, list[Factor]]) -> None:
+        """Weigh keyframes anew, given the factors that each has gained."""
+        self.window.refresh(list(added))
+        for keyframe, factors in added.items():
+            unheld = self.newest.supported_s < keyframe.utc_s and not keyframe.is_lost
+            if unheld and any(factor.locates for factor in factors):
+                for later in self.window.since(keyframe):
+                    later.support(keyframe.utc_s)
         self.course.follow(self.newest)
 
     def _retract(self, context: Context) -> None:
         """Take back the GNSS of the last moments, which the classifier needed to be sure."""
         retracted = []
-        for keyframe in self._window.keyframes:
+        for keyframe in self.window.keyframes:
             own = keyframe.context
             recent = 0 < context.utc_s - keyframe.utc_s <= _CLASSIFIER_LAG_S
             if recent and own is not None and own.policy.weight >= DISTRUSTED:
                 keyframe.apply(replace(own, policy=context.policy))
                 retracted.append(keyframe)
         if retracted:
-            self._window.refresh(retracted)
-
-    def _extend(self, utc_s: float, raw: Signals | None) -> None:
-        """Learn from the newest keyframe, whose context has had its chance, and add the next."""
-        last = self._last_good = self.newest
-        self._constraints.learn(last.terms, last.interval.duration_s)
-        self._window.review()
-        change = Transition(last.estimate())
-        self._receiver.learn(last, change)
-        inertial = last.nominal.mode is Mode.INERTIAL
-        aids, self._new_aids = self._new_aids, []
-        astray = self._recovery.update(last, change, sliding=inertial and self._constraints.sliding)
-        if self._stall_watch.update(last, change):
-            self._sensors.refute_rest()
-            self._walker.give_up(change)
-        if self._aid_watch.update(last, aids, change) or astray:
-            change.state.mode = Mode.KINEMATIC
-            self._walker.give_up(change)
-            self._aligner = self._aligner.successor()
-            self._constraints.forgive_sliding()
-            if astray and inertial and self._wheeled:  # a given mounting may be what is wrong
-                self.rig = replace(self.rig, body_from_imu=None)
-        if last.utc_s > self._recovery.paused_until_s:
-            self._aligner.update(last, aids, change, self.rig)
-            self._walker.update(last, aids, change)
-        self._retire(self._window.append(self._follow(last, change, utc_s, raw)))
-        for aid in self._waiting:
-            if aid.utc_s <= utc_s:
-                self._attach(self.newest, aid)
-        self._waiting = [aid for aid in self._waiting if aid.utc_s > utc_s]
+            self.window.refresh(retracted)
 
     def _retire(self, keyframes: list[Keyframe]) -> None:
         if self.batch is not None:
             for keyframe in keyframes:
                 self.batch.add(keyframe)
 
-    def _follow(
-        self, last: Keyframe, change: Transition, utc_s: float, raw: Signals | None
-    ) -> Keyframe:
-        interval = self._sensors.interval(last.utc_s, utc_s)
-        paused = utc_s <= self._recovery.paused_until_s
-        turn = None if paused else measure_turn(change.state, interval, self._config)
-        transition = change.then(
-            prediction.predict(change.state, interval, turn, self.rig, self._config)
-        )
-        covariance = transition.propagate(last.covariance)
-        if raw is not None and self._aid_watch.yield_to(raw, transition, covariance):
-            covariance = transition.propagate(last.covariance)
-        if raw is not None and self._receiver.follow_clock_step(transition, covariance, raw):
-            covariance = transition.propagate(last.covariance)
-        keyframe = Keyframe(
-            last.key + 1,
-            transition,
-            last.error.copy(),
-            covariance,
-            interval,
-            turn,
-            last.supported_s,
-            self._aid_watch.rival_m,
-        )
-        keyframe.add(self._constraints.terms(transition.state, interval, turn, self.rig))
-        keyframe.add(self._walker.terms(transition.state, interval))
-        climb_mps = PLATFORMS[self._config.platform].climb_sigma_mps
-        keyframe.add(usual_climb(transition.state, covariance, climb_mps))
-        return keyframe
+
+def _predict_again(
+    predict: Callable[[State], Transition], state: State, jacobian: Array, then: Array, now: Array
+) -> Transition:
+    """Predict from where a start would have been, had the last error been `now` and not `then`."""
+    step = predict(state.corrected(jacobian @ (now - then)))
+    step.jacobian = step.jacobian @ jacobian
+    return step

@@ -2,36 +2,29 @@
 
 import logging
 import math
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import replace
+from typing import Any
 
 from ctxnav_ros.config import Config
-from ctxnav_ros.errors import SolverError
+from ctxnav_ros.errors import SensorError, SolverError
 from ctxnav_ros.localizer.core.batch import Batch
-from ctxnav_ros.localizer.core.interval import SensorLog
 from ctxnav_ros.localizer.core.keyframe import Keyframe
 from ctxnav_ros.localizer.core.platforms import PLATFORMS
 from ctxnav_ros.localizer.core.rig import resolve_rig
+from ctxnav_ros.localizer.core.sensor import Sensor
 from ctxnav_ros.localizer.core.smoother import solver_errors
-from ctxnav_ros.localizer.core.state import State
 from ctxnav_ros.localizer.course import Course
-from ctxnav_ros.localizer.estimator import KEYFRAME_S, Track
-from ctxnav_ros.localizer.output import body_pose, calibration
-from ctxnav_ros.localizer.sensors.aids import aided_state
-from ctxnav_ros.localizer.sensors.gnss.sensor import first_state
-from ctxnav_ros.localizer.sensors.gnss.signal_factors import RangeTerm
+from ctxnav_ros.localizer.estimator import Estimator
+from ctxnav_ros.localizer.output import body_pose
+from ctxnav_ros.localizer.sensors.aids import Aids
+from ctxnav_ros.localizer.sensors.constraints import Constraints
+from ctxnav_ros.localizer.sensors.gnss.signal_factors import PseudorangeFactor
+from ctxnav_ros.localizer.sensors.gtsam_factors import GtsamFactors, GtsamMeasurement
+from ctxnav_ros.localizer.sensors.steps import Steps
 from ctxnav_ros.localizer.shadows import Shadows
-from ctxnav_ros.measurements import (
-    SAME_EPOCH_S,
-    GnssEpoch,
-    ImuSample,
-    MagneticField,
-    Mounting,
-    Odometry,
-    Pressure,
-    Signals,
-)
+from ctxnav_ros.measurements import IMU, MAGNETOMETER, SAME_EPOCH_S, GnssEpoch, Mounting, Sample
 from ctxnav_ros.results import (
     AidSource,
     Context,
@@ -42,121 +35,120 @@ from ctxnav_ros.results import (
     PositionAid,
     SatelliteWeights,
 )
+from ctxnav_ros.sources.registry import AIDS, CONSTRAINTS, FACTORS, STEPS, sources
 
 _log = logging.getLogger(__name__)
 
 _COAST_S = 10.0  # with nothing to carry it, a position is reported for this long
 _ABANDON_S = 200.0  # and the track is kept for this long, for the sake of its calibration
-_VAGUEST_START_M = 150.0  # a vaguer aid would claim the certainty of a new track's prior
 
 
 class Localizer:
-    """Fuses GNSS, aids, IMU and odometry in a fixed-lag smoother, weighted by the context."""
+    """Fuses any number of sensors in a fixed-lag smoother, with GNSS weighted by the context."""
 
     def __init__(self, config: Config) -> None:
-        """Start with no position; the first usable GNSS epoch or aid gives one."""
-        self._config = config
-        self._counts_steps = PLATFORMS[config.platform].walks
-        self._sensors = SensorLog(counts_steps=self._counts_steps)
+        """Start with no position; the first sample that tells one starts a track."""
+        self._config, self.sources = config, sources(config)
+        # The motion gate's word comes first, so that a sensor can overrule it.
+        sensors: list[Sensor] = [Constraints(CONSTRAINTS, config)]
+        sensors += [
+            each.type.sensor(name, config, each.options) for name, each in self.sources.items()
+        ]
+        sensors += [Aids(AIDS, config), GtsamFactors(FACTORS, config)]
+        if PLATFORMS[config.platform].walks:
+            sensors.append(Steps(STEPS, config))
+        self._sensors = {sensor.name: sensor for sensor in sensors}
         self._rig = resolve_rig(config)
-        self._track: Track | None = None
+        self._estimator: Estimator | None = None
         self._context: Context | None = None
         self._batch: Batch | None = None
         self._shadows, self._batch_shadows = Shadows(), Shadows()
         self.restarts = 0
-        self.late_epochs = 0
-        self.late_aids = 0
+        self.refused: Counter[str] = Counter()  # samples that their sensor would not take, by kind
+        self.late: Counter[str] = Counter()  # samples that came too late to be fused, by sensor
+
+    def add(self, sample: Sample) -> None:
+        """Take in a sample of any source, a position aid or a GTSAM factor."""
+        if isinstance(sample, PositionAid):
+            self.add_aid(sample)
+            return
+        sensor = self.sensor_of(sample)
+        if sample.source in (IMU, MAGNETOMETER) and STEPS in self._sensors:
+            self._sensors[STEPS].add(sample)
+        self._fuse(sensor, sample)
+
+    def sensor_of(self, sample: object) -> Sensor:
+        """Return the sensor that takes a sample, or raise SensorError."""
+        if isinstance(sample, PositionAid | GtsamMeasurement):
+            return self._sensors[AIDS if isinstance(sample, PositionAid) else FACTORS]
+        name, kind = getattr(sample, "source", None), type(sample).__name__
+        if name is None:
+            raise SensorError(f"{kind}: is no measurement, since it names no source")
+        if (source := self.sources.get(name)) is None:
+            raise SensorError(f"{kind}: there is no source called {name}; set sources.{name}.type")
+        if not isinstance(sample, wanted := source.type.measurement):
+            raise SensorError(f"{kind}: the source {name} measures {wanted.__name__}; name another")
+        return self._sensors[name]
 
     def add_gnss(self, epoch: GnssEpoch) -> Estimate | None:
         """Fuse an epoch at its own time. Return the newest estimate, or None if it is too late."""
-        if epoch.signals is not None and not epoch.signals.sats:
-            epoch = replace(epoch, signals=None)
-        self._catch_up(epoch.utc_s)
-        if self._track is None and (start := first_state(epoch)):
-            self._track = self._start_track(start, epoch.signals)
-        if self._track is not None and (epoch.fix or epoch.signals):
-            with self._restart_on_failure():
-                if not self._track.add_gnss(epoch, self._context_at(epoch.utc_s)):
-                    self.late_epochs += 1
-                    return None
-        newest_s = self._track.newest.utc_s if self._track else epoch.utc_s
+        if not self._fuse(self.sensor_of(epoch), epoch):
+            return None
+        newest_s = self._estimator.newest.utc_s if self._estimator else epoch.utc_s
         return self.tick(newest_s if newest_s > epoch.utc_s + SAME_EPOCH_S else epoch.utc_s)
 
     def add_aid(self, aid: PositionAid) -> None:
         """Fuse a position aid at its own time. It starts a track if there is none."""
-        if aid.source is AidSource.SHADOW:
-            self._shadows.add(aid)
-            if self._batch is not None:
-                self._batch_shadows.add(aid)
+        if aid.source is not AidSource.SHADOW:
+            self._fuse(self._sensors[AIDS], aid)
             return
-        if self._track is not None and aid.utc_s - self._track.newest.utc_s > KEYFRAME_S:
-            self._catch_up(aid.utc_s)
-        if self._track is None:
-            if not aid.cov_en_m2.trace() < _VAGUEST_START_M**2:
-                return
-            self._track = self._start_track(aided_state(aid), None)
-            aid = replace(aid, novelty=1.0)  # this track holds none of the source's earlier aids
-        with self._restart_on_failure():
-            self.late_aids += not self._track.add_aid(aid)
+        self._shadows.add(aid)
+        if self._batch is not None:
+            self._batch_shadows.add(aid)
 
     def add_context(self, context: Context) -> None:
         """Use a context for the epochs to come, and reweight those that it describes."""
         if not self._config.context.enabled:
             return
         self._context = context
-        if self._track is not None:
+        if self._estimator is not None:
             with self._restart_on_failure():
-                self._track.add_context(context)
+                self._estimator.add_context(context)
+        self._abandon_if_lost(context.utc_s)
         self._catch_up(context.utc_s)
-
-    def add_imu(self, sample: ImuSample) -> None:
-        """Keep an IMU sample for the next keyframe."""
-        self._sensors.add_imu(sample)
-        self._catch_up(sample.utc_s)
-
-    def add_odometry(self, sample: Odometry) -> None:
-        """Keep an odometry sample for the next keyframe."""
-        self._sensors.add_odometry(sample)
-        self._catch_up(sample.utc_s)
-
-    def add_pressure(self, sample: Pressure) -> None:
-        """Keep a barometer sample for the next keyframe."""
-        self._sensors.add_pressure(sample)
-
-    def add_field(self, sample: MagneticField) -> None:
-        """Keep a magnetometer sample for the next keyframe, on a platform that can trust it."""
-        if PLATFORMS[self._config.platform].compass or self._counts_steps:
-            self._sensors.add_field(sample)
 
     def add_motion(self, motion: MotionState) -> None:
         """Keep the motion gate's verdict for the next keyframe."""
-        self._sensors.add_motion(motion)
+        self._sensors[CONSTRAINTS].add(motion)
 
     def add_mounting(self, mounting: Mounting) -> None:
         """Use static transforms for whatever the parameters leave unset."""
         self._rig = resolve_rig(self._config, mounting)
-        if self._track is not None:
-            self._track.rig = self._rig
+        if self._estimator is not None:
+            self._estimator.rig = self._rig
 
     def tick(self, utc_s: float) -> Estimate:
         """Return the estimate carried forward to this time, without adding to the graph."""
         pose = None
-        if self._track is not None and utc_s - self._track.newest.utc_s <= _COAST_S:
+        if self._estimator is not None and utc_s - self._estimator.newest.utc_s <= _COAST_S:
             with self._restart_on_failure():
-                pose = self._pose(self._track.predict(utc_s), self._track.course)
+                pose = self._pose(self._estimator.predict(utc_s), self._estimator.course)
         context = self._context_at(utc_s)
         estimate = Estimate(
             utc_s=utc_s,
             pose=pose,
             context=context.label if context else ContextLabel.UNKNOWN,
             context_stale=context is None and self._config.context.enabled,
-            satellites=_satellites(self._track.newest, utc_s) if self._track else None,
+            satellites=_satellites(self._estimator.newest, utc_s) if self._estimator else None,
         )
         return self._shadows.fused(estimate, self._rig)
 
     def calibration(self) -> dict[str, float]:
         """Return the delays, scale and mounting that the data have revealed so far."""
-        return calibration(self._track.newest) if self._track else {}
+        if self._estimator is None:
+            return {}
+        found = (sensor.calibration(self._estimator.newest) for sensor in self._sensors.values())
+        return {name: value for each in found for name, value in each.items()}
 
     def smooth_into(self, sink: Callable[[Estimate], object]) -> None:
         """Also solve the recording in batch. Call this first, and `finish` last."""
@@ -173,17 +165,47 @@ class Localizer:
 
     def finish(self) -> None:
         """Deliver the rest of the smoothed estimates. No input may follow."""
-        if self._track is not None:
-            self._track.close()
+        if self._estimator is not None:
+            self._estimator.close()
 
-    def _start_track(self, start: State, raw: Signals | None) -> Track:
-        track = Track(self._config, self._sensors, self._rig, start, raw)
-        track.batch = self._batch
-        return track
+    def _fuse(self, sensor: Sensor, sample: Any) -> bool:
+        """Hand a sample to its sensor; tell whether it could be used."""
+        self._abandon_if_lost(sample.utc_s)
+        try:
+            sensor.add(sample)
+        except ValueError as error:
+            if (kind := f"{sensor.name} samples {error}") not in self.refused:
+                _log.warning("skipping %s", kind)
+            self.refused[kind] += 1
+            return False
+        self._catch_up(sample.utc_s)
+        if sensor.continuous:
+            return True
+        if (
+            self._estimator is None
+            and (position_ecef_m := sensor.first_position(sample)) is not None
+        ):
+            sensors, start = list(self._sensors.values()), (sample.utc_s, position_ecef_m)
+            self._estimator = Estimator(
+                self._config, sensors, self._rig, start, self._context_at, self.late
+            )
+            self._estimator.batch = self._batch
+        if self._estimator is not None:
+            with self._restart_on_failure():
+                if not sensor.place(sample, self._estimator):
+                    self.late[sensor.name] += 1
+                    return False
+        return True
+
+    def _abandon_if_lost(self, utc_s: float) -> None:
+        if self._estimator is not None and utc_s - self._estimator.newest.supported_s > _ABANDON_S:
+            self._abandon_track()
 
     def _abandon_track(self) -> None:
         self.finish()
-        self._track = None
+        self._estimator = None
+        for sensor in self._sensors.values():
+            sensor.reset()
 
     def _pose(self, keyframe: Keyframe, course: Course) -> Pose | None:
         carried = keyframe.utc_s - keyframe.supported_s <= _COAST_S
@@ -196,13 +218,10 @@ class Localizer:
 
     def _catch_up(self, utc_s: float) -> None:
         """Carry the graph through an outage, staying far enough behind for a late epoch."""
-        if self._track is None:
-            return
-        if utc_s - self._track.newest.supported_s > _ABANDON_S:
-            self._abandon_track()
-        elif self._track.has_work(until_s := utc_s - self._config.localizer.max_latency_s):
+        until_s = utc_s - self._config.localizer.max_latency_s
+        if self._estimator is not None and self._estimator.has_work(until_s):
             with self._restart_on_failure():
-                self._track.catch_up(until_s)
+                self._estimator.catch_up(until_s)
 
     @contextmanager
     def _restart_on_failure(self) -> Iterator[None]:
@@ -212,11 +231,11 @@ class Localizer:
         except SolverError as error:
             self.restarts += 1
             _log.warning("The solver failed (%s); restarting from the last good state.", error)
-            if self._track is not None and not self._track.restart():
+            if self._estimator is not None and not self._estimator.restart():
                 self._abandon_track()
 
 
 def _satellites(keyframe: Keyframe, utc_s: float) -> SatelliteWeights | None:
-    ranges = keyframe.terms.get("ranges")
+    ranges = keyframe.find(PseudorangeFactor)
     current = abs(keyframe.utc_s - utc_s) <= SAME_EPOCH_S
-    return ranges.satellite_weights() if current and isinstance(ranges, RangeTerm) else None
+    return ranges.satellite_weights() if current and ranges else None

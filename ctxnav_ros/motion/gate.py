@@ -7,11 +7,11 @@ import numpy as np
 from ctxnav_ros.config import Config
 from ctxnav_ros.gnss.indicators import GnssIndicators
 from ctxnav_ros.measurements import ImuSample, Mounting, Odometry
-from ctxnav_ros.motion.angles import from_rpy_deg
 from ctxnav_ros.motion.inertial import MAX_GAP_S, Leveller
 from ctxnav_ros.motion.standstill import Standstill
 from ctxnav_ros.motion.witness import SpeedWitness, Verdict
 from ctxnav_ros.results import MotionState
+from ctxnav_ros.rotations import from_rpy_deg
 
 _REPORT_S = 0.19
 _TURNING_RADPS = 0.015

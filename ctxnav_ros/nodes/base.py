@@ -22,7 +22,13 @@ from rclpy.qos import DurabilityPolicy, QoSProfile
 from rclpy.signals import SignalHandlerOptions
 
 from ctxnav_ros.config import Config
-from ctxnav_ros.config.files import config_from_dotted, dotted_values, load_config, parameters
+from ctxnav_ros.config.files import (
+    SOURCES,
+    config_from_dotted,
+    dotted_values,
+    load_config,
+    parameters,
+)
 from ctxnav_ros.errors import ConfigError, CtxnavError, how_to_install
 from ctxnav_ros.io.atlas import open_atlas
 
@@ -113,6 +119,10 @@ class BaseNode(Node):
         config = config_from_dotted(in_file | given)
         values = dotted_values(config) | {"config_file": path}
         helps = {"config_file": _CONFIG_FILE_HELP} | {p.key: p.help for p in parameters()}
+        for key in [key for key in helps if key.startswith(f"{SOURCES}.")]:
+            text = helps.pop(key)
+            helps |= {key.replace("NAME", name): text for name in config.sources}
+        helps |= dict.fromkeys(values.keys() - helps.keys(), "An option of this source's type.")
         declarations = [
             (
                 key,

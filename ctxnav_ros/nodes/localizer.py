@@ -2,35 +2,33 @@
 
 import math
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from ctxnav import msg
 from geometry_msgs.msg import PoseWithCovarianceStamped
-from nav_msgs.msg import Odometry
-from sensor_msgs.msg import FluidPressure, Imu, MagneticField, NavSatFix
 from tf2_msgs.msg import TFMessage
 
-from ctxnav_ros import measurements
 from ctxnav_ros.errors import ConfigError
 from ctxnav_ros.localizer.localizer import Localizer
+from ctxnav_ros.measurements import GNSS, IMU, ODOMETRY, Sample, is_main_epoch
 from ctxnav_ros.nodes.base import run_node
+from ctxnav_ros.nodes.inputs import Input
 from ctxnav_ros.nodes.publishers.outputs import Outputs
 from ctxnav_ros.nodes.stage import CLOCK_GAP_S, REWIND_S, StageNode
+from ctxnav_ros.pipeline.ticks import OutageTicks
 from ctxnav_ros.results import Attitude, Estimate, Whereabouts
 from ctxnav_ros.ros.messages import (
     AID_TOPIC,
     EPOCH_TOPIC,
-    FIELD_TOPIC,
-    FIX_TOPIC,
-    IMU_TOPIC,
-    ODOMETRY_TOPIC,
-    PRESSURE_TOPIC,
     STATIC_TOPIC,
     WHEREABOUTS_TOPIC,
+    generated_class,
 )
+from ctxnav_ros.sources.registry import AIDS, sources
+from ctxnav_ros.sources.types import Source
 
-_REPORT_S = 1.0  # between the reports of an outage, as between the rows of a trajectory
-_OUTAGE_S = 1.5
+_PATIENCE_S = 0.5  # before an outage is reported, as an epoch may just be on its way
 _EARLY_S = 2.0  # a result may overtake the measurement that it stems from
 _CATCH_UP_S = 15.0  # of a longer gap in all inputs, only the start is filled with predictions
 _MATCHERS = {
@@ -51,20 +49,11 @@ class LocalizerNode(StageNode):
         self._whereabouts = self.publisher(msg.Whereabouts, WHEREABOUTS_TOPIC)
         self._outputs = outputs = Outputs(self)
         decoder = self.decoder
-        gnss = [
-            self.measure(NavSatFix, FIX_TOPIC, decoder.fix, self._on_epoch, wake=True),
-            self.measure(msg.GnssEpoch, EPOCH_TOPIC, decoder.epoch, self._on_epoch, wake=True),
-        ]
-        self._sensors = [
-            *gnss,
-            self.measure(Imu, IMU_TOPIC, self._decode_imu, self._on_imu),
-            self.measure(Odometry, ODOMETRY_TOPIC, self._decode_odometry, self._on_odometry),
-        ]
+        epochs = self.measure(msg.GnssEpoch, EPOCH_TOPIC, decoder.epoch, self._on_sample, wake=True)
         self._aids = self.listen(msg.PositionAid, AID_TOPIC, self._on_aid, wake=True)
-        self.needs = [*gnss, self._aids]
-        # Optional, so their silence is reported only once they have spoken.
-        self._barometer = self.listen(FluidPressure, PRESSURE_TOPIC, self._on_pressure)
-        self._magnetometer = self.listen(MagneticField, FIELD_TOPIC, self._on_field)
+        self._further: list[Input] = []
+        self._clocks, self.needs = [epochs], [epochs, self._aids]
+        self._subscribe([source for source in sources(self.config).values() if source.type.topic])
         self.listen(msg.Context, "context", self._on_context, watched=True)
         self.listen(msg.MotionState, "motion", self._on_motion, watched=True)
         self._static = self.listen(TFMessage, STATIC_TOPIC, decoder.transforms, latched=True)
@@ -82,12 +71,12 @@ class LocalizerNode(StageNode):
         self._localizer = Localizer(self.config)
         self._outputs.start()
         self._latest: Estimate | None = None
-        self._output_s = self._report_s = self._epoch_s = -math.inf
+        self._output_s, self._followers_led = -math.inf, False
 
     def tick(self, utc_s: float) -> None:
         """Publish the estimate for the present."""
         if utc_s < self._output_s - REWIND_S:  # a replay was paused, and the timer ran on
-            self._output_s = self._report_s = -math.inf
+            self._output_s = -math.inf
         self._catch_up(utc_s)
         if utc_s > self._output_s + 1e-6:
             self._predict(utc_s)
@@ -107,9 +96,14 @@ class LocalizerNode(StageNode):
         if self._static.count:  # the robot has a description, so a gap in it is a mistake
             problems += self._unplaced()
         problems += self._unused_maps()
+        if self.has_started:
+            unheard = (stream.topic for stream in self._further if not stream.count)
+            problems += [f"{topic} silent: nothing received yet" for topic in unheard]
         localizer = self._localizer
-        values |= {"restarts": localizer.restarts, "late_epochs": localizer.late_epochs}
-        values |= {"aids": self._aids.count, "late_aids": localizer.late_aids}
+        values |= {"restarts": localizer.restarts, "late_epochs": localizer.late[GNSS]}
+        values |= {"aids": self._aids.count, "late_aids": localizer.late[AIDS]}
+        values |= {f"late: {name}": localizer.late[name] for name in self.config.sources}
+        values |= {f"skipped: {kind}": count for kind, count in localizer.refused.items()}
         values |= {name: f"{value:.4g}" for name, value in localizer.calibration().items()}
         return problems, values | self._outputs.values()
 
@@ -137,54 +131,81 @@ class LocalizerNode(StageNode):
             if settings[sensor][1] is None
         ]
 
-    def _decode_imu(self, message: Any, clock_s: float) -> measurements.ImuSample | None:
-        if sample := self.decoder.imu(message, clock_s):
+    def _subscribe(self, wanted: list[Source]) -> None:
+        """Listen to each source. A topic that a further one claims is no built-in one's."""
+        claimed = {self.resolve_topic_name(each.topic) for each in wanted if not each.is_built_in}
+        for source in wanted:
+            if source.is_built_in and self.resolve_topic_name(source.topic) in claimed:
+                continue
+            assert source.type.topic is not None
+            kind = generated_class(source.type.topic.message)
+            if source.tells_time:
+                decode, wake = partial(self._decode, source), source.type.locates
+                stream = self.measure(kind, source.topic, decode, self._on_sample, wake=wake)
+                self._clocks.append(stream)
+            else:
+                # A built-in one is optional, so its silence is reported only once it has spoken.
+                stream = self.listen(
+                    kind, source.topic, lambda _: None, watched=not source.is_built_in
+                )
+                stream.handle = partial(self._on_follower, source, stream)
+            if source.type.locates:
+                self.needs.append(stream)
+            if not source.is_built_in:
+                self._further.append(stream)
+
+    def _decode(self, source: Source, message: Any, clock_s: float) -> Sample | None:
+        if source.name == ODOMETRY:
+            self._outputs.transforms.add_odometry(message)
+        sample = source.decode(self.decoder, message, clock_s)
+        if sample and source.name == IMU:
             self._outputs.imu = message
         return sample
 
-    def _decode_odometry(self, message: Any, clock_s: float) -> measurements.Odometry | None:
-        self._outputs.transforms.add_odometry(message)
-        return self.decoder.odometry(message, clock_s)
-
-    def _on_epoch(self, epoch: measurements.GnssEpoch) -> None:
-        self._prepare(epoch.utc_s)
-        if estimate := self._localizer.add_gnss(epoch):
-            self._epoch_s = max(epoch.utc_s, self._output_s)  # the next may be just as late
-            self._report(estimate)
-            self.tick(self.now_s() or epoch.utc_s)  # a correction does not wait for the timer
-
-    def _on_imu(self, sample: measurements.ImuSample) -> None:
+    def _on_sample(self, sample: Sample) -> None:
+        if (
+            self._followers_led
+            and (step_s := (self.stream.newest_s or 0.0) - sample.utc_s) > CLOCK_GAP_S
+        ):
+            self.rewind("the stamps of the main inputs", step_s)
+        self._followers_led = False
         self._prepare(sample.utc_s)
-        self._localizer.add_imu(sample)
+        if not is_main_epoch(sample):
+            self._localizer.add(sample)
+        elif estimate := self._localizer.add_gnss(sample):
+            self._ticks.add_epoch(max(sample.utc_s, self._output_s))  # the next may be just as late
+            self._report(estimate)
+            self.tick(self.now_s() or sample.utc_s)  # a correction does not wait for the timer
 
-    def _on_odometry(self, odometry: measurements.Odometry) -> None:
-        self._prepare(odometry.utc_s)
-        self._localizer.add_odometry(odometry)
+    def _on_follower(self, source: Source, stream: Input, message: Any) -> None:
+        stream.watched = True
+        if not (sample := source.decode(self.decoder, message, self.arrival_s)):
+            return
+        if source.is_built_in:
+            self._localizer.add(sample)
+        else:
+            self._add_further(sample, stream, f"{source.name} messages")
 
     def _on_aid(self, message: Any) -> None:
-        if not (aid := self.decoder.aid(message, self.arrival_s)):
-            return
-        ahead_s = aid.utc_s - (self.now_s() or aid.utc_s)
-        if all(sensor.silent for sensor in self._sensors):  # then the aids alone tell the time
-            if (step_s := (self.stream.newest_s or 0.0) - aid.utc_s) > CLOCK_GAP_S:
-                self.rewind(f"the stamps of {self._aids.topic}", step_s)
-            self.stream.observe(aid.utc_s, self.arrival_s)
-        elif ahead_s > _EARLY_S:
-            self.decoder.skipped["position aids from the future"] += 1
-            return
-        self._prepare(aid.utc_s)
-        self._localizer.add_aid(aid)
-        self.tick(self.now_s() or aid.utc_s)
+        aid = self.decoder.aid(message, self.arrival_s)
+        if aid and self._add_further(aid, self._aids, "position aids"):
+            self.tick(self.now_s() or aid.utc_s)
 
-    def _on_pressure(self, message: Any) -> None:
-        self._barometer.watched = True
-        if sample := self.decoder.pressure(message, self.arrival_s):
-            self._localizer.add_pressure(sample)
-
-    def _on_field(self, message: Any) -> None:
-        self._magnetometer.watched = True
-        if sample := self.decoder.field(message, self.arrival_s):
-            self._localizer.add_field(sample)
+    def _add_further(self, sample: Sample, stream: Input, what: str) -> bool:
+        """Fuse a sample that tells the time only if nothing else does; tell whether it was."""
+        utc_s, now_s = sample.utc_s, self.now_s() or sample.utc_s
+        if all(clock.silent for clock in self._clocks):
+            if (step_s := (self.stream.newest_s or 0.0) - utc_s) > CLOCK_GAP_S:
+                self.rewind(f"the stamps of {stream.topic}", step_s)
+            self.stream.observe(utc_s, self.arrival_s)
+            self._followers_led = True
+        elif utc_s - now_s > _EARLY_S:
+            self.decoder.skipped[f"{what} from the future"] += 1
+            return False
+        stream.lag_s = now_s - utc_s
+        self._prepare(utc_s)
+        self._localizer.add(sample)
+        return True
 
     def _on_context(self, message: Any) -> None:
         if context := self.decoder.context(message, self.arrival_s):
@@ -210,7 +231,9 @@ class LocalizerNode(StageNode):
     def _catch_up(self, utc_s: float) -> None:
         """Publish the outputs that the timer has missed, because the stamps outrun it."""
         if self._output_s == -math.inf:
-            self._output_s = self._report_s = utc_s - self._period_s
+            self._output_s = utc_s - self._period_s
+            self._ticks = OutageTicks(_PATIENCE_S)
+            self._ticks.start(utc_s + _PATIENCE_S)
         # Half a period of slack leaves the work to the timer whenever that keeps up.
         due_s = utc_s - 1.5 * self._period_s
         limit_s = self._output_s + _CATCH_UP_S
@@ -223,18 +246,16 @@ class LocalizerNode(StageNode):
         self._outputs.publish(estimate)
         if self._attitude.get_subscription_count():
             self._attitude.publish(self.encoder.stamped(Attitude.of(estimate)))
-        # The first report of an outage waits a little, as an epoch may just be on its way.
-        if utc_s - self._report_s >= _REPORT_S and utc_s - self._epoch_s >= _OUTAGE_S:
+        if list(self._ticks.until(utc_s)):
             self._report(estimate)
 
     def _report(self, estimate: Estimate) -> None:
-        self._report_s = max(self._report_s, estimate.utc_s)
         self._outputs.report(estimate)
         if self._whereabouts.get_subscription_count() and (where := Whereabouts.of(estimate)):
             self._whereabouts.publish(self.encoder.stamped(where))
         localizer = self._localizer
         self._status.publish(
-            self.encoder.status(estimate, localizer.restarts, localizer.late_epochs)
+            self.encoder.status(estimate, localizer.restarts, localizer.late[GNSS])
         )
 
 

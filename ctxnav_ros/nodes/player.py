@@ -11,46 +11,48 @@ from typing import Any
 import numpy as np
 from ctxnav import msg
 from geometry_msgs.msg import TransformStamped
-from nav_msgs.msg import Odometry
 from rosgraph_msgs.msg import Clock
-from sensor_msgs.msg import FluidPressure, Imu, MagneticField, NavSatFix
 from tf2_msgs.msg import TFMessage
 
+from ctxnav_ros.config import Config
 from ctxnav_ros.errors import InputError
 from ctxnav_ros.io.recording import open_recording
-from ctxnav_ros.measurements import SAME_EPOCH_S, Camera, GnssEpoch, Measurement, Mounting
+from ctxnav_ros.measurements import (
+    ODOMETRY,
+    SAME_EPOCH_S,
+    Camera,
+    Measurement,
+    Mounting,
+    is_main_epoch,
+)
 from ctxnav_ros.nodes.base import BaseNode, run_node
 from ctxnav_ros.ros.camera_messages import COMPRESSED, image_topic, info_topic
-from ctxnav_ros.ros.encoder import Encoder
 from ctxnav_ros.ros.messages import (
     EPOCH_TOPIC,
-    FIELD_TOPIC,
-    FIX_TOPIC,
-    IMU_TOPIC,
-    ODOMETRY_TOPIC,
-    PRESSURE_TOPIC,
     STATIC_TOPIC,
+    generated_class,
     stamp_s,
 )
 from ctxnav_ros.sim.drive import Drive
 from ctxnav_ros.sim.scenario import Scenario
+from ctxnav_ros.sources.encoder import SourceEncoder
+from ctxnav_ros.sources.registry import sources
 
 _log = logging.getLogger(__name__)
 
-STREAMS = {
-    EPOCH_TOPIC: msg.GnssEpoch,
-    FIX_TOPIC: NavSatFix,
-    IMU_TOPIC: Imu,
-    ODOMETRY_TOPIC: Odometry,
-    PRESSURE_TOPIC: FluidPressure,
-    FIELD_TOPIC: MagneticField,
-}
 _CLOCK_STEPS_S = (0.02, 0.1)  # every node reads each step, so a fast replay takes longer ones
 _DISCOVERY_S = 1.0  # after the first subscriber, for the others to connect
 _STARTUP_S = 10.0
 _LEAD_S = 3.0  # how far the inputs may run ahead of a localizer that reports once a second
 _PATIENCE_S = 5.0  # a dropped epoch is never answered
 _SERVE_S = 0.2  # a player that is behind its time never waits, but still owes its diagnostics
+
+
+def streams(config: Config) -> dict[str, type]:
+    """Return the topic of each source, and the class of its messages."""
+    topics = {each.topic: each.type.topic for each in sources(config).values()}
+    kinds = {name: generated_class(topic.message) for name, topic in topics.items() if topic}
+    return {EPOCH_TOPIC: msg.GnssEpoch} | kinds
 
 
 class Player(BaseNode):
@@ -60,7 +62,10 @@ class Player(BaseNode):
         super().__init__("player")
         self._settings = self.config.ros.player
         self._measurements = self._open()
-        self._outputs = {topic: self.publisher(kind, topic) for topic, kind in STREAMS.items()}
+        self._streams = streams(self.config)
+        self._outputs = {
+            topic: self.publisher(kind, topic) for topic, kind in self._streams.items()
+        }
         self._outputs[STATIC_TOPIC] = self.publisher(TFMessage, STATIC_TOPIC, latched=True)
         self._cameras: dict[str, str] = {}  # a camera's topics all follow its remapped images
         for usual in map(image_topic, Camera):
@@ -78,7 +83,7 @@ class Player(BaseNode):
     def spin(self, executor: Any) -> None:
         """Play, once someone listens."""
         self._executor = executor
-        outputs = [self._outputs[topic] for topic in STREAMS]
+        outputs = [self._outputs[topic] for topic in self._streams]
         _log.info("waiting for a subscriber")
         self._wait(math.inf, lambda: any(output.get_subscription_count() for output in outputs))
         if self._settings.rate == 0 or self.count_publishers("gnss/indicators"):
@@ -106,7 +111,7 @@ class Player(BaseNode):
         return open_recording(paths, self.config).measurements
 
     def _play(self) -> None:
-        encoder, rate = Encoder(self.config), self._settings.rate
+        encoder, rate = SourceEncoder(self.config), self._settings.rate
         step_s = min(max(rate, 1) * _CLOCK_STEPS_S[0] if rate else math.inf, _CLOCK_STEPS_S[1])
         self._answered_s.clear()
         began: tuple[float, float] | None = None  # monotonic time, and the first stamp
@@ -117,9 +122,7 @@ class Player(BaseNode):
                 began, clock_s = (time.monotonic(), utc_s), utc_s - step_s
                 self._answered_s[msg.LocalizerStatus] = utc_s - 1.0
             if rate == 0:
-                self._await_answers(
-                    played_s, epoch_s if isinstance(measurement, GnssEpoch) else None
-                )
+                self._await_answers(played_s, epoch_s if is_main_epoch(measurement) else None)
                 clock_s = max(clock_s, utc_s - 2 * step_s)
             while clock_s + step_s <= utc_s and not self.stopping:
                 clock_s += step_s
@@ -130,17 +133,17 @@ class Player(BaseNode):
                 return
             self._publish(encoder, measurement)
             played_s = utc_s
-            if isinstance(measurement, GnssEpoch):
+            if is_main_epoch(measurement):
                 epoch_s = utc_s
 
-    def _publish(self, encoder: Encoder, measurement: Measurement) -> None:
+    def _publish(self, encoder: SourceEncoder, measurement: Measurement) -> None:
         try:
             published = encoder.measurement(measurement)
         except InputError as error:  # only a frame is read this late
             _log.warning("skipping a corrupt frame: %s", error)
             return
         for topic, message in published:
-            if topic == ODOMETRY_TOPIC:
+            if getattr(measurement, "source", None) == ODOMETRY:
                 self._tf.publish(TFMessage(transforms=[_transform(message)]))
             if topic not in self._outputs:  # a camera's node listens to whichever topic it finds
                 self._outputs[topic] = self.publisher(type(message), self._cameras[topic], depth=1)

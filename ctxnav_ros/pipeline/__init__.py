@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -13,27 +13,28 @@ from ctxnav_ros.gnss.indicators import GnssIndicators
 from ctxnav_ros.localizer.localizer import Localizer
 from ctxnav_ros.maps.atlas import Atlas
 from ctxnav_ros.measurements import (
-    Camera,
+    GNSS,
+    ODOMETRY,
     Frame,
     GnssEpoch,
     ImuSample,
-    MagneticField,
     Measurement,
     Mounting,
     Odometry,
-    Pressure,
+    Sample,
     Tick,
+    is_main_epoch,
 )
 from ctxnav_ros.motion.gate import MotionGate
 from ctxnav_ros.pipeline.aiding import Aiding
+from ctxnav_ros.pipeline.ticks import OutageTicks
 from ctxnav_ros.results import AidSource, Context, Estimate, MotionState, PositionAid, Whereabouts
 
 if TYPE_CHECKING:
     from ctxnav_ros.pipeline.cameras import Cameras
     from ctxnav_ros.vision.sky.overlay import SkyObservation
 
-_TICK_S = 1.0
-_JITTER_S = 0.1  # an epoch that is only this much overdue needs no tick before it
+_JITTER_S = 0.1  # of the stamps of epochs
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,8 +76,11 @@ class Pipeline:
         return self._aiding.statuses
 
     def run(self, measurements: Iterable[Measurement]) -> Iterator[Step]:
-        """Yield a step per GNSS epoch, and one a second between them. Input is in time order."""
-        for measurement in _with_ticks(measurements, self._aiding.by_camera):
+        """Yield a step per GNSS epoch, and one a second between them. Input is in time order.
+
+        A measurement that no stage takes raises SensorError.
+        """
+        for measurement in self._with_ticks(measurements):
             if estimate := self._route(measurement):
                 yield self._step(self._aiding.refine(estimate))
 
@@ -92,30 +96,30 @@ class Pipeline:
 
     def _route(self, measurement: Measurement | Tick) -> Estimate | None:
         match measurement:
-            case ImuSample():
-                self.localizer.add_imu(measurement)
-                self._share_motion(self._gate.add_imu(measurement))
-            case Odometry():
-                self.localizer.add_odometry(measurement)
-                self._aiding.add_odometry(measurement)
-                self._share_motion(self._gate.add_odometry(measurement))
-            case Pressure():
-                self.localizer.add_pressure(measurement)
-            case MagneticField():
-                self.localizer.add_field(measurement)
-            case Mounting():
-                self.localizer.add_mounting(measurement)
-                self._gate.add_mounting(measurement)
-            case Frame():
-                self._look(measurement)
-            case GnssEpoch():
+            case GnssEpoch() if measurement.source == GNSS:
                 self._share_indicators(self._indicator.add_gnss(measurement))
                 return self.localizer.add_gnss(measurement)
             case Tick():
                 if self._classifier:
                     self._share_context(self._classifier.tick(measurement.utc_s))
                 return self.localizer.tick(measurement.utc_s)
+            case Frame():
+                self._look(measurement)
+            case Mounting():
+                self.localizer.add_mounting(measurement)
+                self._gate.add_mounting(measurement)
+            case _:
+                self.localizer.add(measurement)
+                self._share_sample(measurement)
         return None
+
+    def _share_sample(self, sample: Sample) -> None:
+        """Pass on what the other stages need too: the IMU, and the main odometry."""
+        if isinstance(sample, ImuSample):
+            self._share_motion(self._gate.add_imu(sample))
+        elif isinstance(sample, Odometry) and sample.source == ODOMETRY:
+            self._aiding.add_odometry(sample)
+            self._share_motion(self._gate.add_odometry(sample))
 
     def _look(self, frame: Frame) -> None:
         if not self._cameras and (self._classifier or self._aiding.by_camera):
@@ -154,25 +158,33 @@ class Pipeline:
             self.localizer.add_context(context)
             self._aiding.add_context(context)
 
+    def _with_ticks(self, measurements: Iterable[Measurement]) -> Iterator[Measurement | Tick]:
+        """Put a tick into each second without a GNSS epoch, from the first position on."""
+        ticks = OutageTicks(_JITTER_S)
+        held: list[
+            Measurement
+        ] = []  # later than a tick that an overdue epoch may yet make needless
+        for measurement in measurements:
+            if not isinstance(measurement, Frame | Mounting | Tick):
+                self.localizer.sensor_of(measurement)  # refuses it now, and not once it is let go
+            for due_s in ticks.until(measurement.utc_s):
+                yield Tick(due_s)
+                yield from held
+                held.clear()
+            held.append(measurement)
+            if is_main_epoch(measurement):
+                ticks.add_epoch(measurement.utc_s)
+            elif ticks.due_s == math.inf and self._locates(measurement):
+                ticks.start(measurement.utc_s)
+            if measurement.utc_s <= ticks.due_s:
+                yield from held
+                held.clear()
+        yield from held
 
-def _with_ticks(
-    measurements: Iterable[Measurement], matched: Container[Camera]
-) -> Iterator[Measurement | Tick]:
-    """Put a tick into each second that has no GNSS epoch, from the first source of position on."""
-    due_s = math.inf
-    held: list[Measurement] = []  # later than a tick that an overdue epoch may yet make needless
-    for measurement in measurements:
-        while measurement.utc_s > due_s + _JITTER_S:
-            yield Tick(due_s)
-            yield from held
-            held.clear()
-            due_s += _TICK_S
-        held.append(measurement)
-        if isinstance(measurement, GnssEpoch):
-            due_s = measurement.utc_s + _TICK_S
-        elif due_s == math.inf and isinstance(measurement, Frame) and measurement.camera in matched:
-            due_s = measurement.utc_s
-        if measurement.utc_s <= due_s:
-            yield from held
-            held.clear()
-    yield from held
+    def _locates(self, measurement: Measurement | Tick) -> bool:
+        if isinstance(measurement, Mounting | Tick):
+            return False
+        if isinstance(measurement, Frame):
+            return measurement.camera in self._aiding.by_camera
+        source = self.localizer.sources.get(measurement.source)
+        return source is None or source.type.locates  # None: an aid, or a factor

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar
 
 from ctxnav_ros.config import Config
 from ctxnav_ros.gnss.indicators import GnssIndicators
+from ctxnav_ros.measurements import GNSS
 from ctxnav_ros.pipeline import Pipeline, Step
 from ctxnav_ros.report.tally import Tally
 from ctxnav_ros.results import (
@@ -147,7 +148,11 @@ class RunLog:
     def finish(self, pipeline: Pipeline) -> None:
         """Take what the stages have to say at the end."""
         localizer = pipeline.localizer
-        self.skipped = pipeline.skipped + Counter({"epochs that came late": localizer.late_epochs})
+        late = {
+            f"{'epochs' if name == GNSS else f'{name} samples'} that came late": count
+            for name, count in localizer.late.items()
+        }
+        self.skipped = pipeline.skipped + localizer.refused + Counter(late)
         self.statuses, self.buildings = pipeline.statuses, pipeline.buildings
         self.restarts, self.calibration = localizer.restarts, localizer.calibration()
         if self._sighting and math.isfinite(yaw_deg := self._sighting.view.camera_yaw_deg):

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from ctxnav_ros.io.reading import name_paths
-from ctxnav_ros.io.recording import Source
+from ctxnav_ros.io.recording import InputFile
 
 
 def duration(span_s: float) -> str:
@@ -38,7 +38,7 @@ def counts(counter: Counter[str]) -> str:
     return "; ".join(f"{what}: {count}" for what, count in counter.most_common() if count)
 
 
-def files_by_kind(sources: Iterable[Source]) -> dict[str, str]:
+def files_by_kind(sources: Iterable[InputFile]) -> dict[str, str]:
     """Return the names of the first few files of each kind."""
     names = defaultdict(list)
     for source in sources:

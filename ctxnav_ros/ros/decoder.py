@@ -5,25 +5,27 @@ import logging
 import math
 from collections import Counter, defaultdict
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Concatenate, ParamSpec, TypeVar
 
 import numpy as np
 
-from ctxnav_ros.config import Config, Vector
+from ctxnav_ros.config import Config
+from ctxnav_ros.config.section import Vector
 from ctxnav_ros.gnss.indicators import GnssIndicators
-from ctxnav_ros.io.checks.limits import FIELD_T, MAX_ACCEL_MPS2, MAX_TURN_RADPS, PRESSURE_PA
+from ctxnav_ros.io.checks.limits import is_possible_imu
+from ctxnav_ros.io.checks.units import ACCELERATION, Quantity
 from ctxnav_ros.measurements import (
+    GNSS,
+    ODOMETRY,
     Array,
     Camera,
     Fetch,
     Frame,
     GnssEpoch,
     ImuSample,
-    MagneticField,
     Mounting,
     Odometry,
-    Pressure,
 )
 from ctxnav_ros.results import (
     Attitude,
@@ -43,9 +45,9 @@ from ctxnav_ros.ros.messages import (
     Placement,
     UnusableError,
     frame_name,
+    header_s,
     rotation_matrix,
     stamp_s,
-    xyz,
 )
 from ctxnav_ros.ros.odometry import OdometryReader
 from ctxnav_ros.ros.static_frames import StaticFrames
@@ -58,8 +60,7 @@ _Result = TypeVar("_Result")
 _ABSENT = -1.0  # as the first element of a covariance
 _SAME_CLOCK_S = 0.25
 _EPOCH_TOPIC_SILENT_S = 2.0
-_GRAVITY_MPS2 = (4.9, 19.6)  # the mean specific force of anything that drives, walks or flies
-_GRAVITY_SAMPLES = (10, 2000)  # the fewest and the most in that mean
+_GRAVITY_SAMPLES = (10, 2000)  # the fewest and the most in the mean specific force
 _MAX_LEVER_ARM_M = 500.0
 _BY_EPOCH = ("GNSS", "indicator", "motion", "whereabouts")  # streams that may repeat a stamp
 _TURNED_FRAMES = ("optical", "_frd", "_ned")  # by REP 103, x is not forward or z is not up
@@ -93,6 +94,8 @@ class Decoder:
         self._base_frame = config.ros.base_frame
         self._frames = StaticFrames(self._base_frame)
         self._antenna_frame = self._imu_frame = ""
+        self._further = config.sources.keys()
+        self._source_frames: dict[str, str] = {}
         self._warnings: set[str] = set()
         self._forces, self._mean_force_mps2 = 0, 0.0
         self.reset()
@@ -100,14 +103,15 @@ class Decoder:
     def reset(self) -> None:
         """Forget all that depends on time. Static transforms are sent only once, so they stay."""
         self.fix_clock = ClockOffset()
+        self._fix_clocks = defaultdict(ClockOffset, {GNSS: self.fix_clock})
         self._skew_s: float | None = None  # the stages' clock less that of the arrivals
         self._lead_s: float | None = None  # the latest stamp of a main input, less its arrival
         self._orders: dict[str, StampOrder] = defaultdict(StampOrder)
-        self._orders |= {name: StampOrder(True) for name in _BY_EPOCH}
-        self._odometry = OdometryReader()
+        self._orders |= {name: StampOrder(True) for name in (*_BY_EPOCH, *self._further)}
+        self._odometries: dict[str, OdometryReader] = defaultdict(OdometryReader)
         self._recent_parts: list[tuple[float, ...]] = []
         self._epoch_arrival_s = self._epoch_fix_arrival_s = -math.inf
-        self._announced: list[object] = [None, None, None]
+        self._announced: list[object] = [None, None, None, {}]
         self._mounting_may_differ = True
 
     def trust_arrivals(self) -> None:
@@ -141,20 +145,26 @@ class Decoder:
             self._note_antenna(frame_id)
 
     @_counting_drops
-    def fix(self, message: Message, now_s: float) -> GnssEpoch | None:
+    def fix(self, message: Message, now_s: float, source: str = GNSS) -> GnssEpoch | None:
         """Decode a sensor_msgs/NavSatFix, whichever clock has stamped it."""
-        if self.body_from(message.header.frame_id) is not None:
-            self._note_antenna(message.header.frame_id)
-        fix = gnss_messages.read_fix(message, message.status.status)
-        covered_s = self._epoch_fix_arrival_s if fix else self._epoch_arrival_s
-        if abs(now_s - covered_s) < _EPOCH_TOPIC_SILENT_S:
-            return None
-        self._note_antenna(self._antenna_frame or message.header.frame_id)
-        utc_s = self._aligned_s(message, now_s)
-        self._check_order("fix", utc_s, now_s)
+        fix, frame = gnss_messages.read_fix(message, message.status.status), message.header.frame_id
+        if source == GNSS:
+            if self.body_from(frame) is not None:
+                self._note_antenna(frame)
+            covered_s = self._epoch_fix_arrival_s if fix else self._epoch_arrival_s
+            if abs(now_s - covered_s) < _EPOCH_TOPIC_SILENT_S:
+                return None
+            self._note_antenna(self._antenna_frame or frame)
+        elif self._source_frames.get(source) != frame:
+            self._source_frames[source], self._mounting_may_differ = frame, True
+        utc_s = self._aligned_s(message, now_s, source)
+        if source == GNSS:
+            self._check_order("fix", utc_s, now_s)
+        else:
+            self.follower_s(source, utc_s, now_s)
         if fix and fix.sigma_enu_m is None:
             self.warn_once("the fixes state no covariance, so gnss.default_fix_sigma_m is used")
-        return GnssEpoch(utc_s, fix)
+        return GnssEpoch(utc_s, fix, source=source)
 
     @_counting_drops
     def imu(self, message: Message, now_s: float) -> ImuSample:
@@ -164,7 +174,7 @@ class Decoder:
         if _ABSENT in markers:
             raise UnusableError("IMU messages that mark their acceleration or rate as absent")
         accel, gyro = (a.x, a.y, a.z), (w.x, w.y, w.z)
-        if not (0 < math.hypot(*accel) < MAX_ACCEL_MPS2 and math.hypot(*gyro) < MAX_TURN_RADPS):
+        if not is_possible_imu(math.hypot(*accel), math.hypot(*gyro)):
             raise UnusableError("IMU messages with impossible values")
         utc_s = self._sensor_s("IMU", message, now_s)
         self._check_gravity(math.hypot(*accel))
@@ -184,7 +194,7 @@ class Decoder:
         return rotation if placement is None else rotation @ placement[0].T
 
     @_counting_drops
-    def odometry(self, message: Message, now_s: float) -> Odometry | None:
+    def odometry(self, message: Message, now_s: float, source: str = ODOMETRY) -> Odometry | None:
         """Decode a nav_msgs/Odometry, from its twist or else from its pose."""
         frame = frame_name(message.child_frame_id) or self._base_frame
         child = None if frame == self._base_frame else self.body_from(frame)
@@ -194,31 +204,25 @@ class Decoder:
             self.warn_once(
                 f"/tf_static lacks the odometry's frame: taking it as {self._base_frame}"
             )
-        return self._odometry.read(message, self._sensor_s("odometry", message, now_s), child)
+        if source == ODOMETRY:
+            return self._odometries[source].read(
+                message, self._sensor_s(source, message, now_s), child
+            )
+        utc_s = Arrival(self, message, now_s, source).utc_s
+        odometry = self._odometries[source].read(message, utc_s, child)
+        return odometry and replace(odometry, source=source)
 
     @_counting_drops
-    def pressure(self, message: Message, now_s: float) -> Pressure | None:
-        """Decode a sensor_msgs/FluidPressure."""
-        if not PRESSURE_PA[0] < message.fluid_pressure < PRESSURE_PA[1]:
-            raise UnusableError("barometer messages that are not the air's pressure in pascals")
-        utc_s = self._follower_s("barometer", message, now_s)
-        return None if utc_s is None else Pressure(utc_s, float(message.fluid_pressure))
-
-    @_counting_drops
-    def field(self, message: Message, now_s: float) -> MagneticField | None:
-        """Decode a sensor_msgs/MagneticField into the IMU's frame, once there is an IMU."""
-        field_t = xyz(message.magnetic_field)
-        if not FIELD_T[0] < math.hypot(*field_t) < FIELD_T[1]:
-            raise UnusableError("magnetometer messages that are not the Earth's field in tesla")
-        utc_s = self._follower_s("magnetometer", message, now_s)
-        if utc_s is None or "IMU" not in self._orders:
+    def sample(
+        self, read: Callable[["Arrival"], _Result], message: Message, now_s: float, source: str
+    ) -> _Result | None:
+        """Decode any source's message with the reader of its type."""
+        try:
+            return read(Arrival(self, message, now_s, source))
+        except _NoClockError:
             return None
-        if frame_name(message.header.frame_id) not in ("", frame_name(self._imu_frame)):
-            own, imu = self.body_from(message.header.frame_id), self.body_from(self._imu_frame)
-            if own is None or imu is None:
-                raise UnusableError("magnetometer messages that /tf_static does not tie to the IMU")
-            field_t = imu[0].T @ own[0] @ field_t
-        return MagneticField(utc_s, field_t)
+        except ValueError:
+            raise UnusableError(f"malformed {source} messages") from None
 
     @_counting_drops
     def indicators(self, message: Message, now_s: float) -> GnssIndicators:
@@ -325,10 +329,36 @@ class Decoder:
         # An antenna has no axes, whatever rotation its frame was given.
         parts = antenna and antenna[1], imu and imu[1], imu and imu[0]
         listed: list[object] = [None if part is None else part.tolist() for part in parts]
+        places = {name: self._sensor_place(frame) for name, frame in self._source_frames.items()}
+        sources_m = {name: place[1] for name, place in places.items() if place}
+        listed.append({name: place_m.tolist() for name, place_m in sources_m.items()})
         if listed == self._announced:
             return None
         self._announced = listed
-        return Mounting(utc_s, *parts)
+        return Mounting(utc_s, *parts, sources_m)
+
+    def follower_s(self, source: str, utc_s: float, now_s: float) -> float:
+        """Return the stamp of a source that has no say in the clock, if it is on that clock.
+
+        A built-in one waits until there is a clock. A further one may be all that there is.
+        """
+        if self._lead_s is None and source not in self._further:
+            raise _NoClockError
+        if self._lead_s is not None and abs(utc_s - now_s - self._lead_s) > OTHER_CLOCK_S:
+            raise UnusableError(f"{source} messages on another clock than the other inputs")
+        self._check_order(source, utc_s, now_s)
+        return utc_s
+
+    def imu_from(self, frame_id: str, source: str) -> Array | None:
+        """Return the rotation from a source's frame to the IMU's, once there is an IMU."""
+        if "IMU" not in self._orders:
+            return None
+        if frame_name(frame_id) in ("", frame_name(self._imu_frame)):
+            return np.eye(3)
+        own, imu = self.body_from(frame_id), self.body_from(self._imu_frame)
+        if own is None or imu is None:
+            raise UnusableError(f"{source} messages that /tf_static does not tie to the IMU")
+        return imu[0].T @ own[0]
 
     def warn_once(self, text: str) -> None:
         """Log a warning, unless it has been logged before."""
@@ -342,11 +372,12 @@ class Decoder:
 
     def _check_gravity(self, force_mps2: float) -> None:
         self._forces = min(self._forces + 1, _GRAVITY_SAMPLES[1])
-        bounded_mps2 = min(force_mps2, 2 * _GRAVITY_MPS2[1])  # so that a knock counts for little
+        bounded_mps2 = min(
+            force_mps2, 2 * ACCELERATION.usual[1]
+        )  # so that a knock counts for little
         self._mean_force_mps2 += (bounded_mps2 - self._mean_force_mps2) / self._forces
-        is_gravity = _GRAVITY_MPS2[0] < self._mean_force_mps2 < _GRAVITY_MPS2[1]
-        if self._forces >= _GRAVITY_SAMPLES[0] and not is_gravity:
-            raise UnusableError("IMU messages that are not in m/s^2 with gravity included")
+        if self._forces >= _GRAVITY_SAMPLES[0]:
+            _check_unit("IMU", ACCELERATION, self._mean_force_mps2)
 
     def _sensor_place(self, frame_id: str) -> Placement | None:
         place = self.body_from(frame_id)
@@ -364,24 +395,14 @@ class Decoder:
             self._note_skew(utc_s - now_s)
         return utc_s
 
-    def _follower_s(self, stream: str, message: Message, now_s: float) -> float | None:
-        """Return the stamp of a sensor that has no say in the clock, once there is a clock."""
-        if self._lead_s is None:
-            return None
-        utc_s = stamp_s(message.header.stamp) or self.host_s(now_s)
-        if abs(utc_s - now_s - self._lead_s) > OTHER_CLOCK_S:
-            raise UnusableError(f"{stream} messages on another clock than the other inputs")
-        self._check_order(stream, utc_s, now_s)
-        return utc_s
-
     def _note_skew(self, skew_s: float) -> None:
         self._skew_s = 0.0 if abs(skew_s) < _SAME_CLOCK_S else skew_s
 
-    def _aligned_s(self, message: Message, now_s: float) -> float:
+    def _aligned_s(self, message: Message, now_s: float, source: str = GNSS) -> float:
         stated_s = stamp_s(message.header.stamp)
         if not stated_s or self._skew_s is None:
             return stated_s or self.host_s(now_s)
-        utc_s = self.fix_clock.to_host(stated_s, self.host_s(now_s))
+        utc_s = self._fix_clocks[source].to_host(stated_s, self.host_s(now_s))
         if utc_s is None:
             raise UnusableError("GNSS messages while the clocks' offset was unknown")
         return utc_s
@@ -389,8 +410,41 @@ class Decoder:
     def _check_order(self, stream: str, utc_s: float, now_s: float) -> None:
         if not self._orders[stream].admits(utc_s, now_s):
             raise UnusableError(f"{stream} messages out of time order")
-        if stream in ("GNSS", "fix", "IMU", "odometry"):
+        if stream in ("GNSS", "fix", "IMU", "odometry") or stream in self._further:
             self._lead_s = utc_s - now_s
+
+
+@dataclass(frozen=True)
+class Arrival:
+    """A message of one source, as its type's reader is given it."""
+
+    decoder: Decoder
+    message: Message
+    now_s: float
+    source: str
+
+    @functools.cached_property
+    def utc_s(self) -> float:
+        """Its stamp, or without one its time of arrival. One that is out of order drops it."""
+        stated_s = header_s(self.message) or self.decoder.host_s(self.now_s)
+        return self.decoder.follower_s(self.source, stated_s, self.now_s)
+
+    def check(self, quantity: Quantity, size: float) -> None:
+        """Drop it if it holds a quantity of an unusual size."""
+        _check_unit(self.source, quantity, size)
+
+    def imu_from_own(self) -> Array | None:
+        """Return the rotation from its frame to the IMU's, once there is an IMU."""
+        return self.decoder.imu_from(self.message.header.frame_id, self.source)
+
+
+class _NoClockError(Exception):
+    """A message has come before any that tells the time, which is no fault."""
+
+
+def _check_unit(source: str, quantity: Quantity, size: float) -> None:
+    if not quantity.is_usual(size):
+        raise UnusableError(f"{source} messages whose {quantity.name} is not in {quantity.unit}")
 
 
 def _result(read: Callable[[Message], _Result], message: Message, kind: str) -> _Result:

@@ -8,7 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from ctxnav_ros.errors import ConfigError
 from ctxnav_ros.measurements import Array
+from ctxnav_ros.rotations import from_quaternion
 
 Message = Any
 # Given a type such as "std_msgs/Header" and some of its fields, with lists for arrays.
@@ -16,12 +18,11 @@ Factory = Callable[..., Message]
 Placement = tuple[Array, Array]  # rotation and translation: v_outer = rotation @ v + translation
 
 EPOCH_TOPIC, FIX_TOPIC, IMU_TOPIC, ODOMETRY_TOPIC = "gnss/epoch", "gps/fix", "imu/data", "odom"
-PRESSURE_TOPIC, FIELD_TOPIC = "pressure", "imu/mag"
 STATIC_TOPIC = "/tf_static"
 AID_TOPIC, WHEREABOUTS_TOPIC, DATUM_TOPIC = "position_aid", "localizer/whereabouts", "gps/datum"
 EPOCH, FIX, IMU = "ctxnav/GnssEpoch", "sensor_msgs/NavSatFix", "sensor_msgs/Imu"
 ODOMETRY, TRANSFORMS = "nav_msgs/Odometry", "tf2_msgs/TFMessage"
-PRESSURE, FIELD = "sensor_msgs/FluidPressure", "sensor_msgs/MagneticField"
+IMU_FRAME = "imu_link"
 
 # Drivers mark what they do not measure with a variance from about here upward.
 UNMEASURED_VARIANCE = 1e3
@@ -36,7 +37,12 @@ class UnusableError(Exception):
 def generated_class(kind: str) -> Any:
     """Return the class that ROS generated for a type. Only the nodes get here."""
     package, name = kind.split("/")
-    return getattr(importlib.import_module(f"{package}.msg"), name)
+    try:
+        return getattr(importlib.import_module(f"{package}.msg"), name)
+    except ModuleNotFoundError as error:
+        raise ConfigError(
+            f"{kind}: {error}; install {package}, and source its workspace"
+        ) from error
 
 
 def make_generated(kind: str, /, **fields: object) -> Message:
@@ -69,12 +75,7 @@ def rotation_matrix(quaternion: Message) -> Array | None:
     x, y, z, w = quaternion.x, quaternion.y, quaternion.z, quaternion.w
     if not 0.9 < (length := math.hypot(x, y, z, w)) < 1.1:
         return None
-    half = [
-        [-y * y - z * z, x * y - z * w, x * z + y * w],
-        [x * y + z * w, -x * x - z * z, y * z - x * w],
-        [x * z - y * w, y * z + x * w, -x * x - y * y],
-    ]
-    return np.eye(3) + 2 / length**2 * np.array(half, dtype=np.float64)
+    return from_quaternion(x / length, y / length, z / length, w / length)
 
 
 def placement(position: Message, quaternion: Message) -> Placement | None:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from ctxnav_ros.measurements import ImuSample, Odometry
-from ctxnav_ros.motion.angles import from_rpy_deg
+from ctxnav_ros.rotations import from_rpy_deg
 from ctxnav_ros.sim.route import CRUISE_MPS, Motion, Route
 from ctxnav_ros.sim.scenario import Scenario
 from ctxnav_ros.sim.world import Site

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from ctxnav_ros.config import Vector
+from ctxnav_ros.config.section import Vector
 from ctxnav_ros.sim.route import LAP_S
 
 

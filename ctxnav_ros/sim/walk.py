@@ -8,7 +8,7 @@ from operator import attrgetter
 
 import numpy as np
 
-from ctxnav_ros.config import Vector
+from ctxnav_ros.config.section import Vector
 from ctxnav_ros.measurements import (
     Array,
     Fix,
@@ -18,8 +18,8 @@ from ctxnav_ros.measurements import (
     MagneticField,
     Measurement,
 )
-from ctxnav_ros.motion.angles import from_rpy_deg
 from ctxnav_ros.results import ContextLabel
+from ctxnav_ros.rotations import from_rpy_deg
 from ctxnav_ros.sim.drive import Truth
 from ctxnav_ros.sim.scenario import Scenario
 from ctxnav_ros.sim.world import Site

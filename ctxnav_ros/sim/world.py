@@ -7,7 +7,7 @@ import pymap3d
 import shapely
 
 from ctxnav_ros import geodesy
-from ctxnav_ros.config import Vector
+from ctxnav_ros.config.section import Vector
 from ctxnav_ros.maps.buildings import BuildingMap
 from ctxnav_ros.measurements import Array
 from ctxnav_ros.results import ContextLabel

@@ -26,10 +26,10 @@ from ctxnav_ros.errors import InputError
 from ctxnav_ros.io.maps.orthophoto import open_orthophoto
 from ctxnav_ros.maps.atlas import Atlas
 from ctxnav_ros.measurements import Calibration, Camera, Frame, ImuSample
-from ctxnav_ros.motion.angles import from_rpy_deg
 from ctxnav_ros.motion.gate import MotionGate
 from ctxnav_ros.pipeline import Pipeline
 from ctxnav_ros.results import Context, ContextLabel, Whereabouts
+from ctxnav_ros.rotations import from_rpy_deg
 from ctxnav_ros.vision.images import read_image
 
 MAP = drawn_ground()

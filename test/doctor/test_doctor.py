@@ -13,6 +13,7 @@ from typer.testing import CliRunner
 
 from benchmarks.writers.tables import save_drive, save_table
 from ctxnav_ros.cli.doctor import doctor
+from ctxnav_ros.config import Config
 from ctxnav_ros.config.files import config_from_dotted
 from ctxnav_ros.doctor.cadence import Cadence
 from ctxnav_ros.doctor.checks import checks
@@ -36,7 +37,7 @@ def examined(*arguments, status=0):
 
 
 def survey_of(measurements):
-    survey = SensorSurvey()
+    survey = SensorSurvey(Config())
     for measurement in measurements:
         survey.add(measurement)
     return survey

@@ -39,11 +39,11 @@ def flight(tmp_path):
 
 
 def pressure(utc_s, pressure_pa=96_000.0):
-    return ENCODER.pressure(Pressure(utc_s, pressure_pa))
+    return ENCODER.measurement(Pressure(utc_s, pressure_pa))[0][1]
 
 
 def field(utc_s, field_t=FIELD_T, frame="imu_link"):
-    message = ENCODER.field(MagneticField(utc_s, field_t))
+    message = ENCODER.measurement(MagneticField(utc_s, field_t))[0][1]
     message.header.frame_id = frame
     return message
 
@@ -113,8 +113,8 @@ def test_a_magnetometer_is_turned_into_the_frame_of_the_imu(tmp_path):
 @pytest.mark.parametrize(
     ("message", "cause"),
     [
-        (lambda s: pressure(s, 960.0), "pascals"),
-        (lambda s: pressure(s, np.nan), "pascals"),
+        (lambda s: pressure(s, 960.0), "not in Pa"),
+        (lambda s: pressure(s, np.nan), "not in Pa"),
         (lambda s: pressure(s - T0 + 100), "another clock"),
         (lambda s: field(s + 3600), "another clock"),
         (lambda s: field(s, FIELD_T * 1e6), "tesla"),

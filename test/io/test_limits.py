@@ -104,7 +104,7 @@ def test_a_rinex_epoch_past_the_limit_is_refused(data_dir, tmp_path):
 
 
 def test_a_full_disk_is_named_and_keeps_the_earlier_run(tmp_path):
-    arguments = "run", write(tmp_path / "fix.csv", FIXES), "--out", tmp_path / "out"
+    arguments = "run", write(tmp_path / "fix.csv", FIXES), "--out", tmp_path / "out", "--force"
     (tmp_path / "out").mkdir()
     write(tmp_path / "out/trajectory.csv", "earlier")
     process = ctxnav(*arguments, command=["prlimit", "--fsize=1000000", *CTXNAV])

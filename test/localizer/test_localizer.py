@@ -172,7 +172,7 @@ def test_gnss_that_arrives_after_later_imu_samples_is_fused_at_its_own_time():
 
     def last_estimate(stream):
         localizer = Localizer(Config())
-        add = {GnssEpoch: localizer.add_gnss, Odometry: localizer.add_odometry}
+        add = {GnssEpoch: localizer.add_gnss, Odometry: localizer.add}
         for each in stream:
             add.get(type(each), localizer.add_imu)(each)
             if stream is delayed and isinstance(each, Odometry):
@@ -187,7 +187,7 @@ def test_an_epoch_from_before_the_window_is_counted_and_ignored():
     for epoch in all_epochs:
         localizer.add_gnss(epoch)
     assert localizer.add_gnss(all_epochs[0]) is None
-    assert localizer.late_epochs == 1
+    assert localizer.late["gnss"] == 1
 
 
 def test_rtk_fixes_stay_at_centimetres_beside_raw_signals():

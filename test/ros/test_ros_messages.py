@@ -16,10 +16,10 @@ from ctxnav_ros.io.formats.bag.definitions import known_types
 from ctxnav_ros.measurements import GnssEpoch, Mounting, Odometry
 from ctxnav_ros.pipeline import Pipeline
 from ctxnav_ros.ros.decoder import Decoder
-from ctxnav_ros.ros.encoder import Encoder
 from ctxnav_ros.ros.messages import rotation_matrix, stamp_s
 from ctxnav_ros.sim.drive import Drive
 from ctxnav_ros.sim.scenario import Scenario
+from ctxnav_ros.sources.encoder import SourceEncoder
 
 MIRRORS = {
     "GnssEpoch": measurements.GnssEpoch,
@@ -55,6 +55,7 @@ def test_a_message_has_the_fields_of_its_dataclass(kind):
     names = {name for name, _ in known_types().fielddefs[f"ctxnav/msg/{kind}"][1]}
     if kind == "GnssEpoch":
         names -= {"gnss_time", "has_fix", "has_view", "has_signals"}
+        names |= {"source"}  # which its topic tells
     fields = dataclasses.fields(MIRRORS[kind])
     assert names == {field.name.replace("utc_s", "header") for field in fields}
 
@@ -72,7 +73,7 @@ def test_constants_list_the_members_of_their_enum_in_order(kind, prefix, enum):
 
 
 def test_measurements_come_back_unchanged(drive):
-    encoder, decoder = Encoder(Config(), make), Decoder(Config())
+    encoder, decoder = SourceEncoder(Config(), make), Decoder(Config())
     decode = {"gnss/epoch": decoder.epoch, "imu/data": decoder.imu, "odom": decoder.odometry}
     decode["gps/fix"] = decoder.fix
     decoded = [
@@ -109,17 +110,21 @@ def test_results_come_back_unchanged(drive):
 
 def test_a_mounting_comes_back_unchanged(drive):
     rotation = Rot3.Ypr(3.1, -0.2, 1.5).matrix()
-    mounting = Mounting(T0, np.array([1.0, 0.2, 1.5]), np.array([0.1, 0.0, 0.3]), rotation)
+    further = {"rear": np.array([-1.0, 0.0, 1.5])}
+    mounting = Mounting(T0, np.array([1.0, 0.2, 1.5]), np.array([0.1, 0.0, 0.3]), rotation, further)
     decoder = Decoder(Config())
     decoder.transforms(over_the_wire(ENCODER.transforms(mounting)))
     decoder.epoch(ENCODER.epoch(GnssEpoch(T0, FIX)), T0)
     decoder.imu(ENCODER.imu(next(m for m in drive if hasattr(m, "accel_mps2"))), T0)
-    for actual, expected in zip(*map(dataclasses.astuple, [decoder.new_mounting(T0), mounting])):  # noqa: B905
-        np.testing.assert_allclose(actual, expected, atol=1e-12)
+    decoder.fix(ENCODER.fix(T0, FIX, "rear"), T0, "rear")
+    decoded = decoder.new_mounting(T0)
+    for name in ("antenna_body_m", "imu_body_m", "body_from_imu"):
+        np.testing.assert_allclose(getattr(decoded, name), getattr(mounting, name), atol=1e-12)
+    np.testing.assert_equal(decoded.source_body_m, mounting.source_body_m)
 
 
 def test_the_odometry_pose_follows_the_twist():
-    encoder = Encoder(Config(), make)
+    encoder = SourceEncoder(Config(), make)
     for step in range(101):  # a quarter of a circle of 10 m
         message = encoder.odometry(Odometry(T0 + step / 10, math.pi / 2, math.pi / 20))
     pose = message.pose.pose

@@ -13,11 +13,11 @@ from ctxnav_ros.io.formats.bag.definitions import known_types, long_name
 from ctxnav_ros.io.formats.bag.definitions import make_for_bag as make
 from ctxnav_ros.io.recording import open_recording
 from ctxnav_ros.measurements import Fix, ImuSample
-from ctxnav_ros.ros.encoder import Encoder
+from ctxnav_ros.sources.encoder import SourceEncoder
 
 T0 = 1_717_243_200.0
 FIX = Fix(48.0, 11.0, 550.0, np.array([1.0, 2.0, 3.0]))
-ENCODER = Encoder(Config(), make)
+ENCODER = SourceEncoder(Config(), make)
 
 
 def vector(x=0.0, y=0.0, z=0.0, kind="Vector3"):

@@ -3,7 +3,7 @@
 import itertools
 import logging
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 
 import numpy as np
 
@@ -27,7 +27,9 @@ _LEADS_S = 0.0, 0.5, 1.0  # an antenna ahead of the axle, or of a walker, turns 
 class Agreement:
     """Traces each input's motion, and holds it against that of the others."""
 
-    def __init__(self, start_s: float) -> None:
+    def __init__(self, start_s: float, further: Container[str] = ()) -> None:
+        """Start at a recording's first stamp. Each further source counts as an input of its own."""
+        self._further = further
         self._start_s = start_s
         self._traces: dict[str, Traces] = {}
 
@@ -38,7 +40,10 @@ class Agreement:
             yield measurement
             if measurement.utc_s >= self._start_s + _SPAN_S:
                 break
-            traces.add(measurement)
+            if (source := getattr(measurement, "source", "")) in self._further:
+                self._traces.setdefault(f"sources.{source}", Traces()).add(measurement)
+            else:
+                traces.add(measurement)
         yield from remaining
 
     def judged(self, merged: Iterable[Measurement]) -> Iterator[Measurement]:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -18,7 +19,6 @@ MAX_SPEED_MPS = 1e3
 MAX_ACCEL_MPS2 = 2e3
 MAX_TURN_RADPS = 100.0
 MAX_SIGNALS_PER_EPOCH = 512
-PRESSURE_PA = (1e4, 1.2e5)  # of the air, from 16 km up to the bottom of a mine
 FIELD_T = (1e-6, 1e-3)  # the Earth's, with room for iron nearby
 
 # A vaguer fix tells no less, but beside centimetres its variance would cancel in the solver.
@@ -31,6 +31,11 @@ def too_many_signals(path: Path, utc_s: float) -> InputError:
         f"{path}: the epoch of {name_time(utc_s)} has more than {MAX_SIGNALS_PER_EPOCH} satellites,"
         " which no sky has; check its stamps and the satellites' names"
     )
+
+
+def is_possible_imu(accel_mps2: Any, turn_radps: Any) -> Any:
+    """Tell whether an IMU can report vectors of these sizes: numbers, or arrays of them."""
+    return (accel_mps2 > 0) & (accel_mps2 < MAX_ACCEL_MPS2) & (turn_radps < MAX_TURN_RADPS)
 
 
 def checked_fix(

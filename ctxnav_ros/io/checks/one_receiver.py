@@ -11,7 +11,7 @@ from ctxnav_ros.geodesy import to_ecef, to_geodetic
 from ctxnav_ros.gnss.observations import RawEpoch
 from ctxnav_ros.gnss.single_point import solve_position
 from ctxnav_ros.io.reading import name_paths
-from ctxnav_ros.measurements import Fix, GnssEpoch, Measurement
+from ctxnav_ros.measurements import Fix, GnssEpoch, Measurement, is_main_epoch
 
 _SAME_RECEIVER_M = 30.0
 _SAME_RANGE_M = 0.1
@@ -103,7 +103,7 @@ def in_one_place(
     fix, fix_s, doubted_s, doubts = None, -math.inf, -math.inf, 0
     for epoch in remaining:
         yield epoch
-        if not isinstance(epoch, GnssEpoch):
+        if not is_main_epoch(epoch):
             continue
         if epoch.fix:
             fix, fix_s = epoch.fix, epoch.utc_s

@@ -1,9 +1,10 @@
-"""Telling from a table's own values that a column is in another unit, or in another's place.
+"""Telling from a sensor's own values that a column is in another unit, or in another's place.
 
-Each check sees rows in time order, with the columns of its kind, and raises InputError.
+Each check of a table sees rows in time order, with the columns of its kind, and raises InputError.
 """
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -22,16 +23,57 @@ _MIN_STEPS = 10
 _MAX_STEP_S = 3.0
 _MOVING_MPS = 0.5
 _WRONG_MISFIT = 0.3  # as a share of the values
-# What the air's pressure and the Earth's field usually read in the wrong units.
-_PRESSURE_UNITS = {"hPa or mbar": (500, 1100), "kPa": (50, 110), "bar": (0.5, 1.1)}
-_FIELD_UNITS = {
-    "millitesla": (0.015, 0.09),
-    "gauss": (0.15, 0.9),
-    "microtesla": (15, 90),
-    "milligauss": (150, 900),
-    "nanotesla": (15e3, 90e3),
-}
 _L1_WAVELENGTH_M = 0.19
+
+
+@dataclass(frozen=True)
+class Quantity:
+    """What a sensor measures, for tables and messages alike."""
+
+    name: str
+    unit: str
+    usual: tuple[float, float]  # the bounds of its size
+    other_units: Mapping[str, tuple[float, float]]  # what it reads in each
+    otherwise: str = "seems to be in another unit"
+
+    def is_usual(self, size: Any) -> Any:
+        """Tell whether a size, or each of an array, lies within the bounds."""
+        return (self.usual[0] < size) & (size < self.usual[1])
+
+    def fault(self, size: float) -> str:
+        """Return why it has this unusual size."""
+        fitting = (unit for unit, (low, high) in self.other_units.items() if low < size < high)
+        return next((f"seems to be in {unit}" for unit in fitting), self.otherwise)
+
+    def check(self, path: Path, sizes: Array) -> None:
+        """Refuse a table in which its size is mostly unusual."""
+        stated = sizes[sizes > 0]
+        if len(stated) and not self.is_usual(size := float(np.median(stated))):
+            raise InputError(
+                f"{path}: the {self.name} is usually {size:.4g}, so it {self.fault(size)};"
+                f" write {self.unit}"
+            )
+
+
+ACCELERATION = Quantity(  # its mean, in anything that drives, walks or flies
+    "acceleration",
+    "m/s^2 with gravity included",
+    (GRAVITY_MPS2 / 2, GRAVITY_MPS2 * 2),
+    {"g": (0.9, 1.2)},
+    "is in another unit, or has had gravity removed",
+)
+FIELD = Quantity(
+    "field",
+    "tesla",
+    limits.FIELD_T,
+    {
+        "millitesla": (0.015, 0.09),
+        "gauss": (0.15, 0.9),
+        "microtesla": (15, 90),
+        "milligauss": (150, 900),
+        "nanotesla": (15e3, 90e3),
+    },
+)
 
 
 def check_coordinates(path: Path, lat_deg: Array, lon_deg: Array) -> None:
@@ -107,34 +149,13 @@ def check_signals(path: Path, table: Array) -> None:
 
 def check_imu(path: Path, table: Array) -> None:
     """Refuse an acceleration that is not about gravity's, and rates in degrees."""
-    accel_mps2 = np.hypot.reduce(table[:, 1:4], axis=1)
-    accel_mps2 = accel_mps2[np.isfinite(accel_mps2)]
-    usual = np.median(accel_mps2) if len(accel_mps2) else GRAVITY_MPS2
-    if not GRAVITY_MPS2 / 2 < usual < GRAVITY_MPS2 * 2:
-        cause = "is in another unit, or has had gravity removed"
-        if 0.9 < usual < 1.2:
-            cause = "seems to be in g"
-        raise InputError(
-            f"{path}: the acceleration is usually {usual:.3g}, so it {cause}; write m/s^2"
-            " with gravity included, 9.8 at rest"
-        )
+    ACCELERATION.check(path, np.hypot.reduce(table[:, 1:4], axis=1))
     _check_turns(f"{path}: the angular rate", np.hypot.reduce(table[:, 4:7], axis=1))
 
 
 def check_wheel(path: Path, table: Array) -> None:
     """Refuse a yaw rate in degrees."""
     _check_turns(f"{path}: yaw_rate_radps", np.abs(table[:, 2]))
-
-
-def check_pressure(path: Path, table: Array) -> None:
-    """Refuse a pressure that is not in pascal."""
-    _check_unit(f"{path}: the pressure", table[:, 1], limits.PRESSURE_PA, "Pa", _PRESSURE_UNITS)
-
-
-def check_field(path: Path, table: Array) -> None:
-    """Refuse a magnetic field that is not in tesla."""
-    size_t = np.hypot.reduce(table[:, 1:4], axis=1)
-    _check_unit(f"{path}: the field", size_t, limits.FIELD_T, "tesla", _FIELD_UNITS)
 
 
 def _better_reading(stated: Array, as_written: Array, readings: Mapping[str, Array]) -> str | None:
@@ -155,20 +176,4 @@ def _check_turns(subject: str, turn_radps: Array) -> None:
         raise InputError(
             f"{subject} often reaches {np.median(brisk_radps):.3g}, so it seems to be in degrees"
             " per second; write rad/s"
-        )
-
-
-def _check_unit(
-    subject: str,
-    sizes: Array,
-    bounds: tuple[float, float],
-    unit: str,
-    others: Mapping[str, tuple[float, float]],
-) -> None:
-    stated = sizes[sizes > 0]
-    if len(stated) and not bounds[0] < (usual := np.median(stated)) < bounds[1]:
-        seeming = (name for name, (low, high) in others.items() if low < usual < high)
-        raise InputError(
-            f"{subject} is usually {usual:.4g}, so it seems to be in"
-            f" {next(seeming, 'another unit')}; write {unit}"
         )

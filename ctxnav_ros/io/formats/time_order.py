@@ -10,7 +10,7 @@ from typing import TypeVar
 
 from ctxnav_ros.io.checks.one_receiver import conflict, refuse_swapped, two_receivers
 from ctxnav_ros.io.reading import ReadPass, name_time
-from ctxnav_ros.measurements import SAME_EPOCH_S, GnssEpoch, Measurement
+from ctxnav_ros.measurements import SAME_EPOCH_S, GnssEpoch, Measurement, is_main_epoch
 
 _LOG = logging.getLogger(__name__)
 
@@ -69,7 +69,7 @@ def merge_streams(
         if pending is not None and not _same_instant(first_s, measurement.utc_s):
             yield from sorted([*held, pending], key=_order)
             pending, held = None, []
-        if isinstance(measurement, GnssEpoch):
+        if is_main_epoch(measurement):
             if paths and pending and conflict(pending, measurement):
                 conflicts += 1
                 if pending.fix and (fix := measurement.fix):
@@ -108,4 +108,4 @@ def _same_instant(first_s: float, second_s: float) -> bool:
 
 
 def _order(measurement: Measurement) -> tuple[float, bool]:
-    return measurement.utc_s, isinstance(measurement, GnssEpoch)
+    return measurement.utc_s, is_main_epoch(measurement)

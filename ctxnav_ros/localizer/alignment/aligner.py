@@ -6,15 +6,15 @@ import numpy as np
 
 from ctxnav_ros.config import Config
 from ctxnav_ros.localizer.alignment.heading_search import HeadingSearch
-from ctxnav_ros.localizer.alignment.motion_match import PushMatch
-from ctxnav_ros.localizer.core import state as x
+from ctxnav_ros.localizer.alignment.motion_match import VelocityAlignment
+from ctxnav_ros.localizer.core.blocks import ATTITUDE, STEP, TILT, YAW
 from ctxnav_ros.localizer.core.interval import Interval
 from ctxnav_ros.localizer.core.keyframe import Keyframe
 from ctxnav_ros.localizer.core.platforms import PLATFORMS
 from ctxnav_ros.localizer.core.rig import Rig
-from ctxnav_ros.localizer.core.state import Mode, State, Transition
-from ctxnav_ros.localizer.sensors.aids import AidTerm
-from ctxnav_ros.localizer.sensors.air_data import compass_attitude
+from ctxnav_ros.localizer.core.state import AXLE_BEHIND, GYRO_BIAS, MOUNTING, Mode, State
+from ctxnav_ros.localizer.core.transition import Transition
+from ctxnav_ros.localizer.sensors.aids import AidFactor
 from ctxnav_ros.measurements import Array
 from ctxnav_ros.rotations import UP, about_up, exp, levelling, skew, yaw_rad
 
@@ -36,7 +36,7 @@ class Aligner:
         self._config = config
         self._wheeled = PLATFORMS[config.platform].wheeled
         self._search = HeadingSearch(takes_headings=takes_headings)
-        self._pushes = PushMatch(config)
+        self._velocities = VelocityAlignment(config)
         self._force_mps2, self._force_s = np.zeros(3), 0.0
         self._forward_m, self._driven_m = 0.0, _LEVEL_ROAD_M / 20
         self._mounted = False  # the state's body_from_imu is real, not just a levelling
@@ -45,20 +45,22 @@ class Aligner:
         """Return an aligner to start over with. A stated heading that misled is passed over."""
         return Aligner(self._config, takes_headings=not self._search.took_heading)
 
-    def update(self, keyframe: Keyframe, aids: list[AidTerm], change: Transition, rig: Rig) -> None:
+    def update(
+        self, keyframe: Keyframe, aids: list[AidFactor], change: Transition, rig: Rig
+    ) -> None:
         """Take in a finished keyframe and new aids; enter whatever they reveal into `change`."""
-        state, covariance, interval = change.state, keyframe.covariance, keyframe.interval
+        state, interval = change.state, keyframe.interval
         self._follow_mounting(state, interval, rig)
-        if state.mode is Mode.INERTIAL:
+        if state.has_tilt:
             if self._wheeled and rig.body_from_imu is None:
                 self._refine_mounting(state)
             return
         if state.mode is Mode.KINEMATIC:
             self._try_planar(keyframe, aids, change)
-        self._pushes.add(state, covariance, interval)
+        self._velocities.add(keyframe, state)
         low_mps2, high_mps2 = _GRAVITY_RANGE_MPS2
         if interval.imu is not None and low_mps2 < np.linalg.norm(self._force_mps2) < high_mps2:
-            self._try_inertial(change, covariance, interval)
+            self._try_inertial(keyframe, change)
 
     def _follow_mounting(self, state: State, interval: Interval, rig: Rig) -> None:
         if interval.imu is not None and interval.duration_s > 0:
@@ -75,7 +77,7 @@ class Aligner:
             state.body_from_imu = levelling(self._force_mps2)
         state.enu_from_imu = enu_from_body @ state.body_from_imu
 
-    def _try_planar(self, keyframe: Keyframe, aids: list[AidTerm], change: Transition) -> None:
+    def _try_planar(self, keyframe: Keyframe, aids: list[AidFactor], change: Transition) -> None:
         state, dt_s, odometry = (
             change.state,
             keyframe.interval.duration_s,
@@ -89,33 +91,31 @@ class Aligner:
             body_m = complex(*np.nan_to_num(odometry.mean[:2])) * dt_s
         elif keyframe.interval.gait is not None:  # an aid's heading is the walker's, not the IMU's
             aids = []
-        motion = dt_s, body_m, keyframe.turn.angle_rad
-        if found := self._search.add(change, keyframe.covariance, motion, aids):
+        if found := self._search.add(keyframe, change, body_m, keyframe.turn.angle_rad, aids):
             state.mode, state.enu_from_imu = Mode.PLANAR, about_up(found[0]) @ state.body_from_imu
-            change.reset(x.ATTITUDE, 2 * found[1] * UP)
+            change.reset(ATTITUDE, 2 * found[1] * UP)
             self._search.forget()
 
-    def _try_inertial(self, change: Transition, covariance: Array, interval: Interval) -> None:
+    def _try_inertial(self, keyframe: Keyframe, change: Transition) -> None:
         state = change.state
         if self._mounted and self._wheeled and state.mode is Mode.PLANAR:
-            change.reset(slice(x.ATTITUDE.start, x.YAW), 2 * _TILT_SIGMA_RAD)
-        elif found := self._pushes.attitude(
-            math.sqrt(covariance.diagonal()[x.GYRO_BIAS].max())
-        ) or self._by_gravity(state, covariance, interval):
+            change.reset(TILT, 2 * _TILT_SIGMA_RAD)
+        elif found := self._velocities.attitude(
+            math.sqrt(keyframe.covariance_of(GYRO_BIAS).max())
+        ) or self._by_gravity(keyframe, state):
             if not self._mounted and not self._mount(change, found[0]):
                 return
             state.enu_from_imu = found[0]
-            change.reset(x.ATTITUDE, np.array([_TILT_SIGMA_RAD, _TILT_SIGMA_RAD, 2 * found[1]]))
+            change.reset(ATTITUDE, np.array([_TILT_SIGMA_RAD, _TILT_SIGMA_RAD, 2 * found[1]]))
         else:
             return
         state.mode = Mode.INERTIAL
         self._search.forget()
-        self._pushes = PushMatch(self._config)
+        self._velocities = VelocityAlignment(self._config)
 
-    def _by_gravity(
-        self, state: State, covariance: Array, interval: Interval
-    ) -> tuple[Array, float] | None:
+    def _by_gravity(self, keyframe: Keyframe, state: State) -> tuple[Array, float] | None:
         """Return an attitude that needs no manoeuvre, while the IMU feels little but gravity."""
+        interval = keyframe.interval
         if (
             interval.imu is None
             or self._force_s < 1.0
@@ -125,21 +125,17 @@ class Aligner:
         if state.mode is Mode.PLANAR and self._search.took_heading and not self._wheeled:
             level = levelling(self._force_mps2)
             turn_rad = yaw_rad(state.enu_from_body) - yaw_rad(level @ state.body_from_imu.T)
-            return about_up(turn_rad) @ level, math.sqrt(covariance[x.YAW, x.YAW])
-        if interval.field is None:
-            return None
-        attitude = compass_attitude(
-            self._force_mps2, interval.field.at_end, state.values[x.DECLINATION]
-        )
+            return about_up(turn_rad) @ level, math.sqrt(keyframe.covariance_of(YAW))
+        attitude = interval.compass(state, self._force_mps2) if interval.compass else None
         return None if attitude is None else (attitude, _COMPASS_SIGMA_RAD)
 
     def _mount(self, change: Transition, enu_from_imu: Array) -> bool:
         """Find the mounting: wheels give the forward axis; else the IMU is taken to be square."""
         if self._wheeled:
-            forward, up = self._pushes.mean_axes_imu(enu_from_imu)
+            forward, up = self._velocities.mean_axes_imu(enu_from_imu)
             if np.linalg.norm(forward) < 0.3:
                 return False
-            change.reset(x.MOUNTING, _FOUND_MOUNTING_SIGMA_RAD)
+            change.reset(MOUNTING, _FOUND_MOUNTING_SIGMA_RAD)
         else:
             axis = int(np.abs(self._force_mps2).argmax())
             up = np.eye(3)[axis] * np.sign(self._force_mps2[axis])
@@ -152,12 +148,12 @@ class Aligner:
 
     def _refine_mounting(self, state: State) -> None:
         """Settle what the wheels cannot tell the graph: the roll, and which end is the front."""
-        forward_m = float(state.values[x.STEP] @ state.enu_from_body[:, 0])
+        forward_m = float(state[STEP] @ state.enu_from_body[:, 0])
         self._driven_m = min(self._driven_m + abs(forward_m), _LEVEL_ROAD_M)
         lean_rad = state.enu_from_body[2, 1] * abs(forward_m) / self._driven_m
         state.body_from_imu = exp(np.array([lean_rad, 0.0, 0.0])) @ state.body_from_imu
         self._forward_m += forward_m
         if self._forward_m < -_REVERSED_M:  # it was backing up while the mounting was found
             state.body_from_imu = about_up(math.pi) @ state.body_from_imu
-            state.values[x.AXLE_BEHIND] *= -1
+            state[AXLE_BEHIND] *= -1
             self._forward_m = -self._forward_m

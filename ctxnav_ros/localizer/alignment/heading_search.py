@@ -8,13 +8,14 @@ from typing import NamedTuple
 import numpy as np
 
 from ctxnav_ros.localizer.alignment.motion_match import PathMatch
-from ctxnav_ros.localizer.core import state as x
-from ctxnav_ros.localizer.core.state import Transition
-from ctxnav_ros.localizer.sensors.aids import AidTerm
+from ctxnav_ros.localizer.core.blocks import LEVEL_VELOCITY
+from ctxnav_ros.localizer.core.keyframe import Keyframe
+from ctxnav_ros.localizer.core.transition import Transition
+from ctxnav_ros.localizer.sensors.aids import AidFactor
 from ctxnav_ros.measurements import Array
 
 _MEMORY_S = 120.0
-_MOST_SIGHTINGS = 300
+_MOST_WAYPOINTS = 300
 _MOST_KEYFRAMES = 100  # more than an aid can be late by
 _ALIGNED_RAD = 0.2
 _AGREEING_SIGMAS = 3.0
@@ -23,7 +24,7 @@ _DRIFT_RADPS = 0.002
 _VELOCITY_SIGMA_MPS = 1.0
 
 
-class _Sighting(NamedTuple):
+class _Waypoint(NamedTuple):
     """An aid, beside where the path was then. Level vectors are complex: east + i north."""
 
     utc_s: float
@@ -47,41 +48,44 @@ class HeadingSearch:
         self._steps = PathMatch()
         self._turned_rad, self._reckoned_m = 0.0, 0j
         self._path: deque[tuple[float, complex]] = deque(maxlen=_MOST_KEYFRAMES)
-        self._sightings: deque[_Sighting] = deque(maxlen=_MOST_SIGHTINGS)
+        self._waypoints: deque[_Waypoint] = deque(maxlen=_MOST_WAYPOINTS)
 
     def add(
         self,
+        keyframe: Keyframe,
         change: Transition,
-        covariance: Array,
-        motion: tuple[float, complex | None, float],
-        aids: list[AidTerm],
+        body_m: complex | None,
+        turn_rad: float,
+        aids: list[AidFactor],
     ) -> tuple[float, float] | None:
         """Take in a keyframe; return the present yaw and its standard deviation, once known.
 
-        `motion` is the interval's length, the body's step if that is measured, and its turn.
+        `body_m` is the body's step, if that is measured.
         """
-        state, (dt_s, body_m, turn_rad) = change.state, motion
+        state, dt_s = change.state, keyframe.interval.duration_s
         if dt_s > 0:
-            self._steps.add(state, covariance, dt_s, body_m, turn_rad)
+            self._steps.add(keyframe, state, body_m, turn_rad)
         if body_m is None:
-            self._sightings.clear()
+            self._waypoints.clear()
         else:
             self._reckon(state.utc_s, body_m, turn_rad, aids)
-        stated = [aid.heading for aid in aids if aid.admitted and aid.heading]
+        stated = [aid.heading for aid in aids if aid.locates and aid.heading]
         if found := self._steps.heading():
             return found
         if stated and self._takes_headings:
             found, self.took_heading = stated[-1], True
-        elif aids and len(self._sightings) > 1:
+        elif aids and len(self._waypoints) > 1:
             found = self._fit(state.enu_from_ecef)
         if found and body_m:  # aids may be too sparse to have told the velocity
             velocity_mps = body_m / dt_s * cmath.rect(1.0, found[0])
-            state.values[x.LEVEL_VELOCITY] = velocity_mps.real, velocity_mps.imag
+            state[LEVEL_VELOCITY] = velocity_mps.real, velocity_mps.imag
             sigma_mps = _VELOCITY_SIGMA_MPS + found[1] * abs(velocity_mps)
-            change.reset(x.LEVEL_VELOCITY, sigma_mps)
+            change.reset(LEVEL_VELOCITY, sigma_mps)
         return found
 
-    def _reckon(self, utc_s: float, body_m: complex, turn_rad: float, aids: list[AidTerm]) -> None:
+    def _reckon(
+        self, utc_s: float, body_m: complex, turn_rad: float, aids: list[AidFactor]
+    ) -> None:
         self._reckoned_m += body_m * cmath.rect(1.0, self._turned_rad + turn_rad / 2)
         self._turned_rad += turn_rad
         self._path.append((utc_s, self._reckoned_m))
@@ -89,16 +93,16 @@ class HeadingSearch:
             stamps_s, path_m = zip(*self._path, strict=True)
             then_m = complex(np.interp(aid.utc_s, stamps_s, path_m))
             variance_m2 = aid.level_variance_m2
-            self._sightings.append(
-                _Sighting(aid.utc_s, aid.position_ecef_m, then_m, variance_m2, aid.novelty)
+            self._waypoints.append(
+                _Waypoint(aid.utc_s, aid.position_ecef_m, then_m, variance_m2, aid.novelty)
             )
-        while self._sightings and utc_s - self._sightings[0].utc_s > _MEMORY_S:
-            self._sightings.popleft()
+        while self._waypoints and utc_s - self._waypoints[0].utc_s > _MEMORY_S:
+            self._waypoints.popleft()
 
     def _fit(self, enu_from_ecef: Array) -> tuple[float, float] | None:
         """Return the yaw that lays the path onto the aids that agree with the newest one."""
         stamps_s, places_m, reckoned_m, variance_m2, novelty = map(
-            np.array, zip(*self._sightings, strict=True)
+            np.array, zip(*self._waypoints, strict=True)
         )
         seen_m = (places_m - places_m[-1]) @ enu_from_ecef.T @ [1, 1j, 0]
         reckoned_m -= reckoned_m[-1]

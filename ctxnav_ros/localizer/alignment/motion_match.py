@@ -1,4 +1,4 @@
-"""Two ways to find the heading from how the body moves: by its path, and by its pushes."""
+"""Two ways to find the heading from the motion: by the path, and by the changes of velocity."""
 
 import math
 from collections import deque
@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from ctxnav_ros.config import Config
-from ctxnav_ros.localizer.core import state as x
-from ctxnav_ros.localizer.core.interval import Interval
+from ctxnav_ros.localizer.core.blocks import LEVEL_STEP, LEVEL_VELOCITY, VELOCITY
+from ctxnav_ros.localizer.core.keyframe import Keyframe
 from ctxnav_ros.localizer.core.state import State
 from ctxnav_ros.localizer.motion import inertial
 from ctxnav_ros.measurements import Array
@@ -29,11 +29,11 @@ class PathMatch:
         self._information = 0.0
 
     def add(
-        self, state: State, covariance: Array, dt_s: float, body_m: complex | None, turn_rad: float
+        self, keyframe: Keyframe, state: State, body_m: complex | None, turn_rad: float
     ) -> None:
         """Take in one step. `body_m` is forward + i left, if that is measured."""
-        step_m = complex(*state.values[x.STEP][:2])
-        variance_m2 = float(covariance[x.STEP, x.STEP].diagonal()[:2].max())
+        step_m = complex(*state[LEVEL_STEP])
+        dt_s, variance_m2 = keyframe.interval.duration_s, keyframe.covariance_of(LEVEL_STEP).max()
         if body_m is None:  # forward, if surely moving
             body_m = complex(max(abs(step_m) - 2 * math.sqrt(variance_m2), 0.0))
         reckoned_m = body_m * np.exp(1j * (self._turned_rad + turn_rad / 2))
@@ -62,7 +62,7 @@ class _Push:
     backwards: bool
 
 
-class PushMatch:
+class VelocityAlignment:
     """The attitude that lays the IMU's changes of velocity onto the estimated ones."""
 
     def __init__(self, config: Config) -> None:
@@ -70,8 +70,9 @@ class PushMatch:
         self._config = config
         self._pushes: deque[_Push] = deque()
 
-    def add(self, state: State, covariance: Array, interval: Interval) -> None:
-        """Take in one keyframe."""
+    def add(self, keyframe: Keyframe, state: State) -> None:
+        """Take in a finished keyframe and its best state."""
+        interval = keyframe.interval
         if interval.imu is None:
             self._pushes.clear()
             return
@@ -81,10 +82,10 @@ class PushMatch:
             summed = inertial.preintegrate(interval.imu, state, self._config.imu)
             attitude = last.frame_from_imu @ summed.deltaRij().matrix()
             pushed_mps = last.pushed_mps + last.frame_from_imu @ summed.deltaVij()
-        variance = covariance[x.VELOCITY, x.VELOCITY].diagonal()[:2].max()
+        variance = keyframe.covariance_of(LEVEL_VELOCITY).max()
         sigma_mps = math.sqrt((variance + 0.1**2) / min(max(interval.duration_s, 1e-3), 1.0))
         backwards = interval.odometry is not None and interval.odometry.mean[0] < 0
-        velocity_mps = state.values[x.VELOCITY]
+        velocity_mps = state[VELOCITY]
         self._pushes.append(
             _Push(state.utc_s, attitude, pushed_mps, velocity_mps, sigma_mps, backwards)
         )
@@ -108,8 +109,8 @@ class PushMatch:
         prior = np.diag([1e-2, 0.0, 0.0, (gravity_mps2 * max(gyro_bias_sigma_radps, 1e-3)) ** -2])
         covariance = np.linalg.inv(design.conj().T @ design + prior)
         solution = covariance @ design.conj().T @ (seen_mps * scale)
-        misfit = float(np.mean(np.abs(seen_mps * scale - design @ solution) ** 2))
-        sigma_rad = math.sqrt(covariance[0, 0].real * max(misfit, 1.0))
+        chi_square = float(np.mean(np.abs(seen_mps * scale - design @ solution) ** 2))
+        sigma_rad = math.sqrt(covariance[0, 0].real * max(chi_square, 1.0))
         turn, _, lean_mps2, _ = solution
         if sigma_rad > _ALIGNED_RAD or abs(abs(turn) - 1) > 0.3:
             return None

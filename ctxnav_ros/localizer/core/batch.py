@@ -5,9 +5,9 @@ import math
 from collections.abc import Callable
 
 from ctxnav_ros.errors import SolverError
-from ctxnav_ros.localizer.core import state as x
+from ctxnav_ros.localizer.core.blocks import LEVEL_POSITION, POSITION
 from ctxnav_ros.localizer.core.keyframe import Keyframe
-from ctxnav_ros.localizer.core.smoother import Smoother, solver_errors, used_states
+from ctxnav_ros.localizer.core.smoother import Smoother, solver_errors
 
 _log = logging.getLogger(__name__)
 
@@ -43,8 +43,9 @@ class Batch:
         keyframes = self._keyframes
         try:
             with solver_errors():
-                smoother = Smoother(math.inf, used_states(keyframes))
+                smoother = Smoother(math.inf)
                 smoother.update(keyframes)
+                smoother.relinearize(keyframes)
                 for keyframe in keyframes[:delivered]:
                     _read(smoother, keyframe)
         except SolverError as error:
@@ -55,11 +56,11 @@ class Batch:
 
 
 def _read(smoother: Smoother, keyframe: Keyframe) -> None:
-    """Give a keyframe its smoothed estimate, but only part of the gain in certainty.
+    """Give a keyframe its smoothed covariance, but only part of the gain in certainty.
 
     Past and future share more of their reflections than the graph knows, on a phone above all.
     """
-    position_m2 = keyframe.covariance[x.POSITION, x.POSITION]  # a view
-    before_m2 = position_m2[:2, :2].trace()
-    smoother.read(keyframe)
-    position_m2 *= min(max(before_m2 / position_m2[:2, :2].trace(), 1.0), _LASTING_SCALE**2)
+    before_m2 = keyframe.covariance_of(LEVEL_POSITION).trace()
+    smoother.read_covariance(keyframe)
+    gain = before_m2 / keyframe.covariance_of(LEVEL_POSITION).trace()
+    keyframe.covariance_of(POSITION)[:] *= min(max(gain, 1.0), _LASTING_SCALE**2)

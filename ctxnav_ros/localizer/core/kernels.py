@@ -1,6 +1,6 @@
 """Robust weights: 1 keeps a measurement in full and 0 drops it.
 
-The kernels take misfits in standard deviations, `z`. Their widths are tuned on real drives.
+The kernels take innovations in standard deviations, `z`. Their widths are tuned on real drives.
 """
 
 import math
@@ -16,14 +16,14 @@ _LEARNING_S = 30.0
 
 
 def reflection_mixture(
-    misfit: Array, width: Array, clean: Array, tail: float, *, one_sided: bool
+    innovation: Array, width: Array, clean: Array, tail: float, *, one_sided: bool
 ) -> Array:
-    """Return weights under a mixture of direct signals, reflected ones and a few strays.
+    """Return weights under a mixture of direct signals, reflected (NLOS) ones and a few strays.
 
-    `width` is the standard deviation of a direct signal's misfit, and `clean` its prior
+    `width` is the standard deviation of a direct signal's innovation, and `clean` its prior
     probability. A reflection is off by about `tail`: late only for a range, either way for a rate.
     """
-    z = misfit / width
+    z = innovation / width
     squared = z * z
     direct = clean * np.exp(-0.5 * squared) / _ROOT_TWO_PI
     reach = tail / width + 1
@@ -39,7 +39,7 @@ def reflection_mixture(
 
 
 def gate(squared: Array, sigmas: float) -> Array:
-    """Return weights that fall steeply beyond so many sigmas, given the squared misfits."""
+    """Return weights that fall steeply beyond so many sigmas, given the squared innovations."""
     weight: Array = 1 / (1 + (squared / sigmas**2) ** 2) ** 2
     return weight
 
@@ -54,7 +54,7 @@ class Kernel:
         return 1 / (1 + (z / self.width) ** 2)
 
     def learn(self, z: Array, dt_s: float) -> None:
-        """Take in an epoch's final misfits."""
+        """Take in an epoch's final innovations."""
 
 
 class Lenient(Kernel):
@@ -84,7 +84,7 @@ class Switchable(Kernel):
 
 
 class DynamicCovariance(Kernel):
-    """Dynamic covariance scaling: a switch that stays fully on for small misfits."""
+    """Dynamic covariance scaling: a switch that stays fully on for small innovations."""
 
     width = 1.5
 
@@ -122,7 +122,7 @@ class MaxMixture(Kernel):
 
 
 class LearnedMixture(MaxMixture):
-    """The two Gaussians follow the recent misfits, by online expectation-maximisation."""
+    """The two Gaussians follow the recent innovations, by online expectation-maximisation."""
 
     def weights(self, z: Array, rounds: int) -> Array:
         """Return the probability of the narrow component."""

@@ -1,23 +1,35 @@
-"""One instant of the graph: its nominal state and the measurements that speak of it."""
+"""One instant of the graph: its nominal state and the factors that speak of it."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from typing import Any, TypeVar
 
 import numpy as np
 
 from ctxnav_ros.errors import SolverError
-from ctxnav_ros.localizer.core.factor import Term, reweigh, settle
-from ctxnav_ros.localizer.core.interval import Interval
-from ctxnav_ros.localizer.core.state import SIZE, Mode, State, Transition
-from ctxnav_ros.localizer.motion.kinematic import Turn
-from ctxnav_ros.localizer.sensors.aids import AidTerm
-from ctxnav_ros.localizer.sensors.gnss.geometry import Sky
+from ctxnav_ros.localizer.core import update
+from ctxnav_ros.localizer.core.blocks import (
+    ATTITUDE,
+    LEVEL_POSITION,
+    NAVIGATION,
+    Block,
+    Key,
+    Layout,
+)
+from ctxnav_ros.localizer.core.factor import Factor
+from ctxnav_ros.localizer.core.interval import Interval, Turn
+from ctxnav_ros.localizer.core.rig import Rig
+from ctxnav_ros.localizer.core.state import State
+from ctxnav_ros.localizer.core.transition import Transition, into_layout
 from ctxnav_ros.measurements import Array
 from ctxnav_ros.results import Context
 
-_LOST_M = 500.0
+_Kind = TypeVar("_Kind", bound=Factor)
+
 DISTRUSTED = 0.5  # a policy weight
+_LOST_M = 500.0
+_MOTION_LINEAR_WITHIN_RAD = 0.03
 
 
 @dataclass(slots=True, eq=False)
@@ -26,89 +38,175 @@ class Keyframe:
 
     key: int
     transition: Transition
-    previous_error: Array  # of the previous keyframe, as estimated when this one was predicted
     prior_covariance: Array
     interval: Interval
-    turn: Turn | None
+    rig: Rig
     earlier_support_s: float  # the previous keyframe's `supported_s`
+    previous_error: Array | None = None  # the previous keyframe's, as the motion was predicted from
+    turn: Turn | None = None
+    # Predicts again from another error of the previous keyframe. None: the motion is linear.
+    predict_again: Callable[[Array], Transition] | None = None
     rival_m: Array = field(default_factory=lambda: np.zeros(3))  # where refused aids put the body
-    terms: dict[str, Term] = field(default_factory=dict)
-    sky: Sky | None = None
+    factors: list[Factor] = field(default_factory=list)
     context: Context | None = None
-    error: Array = field(default_factory=lambda: np.zeros(SIZE))
+    is_new: bool = True  # not weighed yet, so its prediction may still be revised
+    error: Array = field(init=False)
     covariance: Array = field(init=False)
     supported_s: float = field(init=False)  # when something last measured or carried the position
+    _motion_offset: Array | None = None
 
     def __post_init__(self) -> None:
         """Start from the prediction."""
-        self.covariance, self.supported_s = self.prior_covariance.copy(), self.earlier_support_s
+        self.error, self.covariance = np.zeros(self.layout.size), self.prior_covariance.copy()
+        self.supported_s = self.earlier_support_s
 
     @property
     def nominal(self) -> State:
-        """The state at which all factors are linearised."""
+        """The predicted state, at which factors are first linearised."""
         return self.transition.state
+
+    @property
+    def layout(self) -> Layout:
+        """Where each state lies in `error` and `covariance`."""
+        return self.transition.state.layout
 
     @property
     def utc_s(self) -> float:
         """The keyframe's time."""
-        return self.nominal.utc_s
-
-    @property
-    def aids(self) -> list[AidTerm]:
-        """The position aids, in the order of their arrival."""
-        return [term for term in self.terms.values() if isinstance(term, AidTerm)]
-
-    @property
-    def has_trusted_gnss(self) -> bool:
-        """Whether there is GNSS that the context does not warn of."""
-        trusted = self.context is None or self.context.policy.weight >= DISTRUSTED
-        return trusted and ("ranges" in self.terms or "fix" in self.terms)
+        return self.transition.state.utc_s
 
     @property
     def is_carried(self) -> bool:
         """Whether a sensor measured the motion since the previous keyframe."""
-        interval, mode = self.interval, self.nominal.mode
+        interval, state = self.interval, self.nominal
         return (
-            mode is Mode.INERTIAL
-            or "steps" in self.terms
-            or (mode is Mode.PLANAR and interval.odometry is not None)
+            state.has_tilt
+            or (state.has_heading and interval.odometry is not None)
             or (interval.still_throughout and bool(interval.imu or interval.odometry))
+            or any(factor.carries for factor in self.factors)
         )
 
-    def add(self, terms: Mapping[str, Term]) -> None:
-        """Take in the terms that have any rows."""
-        self.terms |= {name: term for name, term in terms.items() if len(term.residual)}
+    @property
+    def is_lost(self) -> bool:
+        """Whether the position is too vague to be worth telling."""
+        return not self.covariance_of(LEVEL_POSITION).trace() < _LOST_M**2
+
+    def estimate(self) -> State:
+        """Return the best state."""
+        return self.nominal.corrected(self.error)
+
+    def value_of(self, key: Key) -> Any:
+        """Return the best value of a state that adds, as position and attitude do not."""
+        return self.nominal[key] + self.error[self.layout[key]]
+
+    def covariance_of(self, key: Key) -> Any:
+        """Return a view of a state's covariance, or the variance of a number."""
+        part = self.layout[key]
+        return self.covariance[part, part]
+
+    def prior_covariance_of(self, key: Key) -> Any:
+        """Return the same before this keyframe's factors."""
+        part = self.layout[key]
+        return self.prior_covariance[part, part]
+
+    def all(self, kind: type[_Kind]) -> list[_Kind]:
+        """Return the factors of a kind, in the order of their arrival."""
+        return [factor for factor in self.factors if isinstance(factor, kind)]
+
+    def find(self, kind: type[_Kind], source: str | None = None) -> _Kind | None:
+        """Return the latest factor of a kind, of any sensor or of the named one."""
+        for factor in reversed(self.factors):
+            if isinstance(factor, kind) and source in (None, factor.source):
+                return factor
+        return None
+
+    def add(self, source: str, factors: Iterable[Factor]) -> list[Factor]:
+        """Take in a sensor's factors, and return those that have any rows."""
+        added = []
+        for factor in factors:
+            factor.source = source
+            factor.apply(self.context)
+            if factor.state is not self.nominal:
+                factor.linearize_at(self.nominal)
+            if len(factor.residual):
+                added.append(factor)
+        self.factors += added
+        return added
 
     def apply(self, context: Context | None) -> None:
-        """Let a context set the priors and the admitted share of every term."""
+        """Let a context set the priors and the admitted share of every factor."""
         self.context = context
-        for term in self.terms.values():
-            term.apply(context)
+        for factor in self.factors:
+            factor.apply(context)
+            if factor.follows_context:
+                factor.linearize_at(self.nominal)
 
-    def settle(self) -> None:
-        """Weigh the terms against the prediction and each other."""
-        self.error, self.covariance = settle(list(self.terms.values()), self.prior_covariance)
+    def revise(self, state: State, key: Key, sigma: float) -> None:
+        """Take another prediction of one state, cut off from its past. Only while `is_new`."""
+        cut = Transition.keeping(state)
+        cut.reset(key, sigma)
+        self._follow_with(cut)
+
+    def grow(self, blocks: Iterable[Block]) -> None:
+        """Gain states that a late factor needs. No keyframe may have followed yet."""
+        layout = self.layout.listing([*self.layout.blocks.values(), *blocks])
+        self._follow_with(into_layout(self.nominal, layout))
+
+    def update(self) -> None:
+        """Weigh the factors against the prediction and each other."""
+        self.error, self.covariance = update.robust_update(
+            self.factors, self.nominal, self.prior_covariance
+        )
+        self.is_new = False
         if not math.isfinite(self.error.sum() + self.covariance.sum() + self.nominal.values.sum()):
             raise SolverError("the solution is not finite")
-        self.supported_s = self.utc_s if self._is_supported() else self.earlier_support_s
+        held = self.is_carried or any(factor.locates for factor in reversed(self.factors))
+        self.supported_s = self.utc_s if held and not self.is_lost else self.earlier_support_s
 
     def support(self, utc_s: float) -> None:
         """Note that a late measurement has located the keyframe of this time."""
         self.earlier_support_s = max(self.earlier_support_s, utc_s)
         self.supported_s = max(self.supported_s, utc_s)
 
-    def reweigh(self) -> bool:
-        """Weigh the terms against the smoothed estimate; tell whether that changed much."""
-        return reweigh(list(self.terms.values()), self.error, self.covariance)
+    def reweight(self) -> bool:
+        """Weigh the factors against the smoothed estimate; tell whether that changed much."""
+        return update.reweight(self.factors, self.error, self.covariance)
 
-    def estimate(self) -> State:
-        """Return the best state."""
-        return self.nominal.corrected(self.error)
+    def is_stale(self) -> bool:
+        """Tell whether the estimate has left the reach of any factor's linearisation."""
+        return any(factor.is_stale(self.error) for factor in self.factors)
 
-    def _is_supported(self) -> bool:
-        located = any(
-            np.any(self.terms[name].share) for name in self.terms.keys() & {"ranges", "fix"}
-        ) or any(aid.admitted for aid in self.aids)
-        return (located or self.is_carried) and bool(
-            self.covariance[0, 0] + self.covariance[1, 1] < _LOST_M**2
-        )
+    def relinearize(self) -> bool:
+        """Linearise stale factors at the estimate; tell whether they had foreseen it closely."""
+        return update.relinearize(self.factors, self.nominal, self.error)
+
+    def motion(self) -> tuple[Array, Array]:
+        """Return J and b, where this error is J times the previous one, plus b, plus noise."""
+        jacobian = self.transition.jacobian
+        if self._motion_offset is None:
+            assert self.previous_error is not None
+            self._motion_offset = -jacobian @ self.previous_error
+        return jacobian, self._motion_offset
+
+    def relinearize_motion(self, previous: "Keyframe") -> bool:
+        """Predict again if the previous keyframe's attitude has been corrected far; tell so."""
+        if self.predict_again is None or self.previous_error is None:
+            return False
+        turned_rad = (previous.error - self.previous_error)[previous.layout[ATTITUDE]]
+        if np.abs(turned_rad).max() < _MOTION_LINEAR_WITHIN_RAD:
+            return False
+        (jacobian, offset), rows = self.motion(), self.layout[NAVIGATION]
+        self.previous_error = previous.error.copy()
+        again = self.predict_again(self.previous_error)
+        jacobian[rows] = again.jacobian[rows]
+        offset[rows] = self.nominal.navigation_error(again.state) - jacobian[rows] @ previous.error
+        return True
+
+    def _follow_with(self, change: Transition) -> None:
+        """Make a change part of the prediction, and start the estimate afresh from that."""
+        self.transition = self.transition.then(change)
+        self.prior_covariance = change.propagate(self.prior_covariance)
+        self.error, self.covariance = np.zeros(self.layout.size), self.prior_covariance.copy()
+        self.predict_again = self._motion_offset = None
+        for factor in self.factors:
+            factor.linearize_at(self.nominal)

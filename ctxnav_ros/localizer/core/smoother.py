@@ -1,17 +1,20 @@
 """GTSAM's incremental fixed-lag smoother, over a chain of keyframe errors."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
+from itertools import pairwise
 
 import gtsam
 import numpy as np
 
 from ctxnav_ros.errors import SolverError
-from ctxnav_ros.localizer.core.factor import fold
 from ctxnav_ros.localizer.core.keyframe import Keyframe
-from ctxnav_ros.localizer.core.state import POSITION, SIZE
-from ctxnav_ros.measurements import Array, Mask
+from ctxnav_ros.localizer.core.update import fold
+from ctxnav_ros.measurements import Array
+
+_MAX_PASSES, _FULL_PASSES, _SHORT_PACE = 20, 5, 0.5
+_MEASUREMENTS, _MOTION = range(2)
 
 
 @contextmanager
@@ -20,92 +23,102 @@ def solver_errors() -> Iterator[None]:
     try:
         with np.errstate(over="raise", divide="raise", invalid="raise", under="ignore"):
             yield
+    except NotImplementedError:
+        raise
     except (RuntimeError, IndexError, FloatingPointError, np.linalg.LinAlgError) as error:
         raise SolverError(" ".join(str(error).split())[:120]) from error
 
 
-def used_states(keyframes: Iterable[Keyframe]) -> Mask:
-    """Return which states the factors involve. The others are independent of everything."""
-    used, coupled = np.zeros(SIZE, dtype=bool), np.zeros((SIZE, SIZE), dtype=bool)
-    used[POSITION] = True
-    for keyframe in keyframes:
-        coupled |= keyframe.transition.jacobian != 0
-        for term in keyframe.terms.values():
-            used |= term.jacobian.any(axis=0)
-    np.fill_diagonal(coupled, val=False)
-    return used | coupled.any(axis=0) | coupled.any(axis=1)
-
-
 class Smoother:
-    """Each keyframe has a motion factor to the one before, and one replaceable measurement factor.
+    """Each keyframe has a motion factor to the one before, and one factor for its measurements.
 
-    Factors are linearised once, at the prediction, as in an error-state filter. What changes
-    inside the window is their weights.
+    GTSAM sees both as linear. One is swapped when its weights or its linearisation change.
     """
 
-    def __init__(self, window_s: float, used: Mask) -> None:
-        """Start an empty graph over those states that the sensors in use involve."""
+    def __init__(self, window_s: float) -> None:
+        """Start an empty graph."""
         params = gtsam.ISAM2Params()
         params.enableRelinearization = False
         params.findUnusedFactorSlots = True  # else memory grows with every factor ever added
         params.setFactorization("QR")  # millimetre and kilometre sigmas are too much for Cholesky
         self._smoother = gtsam.IncrementalFixedLagSmoother(window_s, params)
-        self.used = used
-        self._block, self._zero = np.ix_(used, used), np.zeros(used.sum())
-        self._slots: dict[int, int] = {}
+        self._slots: dict[tuple[int, int], int] = {}
 
-    def update(self, keyframes: Iterable[Keyframe]) -> None:
-        """Add the keyframes that are new, oldest first, and replace the others' measurements."""
-        keyframes = list(keyframes)
-        if not keyframes:
+    def holds(self, keyframe: Keyframe) -> bool:
+        """Tell whether a keyframe is in the graph."""
+        return (keyframe.key, _MOTION) in self._slots
+
+    def update(self, keyframes: Iterable[Keyframe], moved: Iterable[Keyframe] = ()) -> None:
+        """Add the keyframes that are new, oldest first, and replace the others' measurements.
+
+        `moved` are those whose motion factor is to be replaced.
+        """
+        factors = {(each.key, _MEASUREMENTS): each for each in keyframes}
+        new = [keyframe for keyframe in factors.values() if not self.holds(keyframe)]
+        factors |= {(each.key, _MOTION): each for each in (*new, *moved)}
+        if not factors:
             return
-        graph = gtsam.NonlinearFactorGraph()
-        for keyframe in keyframes:
-            jacobian, residual = fold(list(keyframe.terms.values()))
-            graph.add(self._factor({keyframe.key: jacobian[:, self.used]}, residual))
-        new = [keyframe for keyframe in keyframes if keyframe.key not in self._slots]
+        graph, values = gtsam.NonlinearFactorGraph(), gtsam.Values()
+        for (key, kind), keyframe in factors.items():
+            if kind == _MEASUREMENTS:
+                jacobian, residual = fold(keyframe.factors, keyframe.layout.size)
+                graph.add(_linear({key: jacobian}, residual))
+            else:
+                graph.add(_motion_factor(keyframe, first=not self._slots and keyframe is new[0]))
         for keyframe in new:
-            graph.add(self._motion_factor(keyframe, first=keyframe is new[0] and not self._slots))
-        replaced = [
-            self._slots[keyframe.key] for keyframe in keyframes if keyframe.key in self._slots
-        ]
-        stamps_s = {keyframe.key: keyframe.utc_s for keyframe in new}
-        self._smoother.update(graph, self._zeros(stamps_s), stamps_s, replaced)
+            values.insert(keyframe.key, np.zeros(keyframe.layout.size))
+        replaced = [self._slots[name] for name in factors if name in self._slots]
+        self._smoother.update(graph, values, {each.key: each.utc_s for each in new}, replaced)
         slots = self._smoother.getISAM2Result().getNewFactorsIndices()
-        self._slots.update(zip((keyframe.key for keyframe in keyframes), slots, strict=False))
-        self._slots = {key: self._slots[key] for key in self._smoother.timestamps()}
+        self._slots.update(zip(factors, slots, strict=False))
+        kept = self._smoother.timestamps()
+        self._slots = {name: slot for name, slot in self._slots.items() if name[0] in kept}
 
-    def read(self, keyframe: Keyframe) -> None:
-        """Give a keyframe the graph's estimate of its error and its covariance."""
-        error = self._smoother.calculateEstimateVector(keyframe.key)
+    def relinearize(self, keyframes: Sequence[Keyframe]) -> None:
+        """Give consecutive keyframes their errors, linearising anew until those settle."""
+        for passes in range(_MAX_PASSES):
+            # Full steps can swing to and fro for ever, where the factors say little.
+            pace = 1.0 if passes < _FULL_PASSES else _SHORT_PACE
+            for keyframe in keyframes:
+                keyframe.error += pace * (self._error(keyframe) - keyframe.error)
+            stale = [keyframe for keyframe in keyframes if keyframe.is_stale()]
+            settled = [keyframe.relinearize() for keyframe in stale]
+            moved = [late for early, late in pairwise(keyframes) if late.relinearize_motion(early)]
+            self.update(stale, moved)
+            if all(settled) and not moved:
+                return
+
+    def read_covariance(self, keyframe: Keyframe) -> None:
+        """Give a keyframe its marginal covariance."""
+        keyframe.covariance = self._smoother.marginalCovariance(keyframe.key)
+
+    def _error(self, keyframe: Keyframe) -> Array:
+        error: Array = self._smoother.calculateEstimateVector(keyframe.key)
         if not np.isfinite(error).all():
             raise SolverError("the solution is not finite")
-        keyframe.error[self.used] = error
-        keyframe.covariance[self._block] = self._smoother.marginalCovariance(keyframe.key)
+        return error
 
-    def _motion_factor(self, keyframe: Keyframe, *, first: bool) -> gtsam.LinearContainerFactor:
-        if first:
-            return self._factor(
-                {keyframe.key: self._whitener(keyframe.prior_covariance)}, self._zero
-            )
-        whitener = self._whitener(keyframe.transition.noise)
-        back = -whitener @ keyframe.transition.jacobian[self._block]
-        target = back @ keyframe.previous_error[self.used]
-        return self._factor({keyframe.key - 1: back, keyframe.key: whitener}, target)
 
-    def _whitener(self, covariance: Array) -> Array:
-        return np.linalg.inv(np.linalg.cholesky(covariance[self._block])).astype(float)
+def _motion_factor(keyframe: Keyframe, *, first: bool) -> gtsam.LinearContainerFactor:
+    if first:
+        whitener = _whitener(keyframe.prior_covariance)
+        return _linear({keyframe.key: whitener}, np.zeros(len(whitener)))
+    whitener, (jacobian, offset) = _whitener(keyframe.transition.noise), keyframe.motion()
+    blocks = {keyframe.key - 1: -whitener @ jacobian, keyframe.key: whitener}
+    return _linear(blocks, whitener @ offset)
 
-    def _zeros(self, keys: Iterable[int]) -> gtsam.Values:
-        values = gtsam.Values()
-        for key in keys:
-            values.insert(key, self._zero)
-        return values
 
-    def _factor(self, blocks: dict[int, Array], target: Array) -> gtsam.LinearContainerFactor:
-        arguments = [item for block in blocks.items() for item in block]
-        linear = gtsam.JacobianFactor(*arguments, target, _unit_noise(len(target)))
-        return gtsam.LinearContainerFactor(linear, self._zeros(blocks))
+def _whitener(covariance: Array) -> Array:
+    return np.linalg.inv(np.linalg.cholesky(covariance)).astype(float)
+
+
+def _linear(blocks: dict[int, Array], target: Array) -> gtsam.LinearContainerFactor:
+    arguments = [item for block in blocks.items() for item in block]
+    zeros = gtsam.Values()
+    for key, block in blocks.items():
+        zeros.insert(key, np.zeros(block.shape[1]))
+    linear = gtsam.JacobianFactor(*arguments, target, _unit_noise(len(target)))
+    return gtsam.LinearContainerFactor(linear, zeros)
 
 
 @cache

@@ -1,7 +1,10 @@
 """The keyframes that can still be reweighted, and the graph that holds them."""
 
+from collections.abc import Iterable
+
+from ctxnav_ros.localizer.core.blocks import Block
 from ctxnav_ros.localizer.core.keyframe import Keyframe
-from ctxnav_ros.localizer.core.smoother import Smoother, used_states
+from ctxnav_ros.localizer.core.smoother import Smoother
 
 _REVIEW_SHARE = 0.8  # of the window
 
@@ -17,7 +20,7 @@ class Window:
         """Start a graph from its first keyframe."""
         self._span_s, self._reviewed_s = span_s, first.utc_s
         self.keyframes = [first]
-        self._smoother = Smoother(span_s, used_states([first]))
+        self._smoother = Smoother(span_s)
         self._changed = {first.key: first}
         self._outdated = False  # the graph has learned more than the newest's prediction holds
 
@@ -36,10 +39,20 @@ class Window:
         """Return the first keyframe at or after this time, or else the newest."""
         return next((each for each in self.keyframes if each.utc_s >= utc_s), self.newest)
 
-    def before(self, keyframe: Keyframe) -> Keyframe | None:
-        """Return the previous keyframe, if it is still in the window."""
-        index = keyframe.key - self.keyframes[0].key
-        return self.keyframes[index - 1] if index else None
+    def holding(self, utc_s: float) -> Keyframe | None:
+        """Return the keyframe whose interval holds this time, unless that has left the window."""
+        return self.reaching(utc_s) if utc_s >= self.keyframes[0].interval.start_utc_s else None
+
+    def since(self, keyframe: Keyframe) -> list[Keyframe]:
+        """Return a keyframe and those after it."""
+        return self.keyframes[keyframe.key - self.keyframes[0].key :]
+
+    def grow(self, blocks: Iterable[Block]) -> None:
+        """Give the newest keyframe further states."""
+        self.newest.grow(blocks)
+        if self._smoother.holds(self.newest):  # a variable of the graph cannot change its size
+            self._smoother = Smoother(self._span_s)
+            self._changed = {keyframe.key: keyframe for keyframe in self.keyframes}
 
     def append(self, keyframe: Keyframe) -> list[Keyframe]:
         """Add the keyframe that follows the newest; return those that leave the window."""
@@ -53,12 +66,12 @@ class Window:
         return leaving
 
     def refresh(self, keyframes: list[Keyframe]) -> None:
-        """Weigh keyframes whose terms or context have changed."""
+        """Weigh keyframes whose factors or context have changed."""
         self._changed |= {keyframe.key: keyframe for keyframe in keyframes}
         if keyframes == [self.newest] and not self._outdated:
-            self.newest.settle()
+            self.newest.update()
         else:
-            self._reweigh(keyframes)
+            self._reweight(keyframes)
 
     @property
     def review_due(self) -> bool:
@@ -69,22 +82,20 @@ class Window:
         """If it is due, weigh all keyframes again with what has been learned since."""
         if self.review_due:
             self._reviewed_s = self.newest.utc_s
-            self._reweigh(self.keyframes)
+            self._reweight(self.keyframes)
 
-    def _reweigh(self, keyframes: list[Keyframe]) -> None:
+    def _reweight(self, keyframes: list[Keyframe]) -> None:
         self._solve()
         for keyframe in keyframes:
-            self._smoother.read(keyframe)
-            if keyframe.reweigh():
+            self._smoother.read_covariance(keyframe)
+            if keyframe.reweight():
                 self._changed[keyframe.key] = keyframe
-        self._solve()
-        self._smoother.read(self.newest)
+        if self._changed:
+            self._solve()
+        self._smoother.read_covariance(self.newest)
         self._outdated = True
 
     def _solve(self) -> None:
-        used = self._smoother.used | used_states(self._changed.values())
-        if used.sum() > self._smoother.used.sum():  # a new sensor or satellite system
-            self._smoother = Smoother(self._span_s, used)
-            self._changed = {keyframe.key: keyframe for keyframe in self.keyframes}
         self._smoother.update(keyframe for _, keyframe in sorted(self._changed.items()))
         self._changed.clear()
+        self._smoother.relinearize(self.keyframes)

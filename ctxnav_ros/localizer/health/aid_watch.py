@@ -3,17 +3,18 @@
 import logging
 import math
 from collections import deque
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
-from ctxnav_ros.gnss.single_point import solve_position
-from ctxnav_ros.localizer.core import state as x
+from ctxnav_ros.localizer.core.blocks import HEIGHT, LEVEL_POSITION, LEVEL_VELOCITY, POSITION
 from ctxnav_ros.localizer.core.keyframe import Keyframe
-from ctxnav_ros.localizer.core.state import Transition
+from ctxnav_ros.localizer.core.transition import Transition
 from ctxnav_ros.localizer.output import protection_level_m
-from ctxnav_ros.localizer.sensors.aids import AidTerm
-from ctxnav_ros.measurements import Array, Signals
+from ctxnav_ros.localizer.sensors.aids import AidFactor
+from ctxnav_ros.localizer.sensors.gnss.sensor import has_trusted_gnss
+from ctxnav_ros.measurements import Array
 
 _log = logging.getLogger(__name__)
 
@@ -26,7 +27,7 @@ _DRIFT = 0.03  # of the distance
 _SWERVE_MPS2 = 2.0
 _SMOOTH_SHARE = 0.3
 _NEAR_MISS_SIGMAS = (2.5, 7.0)
-_LOOSENING = 0.5
+_INFLATION = 0.5
 _LOOSE_YAW_RAD, _MOVED_YAW_RAD = 0.03, 0.15
 _MOVED_SCALE = 0.03
 _MOVED_MPS = 10.0
@@ -58,9 +59,9 @@ class AidWatch:
         self._led = False  # aids have placed the body since raw signals last did
         self.rival_m: Array = np.zeros(3)  # where else the body may be, while the vote is open
 
-    def update(self, keyframe: Keyframe, aids: list[AidTerm], change: Transition) -> bool:
+    def update(self, keyframe: Keyframe, aids: list[AidFactor], change: Transition) -> bool:
         """Take in a finished keyframe and the new aids; tell whether the heading is lost."""
-        if keyframe.has_trusted_gnss:
+        if has_trusted_gnss(keyframe):
             self._gnss_s = keyframe.utc_s
             self._confirm(keyframe.utc_s)
         if keyframe.utc_s - self._gnss_s < _GNSS_TIMEOUT_S:
@@ -70,8 +71,8 @@ class AidWatch:
             if aid.utc_s <= self._moved_s:  # it was judged against the estimate that was left
                 continue
             self._led = True
-            _loosen(keyframe, aid, change)
-            if not aid.admitted:
+            _inflate(keyframe, aid, change)
+            if not aid.locates:
                 lost |= self._vote(keyframe, aid, change)
             elif aid.meets_vague_estimate:
                 self._start(aid.utc_s)
@@ -79,17 +80,15 @@ class AidWatch:
                 self._confirm(aid.utc_s)
         return lost
 
-    def yield_to(self, raw: Signals, transition: Transition, covariance: Array) -> bool:
-        """Move to where returning raw signals are, if aids have led far from there; tell so."""
-        if not self._led or (point := solve_position(raw)) is None:
-            return False
-        self._led, state = False, transition.state
-        gap_m = state.enu_from_ecef @ (point.position_ecef_m - state.position_ecef_m)
-        if math.hypot(*gap_m[:2]) < _REFUTED_M + protection_level_m(covariance):
-            return False
-        transition.state = state.moved(gap_m)
-        transition.reset(x.POSITION, 3 * _REFUTED_M)
-        return True
+    def yield_to(self, locate: Callable[[], Array | None], keyframe: Keyframe) -> None:
+        """Move a new keyframe to where returning raw signals are, if aids have led far off."""
+        if not self._led or (position_ecef_m := locate()) is None:
+            return
+        self._led, state = False, keyframe.nominal
+        gap_m = state.enu_from_ecef @ (position_ecef_m - state.position_ecef_m)
+        bound_m = protection_level_m(keyframe.prior_covariance_of(POSITION))
+        if math.hypot(*gap_m[:2]) >= _REFUTED_M + bound_m:
+            keyframe.revise(state.moved(gap_m), POSITION, 3 * _REFUTED_M)
 
     def _start(self, utc_s: float) -> None:
         self._found_s = utc_s
@@ -100,7 +99,7 @@ class AidWatch:
         self._refused.clear()
         self.rival_m = np.zeros(3)
 
-    def _vote(self, keyframe: Keyframe, aid: AidTerm, change: Transition) -> bool:
+    def _vote(self, keyframe: Keyframe, aid: AidFactor, change: Transition) -> bool:
         """Count a refused aid, and move to it if it wins; tell whether the heading is lost.
 
         The estimate is defended for no longer than it had been right, so a bad start is soon left.
@@ -118,13 +117,13 @@ class AidWatch:
         # Aids that are all off by one gap leave the motion in no doubt. Others may still agree on
         # a path of their own, and then the heading or the speed is wrong as well.
         shifted = [each for each in refused if _same_gap(each, refused[-1], keyframe)]
-        astray = [each for each in refused if each.smooth and smooth]
-        if len(astray) < _SMOOTH_SHARE * len(refused):
-            astray = []
-        if astray or _wins(shifted, needed - 1, 0.0):
+        diverged = [each for each in refused if each.smooth and smooth]
+        if len(diverged) < _SMOOTH_SHARE * len(refused):
+            diverged = []
+        if diverged or _wins(shifted, needed - 1, 0.0):
             self.rival_m = gap_m
         keeps_motion = _wins(shifted, needed, patience_s)
-        if not (keeps_motion or _wins(astray, needed, patience_s)):
+        if not (keeps_motion or _wins(diverged, needed, patience_s)):
             return False
         _log.warning(
             "Position aids agree on a place %.0f m from the estimate; moving there.",
@@ -147,13 +146,13 @@ def _wins(voters: list[_Refused], needed: int, patience_s: float) -> bool:
 
 
 def _same_gap(old: _Refused, new: _Refused, keyframe: Keyframe) -> bool:
-    speed_mps = math.hypot(*keyframe.nominal.values[x.VELOCITY][:2])
-    drift_m2ps2 = keyframe.covariance.diagonal()[x.VELOCITY][:2].max() + (_DRIFT * speed_mps) ** 2
+    speed_mps = math.hypot(*keyframe.nominal[LEVEL_VELOCITY])
+    drift_m2ps2 = keyframe.covariance_of(LEVEL_VELOCITY).max() + (_DRIFT * speed_mps) ** 2
     variance_m2 = old.variance_m2 + new.variance_m2 + drift_m2ps2 * (new.utc_s - old.utc_s) ** 2
     return math.dist(old.gap_m[:2], new.gap_m[:2]) < _AGREEING_SIGMAS * math.sqrt(variance_m2)
 
 
-def _continues(first: _Refused, second: _Refused, aid: AidTerm) -> bool:
+def _continues(first: _Refused, second: _Refused, aid: AidFactor) -> bool:
     """Tell whether a body could have passed through these three places."""
     span_s = aid.utc_s - first.utc_s
     if not first.utc_s < second.utc_s < aid.utc_s:
@@ -165,29 +164,28 @@ def _continues(first: _Refused, second: _Refused, aid: AidTerm) -> bool:
     return math.dist(between_m, second.position_ecef_m) < _AGREEING_SIGMAS * noise_m + swerve_m
 
 
-def _loosen(keyframe: Keyframe, aid: AidTerm, change: Transition) -> None:
+def _inflate(keyframe: Keyframe, aid: AidFactor, change: Transition) -> None:
     """Widen the estimate after a near miss: likelier a drift or a swerve than a wrong match."""
     slack, reach = _NEAR_MISS_SIGMAS
-    sigmas, gain = math.hypot(*aid.normalised()[:2]), _LOOSENING * math.sqrt(aid.novelty)
+    sigmas, gain = math.hypot(*aid.normalised()[:2]), _INFLATION * math.sqrt(aid.novelty)
     if slack < sigmas < reach:
-        excess_m = gain * (1 - slack / sigmas) * math.hypot(*aid.misfit[:2])
-        change.widen(x.LEVEL_POSITION, excess_m)
+        excess_m = gain * (1 - slack / sigmas) * math.hypot(*aid.innovation[:2])
+        change.widen(LEVEL_POSITION, excess_m)
         if keyframe.is_carried:
             change.widen_heading(gain * _LOOSE_YAW_RAD * (sigmas - slack))
         else:
-            change.widen(x.LEVEL_VELOCITY, min(excess_m, _MOVED_MPS))
-    if aid.admitted and aid.has_height:
-        change.widen(x.HEIGHT, gain * aid.excess(slack)[2])
+            change.widen(LEVEL_VELOCITY, min(excess_m, _MOVED_MPS))
+    if aid.locates and aid.has_height:
+        change.widen(HEIGHT, gain * aid.excess(slack)[2])
 
 
-def _move(change: Transition, aid: AidTerm, gap_m: Array) -> None:
-    """Put the estimate at an aid, and loosen what the wrong place may have taught it."""
+def _move(change: Transition, aid: AidFactor, gap_m: Array) -> None:
+    """Put the estimate at an aid, and inflate what the wrong place may have taught it."""
     change.state = change.state.moved(gap_m)
-    change.reset(x.LEVEL_POSITION, 2 * math.sqrt(aid.level_variance_m2))
-    change.widen(x.HEIGHT, abs(gap_m[2]))
+    change.reset(LEVEL_POSITION, 2 * math.sqrt(aid.level_variance_m2))
+    change.widen(HEIGHT, abs(gap_m[2]))
     change.widen_heading(_MOVED_YAW_RAD)
-    change.widen(x.ODOMETRY_SCALE, _MOVED_SCALE)
-    change.widen(x.STRIDE_SCALE, _MOVED_SCALE)
+    change.widen_all("*.scale", _MOVED_SCALE)
 
 
 def _take_velocity(change: Transition, old: _Refused, new: _Refused) -> None:
@@ -195,6 +193,6 @@ def _take_velocity(change: Transition, old: _Refused, new: _Refused) -> None:
     old, new = sorted((old, new), key=lambda each: each.utc_s)
     span_s, state = max(new.utc_s - old.utc_s, _SHORTEST_SPAN_S), change.state
     way_m = state.enu_from_ecef[:2] @ (new.position_ecef_m - old.position_ecef_m)
-    state.values[x.LEVEL_VELOCITY] = way_m / span_s
+    state[LEVEL_VELOCITY] = way_m / span_s
     noise_mps = math.sqrt(old.variance_m2 + new.variance_m2) / span_s
-    change.reset(x.LEVEL_VELOCITY, math.hypot(_MOVED_MPS, noise_mps))
+    change.reset(LEVEL_VELOCITY, math.hypot(_MOVED_MPS, noise_mps))

@@ -10,11 +10,13 @@ from itertools import pairwise
 
 import numpy as np
 
-from ctxnav_ros.localizer.core import state as x
-from ctxnav_ros.localizer.core.interval import is_zero
+from ctxnav_ros.localizer.core.blocks import LEVEL_POSITION, LEVEL_VELOCITY
 from ctxnav_ros.localizer.core.keyframe import Keyframe
-from ctxnav_ros.localizer.core.state import Transition
-from ctxnav_ros.localizer.sensors.gnss.fixes import FixTerm
+from ctxnav_ros.localizer.core.transition import Transition
+from ctxnav_ros.localizer.sensors.gnss.fix_factor import FixFactor
+from ctxnav_ros.localizer.sensors.gnss.sensor import has_trusted_gnss
+from ctxnav_ros.localizer.sensors.odometry import is_zero
+from ctxnav_ros.localizer.sensors.steps import StepFactor
 from ctxnav_ros.measurements import Array
 
 _MEMORY_S = 10.0  # multipath moves a resting receiver's fix as far, but more slowly
@@ -28,16 +30,17 @@ class StallWatch:
     """Follows the fixes for as long as the wheels or the steps say that nothing moves."""
 
     def __init__(self) -> None:
-        self._fixes: deque[tuple[float, Array]] = deque()
+        self._fixes: dict[str, deque[tuple[float, Array]]] = {}  # by receiver
 
     def update(self, keyframe: Keyframe, change: Transition) -> bool:
         """Tell whether the fixes are steadily leaving; if so, enter their motion into `change`."""
-        fix, fixes = keyframe.terms.get("fix"), self._fixes
         if not _reads_zero(keyframe):
-            fixes.clear()
+            self._fixes.clear()
             return False
-        if not isinstance(fix, FixTerm) or fix.beside_raw or not keyframe.has_trusted_gnss:
+        fix = keyframe.find(FixFactor)
+        if fix is None or fix.beside_raw or not has_trusted_gnss(keyframe):
             return False
+        fixes = self._fixes.setdefault(fix.source, deque())
         fixes.append((keyframe.utc_s, fix.position_ecef_m))
         while keyframe.utc_s - fixes[0][0] > _MEMORY_S:
             fixes.popleft()
@@ -49,16 +52,16 @@ class StallWatch:
         if max(steps_m) > _LEAP_SHARE * travel_m or travel_m < _STRAIGHTNESS * sum(steps_m):
             return False
         velocity_mps = (path_m[-1] - path_m[0]) / (keyframe.utc_s - fixes[0][0])
-        change.state.values[x.LEVEL_VELOCITY] = velocity_mps
-        change.reset(x.LEVEL_VELOCITY, math.hypot(*velocity_mps))
-        change.widen(x.LEVEL_POSITION, travel_m)
-        change.forget_fix_biases()  # they have taken up the drag
-        fixes.clear()
+        change.state[LEVEL_VELOCITY] = velocity_mps
+        change.reset(LEVEL_VELOCITY, math.hypot(*velocity_mps))
+        change.widen(LEVEL_POSITION, travel_m)
+        fix.forget_biases(change)  # they have taken up the drag
+        self._fixes.clear()
         return True
 
 
 def _reads_zero(keyframe: Keyframe) -> bool:
     interval = keyframe.interval
-    if interval.odometry is not None:
-        return is_zero(interval.odometry.at_end.tolist())
-    return "steps" in keyframe.terms and interval.walked_m == 0
+    if interval.odometries:
+        return any(is_zero(span.at_end.tolist()) for span in interval.odometries.values())
+    return keyframe.find(StepFactor) is not None and interval.walked_m == 0

@@ -3,12 +3,14 @@
 import gtsam
 import numpy as np
 
-from ctxnav_ros.config import ImuConfig
+from ctxnav_ros.config import Config, ImuConfig
 from ctxnav_ros.geodesy import EARTH_RATE_RADPS
-from ctxnav_ros.localizer.core import state as x
-from ctxnav_ros.localizer.core.interval import Span
+from ctxnav_ros.localizer.core.blocks import ATTITUDE, STEP, VELOCITY
+from ctxnav_ros.localizer.core.interval import Interval, Turn
 from ctxnav_ros.localizer.core.rig import Rig
-from ctxnav_ros.localizer.core.state import State, Transition
+from ctxnav_ros.localizer.core.sample_log import Span
+from ctxnav_ros.localizer.core.state import ACCEL_BIAS, GYRO_BIAS, IMU_DELAY, State
+from ctxnav_ros.localizer.core.transition import Transition
 from ctxnav_ros.measurements import Array
 from ctxnav_ros.rotations import UP, exp, skew
 
@@ -18,7 +20,7 @@ _GYRO_SCALE_ERROR = 0.003
 _ACCEL_SCALE_ERROR = 0.005
 _ALIASED = np.repeat([0.01, 0.1], 3)  # the share of vibration that does not integrate away
 _FAKE_PUSH_MPS2 = 0.15
-_PREINTEGRATED = np.r_[x.ATTITUDE, x.STEP, x.VELOCITY]  # the order of GTSAM's covariance
+_PREINTEGRATED = ATTITUDE, STEP, VELOCITY  # the order of GTSAM's covariance
 
 
 def preintegrate(imu: Span, state: State, config: ImuConfig) -> gtsam.PreintegratedImuMeasurements:
@@ -34,7 +36,7 @@ def preintegrate(imu: Span, state: State, config: ImuConfig) -> gtsam.Preintegra
         np.diag(config.accel_noise_mps2_rthz**2 + pushing**2 + aliased[:3])
     )
     params.setIntegrationCovariance(np.eye(3) * 1e-5)
-    bias = gtsam.imuBias.ConstantBias(state.values[x.ACCEL_BIAS], state.values[x.GYRO_BIAS])
+    bias = gtsam.imuBias.ConstantBias(state[ACCEL_BIAS], state[GYRO_BIAS])
     summed = gtsam.PreintegratedImuMeasurements(params, bias)
     for sample, duration_s in zip(imu.samples, imu.durations_s.tolist(), strict=True):
         if duration_s > 0:
@@ -42,16 +44,19 @@ def preintegrate(imu: Span, state: State, config: ImuConfig) -> gtsam.Preintegra
     return summed
 
 
-def advance(transition: Transition, imu: Span, dt_s: float, rig: Rig, config: ImuConfig) -> None:
+def advance(
+    transition: Transition, interval: Interval, turn: Turn | None, rig: Rig, config: Config
+) -> None:
     """Predict the step, the velocity and the attitude.
 
     A late IMU describes an interval that ended `delay` ago. The state is taken back by that much,
     integrated, and brought forward again, each time with the rates at the edge.
     """
-    state, values = transition.state, transition.state.values
-    summed = preintegrate(imu, state, config)
-    delay_s = values[x.IMU_DELAY]
-    biases = np.concatenate([values[x.ACCEL_BIAS], values[x.GYRO_BIAS]])
+    state, imu, dt_s = transition.state, interval.imu, interval.duration_s
+    assert imu is not None
+    summed = preintegrate(imu, state, config.imu)
+    delay_s = state[IMU_DELAY]
+    biases = np.concatenate([state[ACCEL_BIAS], state[GYRO_BIAS]])
     first, last = imu.at_start - biases, imu.at_end - biases
 
     before = state.enu_from_imu
@@ -70,31 +75,29 @@ def advance(transition: Transition, imu: Span, dt_s: float, rig: Rig, config: Im
     velocity_by_delay = accel_mps2[1] - accel_mps2[0]
     step_by_delay = gained_mps - accel_mps2[0] * dt_s
 
-    coasted_m = (values[x.VELOCITY] - swing_mps[0]) * dt_s - GRAVITY_MPS2 * dt_s**2 / 2
-    values[x.STEP] = coasted_m + pushed_m + swing_m + step_by_delay * delay_s
-    values[x.VELOCITY] += gained_mps + swing_mps[1] - swing_mps[0] + velocity_by_delay * delay_s
+    coasted_m = (state[VELOCITY] - swing_mps[0]) * dt_s - GRAVITY_MPS2 * dt_s**2 / 2
+    state[STEP] = coasted_m + pushed_m + swing_m + step_by_delay * delay_s
+    state[VELOCITY] += gained_mps + swing_mps[1] - swing_mps[0] + velocity_by_delay * delay_s
     state.enu_from_imu = after
 
-    jacobian = transition.jacobian
-    jacobian[x.STEP, x.VELOCITY] = np.eye(3) * dt_s
-    jacobian[x.STEP, x.ATTITUDE] = -skew(pushed_m + swing_m - swing_mps[0] * dt_s)
-    jacobian[x.STEP, x.ACCEL_BIAS] = -middle * dt_s**2 / 2
-    jacobian[x.STEP, x.GYRO_BIAS] = skew(pushed_m) @ middle * dt_s / 3
-    jacobian[x.STEP, x.IMU_DELAY] = step_by_delay
-    jacobian[x.VELOCITY, x.ATTITUDE] = -skew(pushed_mps + swing_mps[1] - swing_mps[0])
-    jacobian[x.VELOCITY, x.ACCEL_BIAS] = -middle * dt_s
-    jacobian[x.VELOCITY, x.GYRO_BIAS] = skew(pushed_mps) @ middle * dt_s / 2
-    jacobian[x.VELOCITY, x.IMU_DELAY] = velocity_by_delay
     # A level push no larger than a tilt error would fake says nothing about the heading.
     level_m2ps2 = pushed_mps[:2] @ pushed_mps[:2]
     real_push = level_m2ps2 / (level_m2ps2 + (_FAKE_PUSH_MPS2 * dt_s) ** 2)
-    for part in (x.STEP, x.VELOCITY):
-        jacobian[part, x.IMU_DELAY] -= jacobian[part, x.ATTITUDE] @ start @ first[3:]
-        jacobian[part, x.YAW] *= real_push
-    jacobian[x.ATTITUDE, x.GYRO_BIAS] = -middle * dt_s
-    jacobian[x.ATTITUDE, x.IMU_DELAY] = end @ last[3:] - start @ first[3:]
+    for key, turned, by_delay in (
+        (STEP, pushed_m + swing_m - swing_mps[0] * dt_s, step_by_delay),
+        (VELOCITY, pushed_mps + swing_mps[1] - swing_mps[0], velocity_by_delay),
+    ):
+        transition.couple(key, ATTITUDE, -skew(turned) * (1.0, 1.0, real_push))
+        transition.couple(key, IMU_DELAY, by_delay + skew(turned) @ start @ first[3:])
+    transition.couple(STEP, VELOCITY, np.eye(3) * dt_s)
+    transition.couple(STEP, ACCEL_BIAS, -middle * dt_s**2 / 2)
+    transition.couple(STEP, GYRO_BIAS, skew(pushed_m) @ middle * dt_s / 3)
+    transition.couple(VELOCITY, ACCEL_BIAS, -middle * dt_s)
+    transition.couple(VELOCITY, GYRO_BIAS, skew(pushed_mps) @ middle * dt_s / 2)
+    transition.couple(ATTITUDE, GYRO_BIAS, -middle * dt_s)
+    transition.couple(ATTITUDE, IMU_DELAY, end @ last[3:] - start @ first[3:])
 
-    to_enu: Array = np.zeros((9, 9))
-    to_enu[:3, :3] = to_enu[3:6, 3:6] = to_enu[6:, 6:] = start
-    noise = to_enu @ summed.preintMeasCov() @ to_enu.T
-    transition.noise[np.ix_(_PREINTEGRATED, _PREINTEGRATED)] = noise
+    to_enu: Array = np.zeros((state.layout.size, 9))
+    for index, key in enumerate(_PREINTEGRATED):
+        to_enu[state.layout[key], 3 * index : 3 * index + 3] = start
+    transition.noise += to_enu @ summed.preintMeasCov() @ to_enu.T

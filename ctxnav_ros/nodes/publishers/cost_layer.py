@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from nav_msgs.msg import OccupancyGrid
 from sensor_msgs.msg import NavSatFix
 
-from ctxnav_ros.config import Vector
+from ctxnav_ros.config.section import Vector
 from ctxnav_ros.nodes.stage import StageNode
 from ctxnav_ros.ros.messages import DATUM_TOPIC
 

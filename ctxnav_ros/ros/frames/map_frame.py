@@ -6,7 +6,7 @@ import math
 import numpy as np
 
 from ctxnav_ros import geodesy
-from ctxnav_ros.config import Vector
+from ctxnav_ros.config.section import Vector
 from ctxnav_ros.measurements import Array
 from ctxnav_ros.results import Pose
 from ctxnav_ros.ros.frames.body import BodyState

@@ -13,7 +13,7 @@ from ctxnav_ros.config.aerial import AerialConfig
 from ctxnav_ros.config.cameras import SkyConfig
 from ctxnav_ros.errors import InputError
 from ctxnav_ros.measurements import Array, Calibration
-from ctxnav_ros.motion.angles import from_rpy_deg
+from ctxnav_ros.rotations import from_rpy_deg
 from ctxnav_ros.vision.sky.segmentation import Grid
 
 # Looking straight up, with the top of the image to the front. Seen from below, the body's left is

@@ -26,7 +26,7 @@ from command_line import CHECKOUT
 
 from ctxnav_ros.config.maps import MapsConfig
 from ctxnav_ros.errors import InputError
-from ctxnav_ros.io.maps.buildings import reader, survey
+from ctxnav_ros.io.maps.buildings import raw_shapes, reader
 from ctxnav_ros.io.maps.buildings.reader import read_buildings
 
 SEA_LEVEL_M = pytest.approx(40, abs=0.5)
@@ -192,7 +192,7 @@ def test_collections_are_unpacked_and_other_features_ignored(read):
         )
     )
     assert (areas(found), found.roof_m.tolist()) == ([1, 4, 1], [9, 9, 8])
-    assert (len(found.roads), found.remarks) == (1, {survey.NOT_BUILDINGS: 4})
+    assert (len(found.roads), found.remarks) == (1, {raw_shapes.NOT_BUILDINGS: 4})
 
 
 def test_openstreetmap_as_gdal_and_qgis_convert_it(read):
@@ -206,7 +206,7 @@ def test_openstreetmap_as_gdal_and_qgis_convert_it(read):
         )
     )
     assert found.roof_m.tolist() == pytest.approx([12.192, 15, 30])
-    assert found.remarks == {survey.NOT_BUILDINGS: 1}
+    assert found.remarks == {raw_shapes.NOT_BUILDINGS: 1}
 
 
 def test_bad_shapes_are_repaired_or_skipped_and_counted(read):
@@ -323,7 +323,7 @@ def test_the_limits_hold_however_a_file_is_packed(read, monkeypatch, tmp_path):
         file.truncate(reader.MAX_BYTES + 1)
     with pytest.raises(InputError, match="more than 256 MB"):
         read_buildings(huge, MapsConfig())
-    monkeypatch.setattr(survey, "MAX_OUTLINES", 2)
+    monkeypatch.setattr(raw_shapes, "MAX_OUTLINES", 2)
     with pytest.raises(InputError, match="more than 2 outlines"):
         read(geojson(*[feature()] * 3))
     monkeypatch.setattr(reader, "MAX_BYTES", 10**6)
@@ -337,7 +337,7 @@ def test_common_files_need_no_gdal(tmp_path):
         (tmp_path / name).write_text(text)
     program = (
         "import sys, pathlib; sys.modules.update(rasterio=None, pyogrio=None);"
-        "from ctxnav_ros.io.buildings import MapsConfig, read_buildings;"
+        "from ctxnav_ros.io.maps.buildings.reader import MapsConfig, read_buildings;"
         "print(sum(len(read_buildings(p, MapsConfig()).roof_m)"
         " for p in pathlib.Path(sys.argv[1]).iterdir()))"
     )

@@ -13,23 +13,24 @@ from tf2_msgs.msg import TFMessage
 
 from ctxnav_ros.config import Config
 from ctxnav_ros.measurements import SAME_EPOCH_S, GnssEpoch
-from ctxnav_ros.nodes.player import STREAMS
-from ctxnav_ros.ros.encoder import Encoder
+from ctxnav_ros.nodes.player import streams
 from ctxnav_ros.ros.messages import stamp_s
+from ctxnav_ros.sources.encoder import SourceEncoder
 
 
 class Robot:
     """Publishes best effort, as many drivers do. With `clock`, it also publishes /clock."""
 
-    def __init__(self, ros, namespace="", clock=False):
-        self.ros, self.encoder = ros, Encoder(Config())
+    def __init__(self, ros, namespace="", clock=False, config=None):
+        self.config = config or Config()
+        self.ros, self.encoder = ros, SourceEncoder(self.config)
         self.statuses = ros.collect(msg.LocalizerStatus, f"{namespace}/localizer/status")
         self.fixes = ros.collect(NavSatFix, f"{namespace}/gps/filtered")
         self.poses = ros.collect(Odometry, f"{namespace}/odometry/filtered")
         self.tf = ros.collect(TFMessage, "/tf")
         self.outputs = {
             topic: ros.publisher(kind, f"{namespace}/{topic}", best_effort=True)
-            for topic, kind in STREAMS.items()
+            for topic, kind in streams(self.config).items()
         }
         self._clock = ros.publisher(Clock, "/clock") if clock else None
         self._clock_s = self._paced_s = None

@@ -14,12 +14,12 @@ from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 from ctxnav_ros.config import Config
 from ctxnav_ros.measurements import Camera, Frame
 from ctxnav_ros.results import MotionState
-from ctxnav_ros.ros.encoder import Encoder
 from ctxnav_ros.sim.drive import Drive
 from ctxnav_ros.sim.scenario import Scenario
+from ctxnav_ros.sources.encoder import SourceEncoder
 
 T0 = Scenario().start_utc_s
-ENCODER = Encoder(Config())
+ENCODER = SourceEncoder(Config())
 CANYON = next(
     m for m in Drive(Scenario(start_s=60, sky_hz=1)).measurements() if isinstance(m, Frame)
 ).fetch()

@@ -24,12 +24,12 @@ from ctxnav_ros.maps.context_map import Grid, Patch
 from ctxnav_ros.measurements import Camera, Frame, GnssEpoch
 from ctxnav_ros.pipeline import Pipeline
 from ctxnav_ros.results import AidSource, PositionAid
-from ctxnav_ros.ros.encoder import Encoder
 from ctxnav_ros.sim.drive import Drive
 from ctxnav_ros.sim.scenario import Scenario
+from ctxnav_ros.sources.encoder import SourceEncoder
 
 T0 = Scenario().start_utc_s
-ENCODER = Encoder(Config())
+ENCODER = SourceEncoder(Config())
 
 
 def place_m(fix):

@@ -26,10 +26,10 @@ from ctxnav_ros.io.formats.receiver import ublox_setup, ubx
 from ctxnav_ros.io.formats.receiver.framing import Framer
 from ctxnav_ros.io.tracks import read_track
 from ctxnav_ros.measurements import Mounting
-from ctxnav_ros.ros.encoder import Encoder
 from ctxnav_ros.ros.messages import generated_class, stamp_s
 from ctxnav_ros.sim.drive import Drive
 from ctxnav_ros.sim.scenario import Scenario
+from ctxnav_ros.sources.encoder import SourceEncoder
 
 STATUS = "gnss_receiver: status"
 
@@ -159,7 +159,7 @@ def test_a_converted_bag_holds_what_ros_itself_would_serialize(tmp_path):
     measurements = list(Drive(Scenario(duration_s=1)).measurements())
     measurements.insert(0, Mounting(measurements[0].utc_s, np.ones(3), np.zeros(3), np.eye(3)))
     write_bag(tmp_path / "bag", measurements, Config())
-    encoder = Encoder(Config())
+    encoder = SourceEncoder(Config())
     expected = [message for m in measurements for _, message in encoder.measurement(m)]
     with Reader(tmp_path / "bag") as bag:
         for (connection, _, data), message in zip(bag.messages(), expected, strict=True):

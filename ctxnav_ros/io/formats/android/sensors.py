@@ -10,7 +10,14 @@ import numpy as np
 
 from ctxnav_ros.io.checks import limits
 from ctxnav_ros.io.formats.android.rows import NS, Row
-from ctxnav_ros.measurements import GnssEpoch, ImuSample, MagneticField, Measurement, Pressure
+from ctxnav_ros.measurements import (
+    PRESSURE_PA,
+    GnssEpoch,
+    ImuSample,
+    MagneticField,
+    Measurement,
+    Pressure,
+)
 
 # Per kind of row: the columns of its values and of their biases, for each axis.
 _VECTORS = {
@@ -31,7 +38,7 @@ _POSSIBLE_SIZES = {
     "accel": (0.0, limits.MAX_ACCEL_MPS2),
     "gyro": (-1.0, limits.MAX_TURN_RADPS),
     "mag": limits.FIELD_T,
-    "pressure": limits.PRESSURE_PA,
+    "pressure": PRESSURE_PA,
 }
 _TIES = 9  # their median outvotes a late delivery
 _SLEW_S = 5e-4  # per tie: more than a crystal drifts, less than lies between two samples

@@ -82,11 +82,16 @@ def known_types() -> Typestore:
         groups = [group.split() for group in layout.split(";")]
         texts[kind] = "\n".join(f"{group[0]} {name}" for group in groups for name in group[1:])
     store = get_typestore(Stores.ROS2_JAZZY)
+    add_types(store, texts)
+    return store
+
+
+def add_types(store: Typestore, texts: Mapping[str, str]) -> None:
+    """Register types, given the text of each one's .msg file."""
     definitions: dict[str, Any] = {}
     for kind, text in texts.items():
         definitions |= get_types_from_msg(text, long_name(kind))
     store.register(definitions)
-    return store
 
 
 def make_for_bag(kind: str, /, **fields: object) -> Message:

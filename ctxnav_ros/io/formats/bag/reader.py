@@ -2,7 +2,7 @@
 
 import heapq
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from operator import itemgetter
@@ -12,25 +12,21 @@ from ctxnav_ros.errors import InputError
 from ctxnav_ros.io.formats.bag.file import BagFile, readable_parts
 from ctxnav_ros.io.formats.bag.frames import BagCamera
 from ctxnav_ros.io.formats.bag.timeline import BagTimeline
-from ctxnav_ros.io.formats.bag.topics import camera_topics, choose_topics
+from ctxnav_ros.io.formats.bag.topics import camera_topics, choose_topics, source_topics
 from ctxnav_ros.io.formats.receiver.stream import ReceiverDecoder
 from ctxnav_ros.io.reading import ReadPass, name_paths
-from ctxnav_ros.measurements import GnssEpoch, Measurement
+from ctxnav_ros.measurements import GnssEpoch, Measurement, is_main_epoch
 from ctxnav_ros.ros.camera_messages import CAMERA_INFO, info_topic
 from ctxnav_ros.ros.clocks import ClockOffset
 from ctxnav_ros.ros.decoder import Decoder
 from ctxnav_ros.ros.drivers import DRIVER_TYPES, driver_epochs
 from ctxnav_ros.ros.messages import (
     EPOCH,
-    FIELD,
-    FIX,
-    IMU,
-    ODOMETRY,
-    PRESSURE,
     TRANSFORMS,
     Message,
     stamp_s,
 )
+from ctxnav_ros.sources.types import Source
 
 
 def read_bags(paths: Sequence[Path], reading: ReadPass) -> Iterator[Measurement]:
@@ -39,7 +35,8 @@ def read_bags(paths: Sequence[Path], reading: ReadPass) -> Iterator[Measurement]
     with ExitStack() as stack:
         bags = [BagFile(path, stack) for path in paths]
         kinds = {topic: kind for bag in bags for topic, kind in bag.topics().items()}
-        chosen = choose_topics(kinds, reading.config.ros.bag, name_paths(paths))
+        read = source_topics(kinds, reading.config, name_paths(paths))
+        chosen = choose_topics(kinds, read, reading.config.ros.bag, name_paths(paths))
         cameras = {}
         for topic, camera in camera_topics(
             kinds, reading.config.ros.bag, name_paths(paths)
@@ -54,6 +51,8 @@ def read_bags(paths: Sequence[Path], reading: ReadPass) -> Iterator[Measurement]
             try:
                 if topic in cameras:
                     replay.add_to_camera(cameras[topic], chosen[topic], message, arrival_s)
+                elif topic in read:
+                    replay.add_to_source(read[topic], message, arrival_s)
                 else:
                     replay.add(chosen[topic], message, arrival_s)
             except AttributeError as error:
@@ -70,12 +69,6 @@ class _Replay:
 
     def __init__(self, chosen: Mapping[str, str], reading: ReadPass) -> None:
         self._decoder = Decoder(reading.config, reading.skipped)
-        self._sensors: dict[str, Callable[[Message, float], Measurement | None]] = {
-            IMU: self._decoder.imu,
-            ODOMETRY: self._decoder.odometry,
-            PRESSURE: self._decoder.pressure,
-            FIELD: self._decoder.field,
-        }
         self._timeline = BagTimeline(reading.skipped)
         self._receiver = ReceiverDecoder(reading.ephemerides, reading.skipped)
         self._receiver_clock = ClockOffset()
@@ -86,14 +79,18 @@ class _Replay:
         if self._has_receiver:
             self._decoder.trust_arrivals()
 
+    def add_to_source(self, source: Source, message: Message, arrival_s: float) -> None:
+        self._arrival_s = arrival_s
+        if (sample := source.decode(self._decoder, message, arrival_s)) is None:
+            return
+        if is_main_epoch(sample):
+            self._add_fix(sample, stamp_s(message.header.stamp))
+        else:
+            self._timeline.add_on_host_clock(sample, source)
+
     def add(self, kind: str, message: Message, arrival_s: float) -> None:
         decoder, self._arrival_s = self._decoder, arrival_s
-        if kind in self._sensors:
-            if measurement := self._sensors[kind](message, arrival_s):
-                self._timeline.add_on_host_clock(measurement)
-        elif kind == FIX:
-            self._add_fix(message)
-        elif kind == EPOCH:
+        if kind == EPOCH:
             if epoch := decoder.epoch(message, arrival_s):
                 own = replace(epoch, utc_s=stamp_s(message.gnss_time) or epoch.utc_s)
                 self._timeline.add_epoch(own, epoch.utc_s, arrival_s)
@@ -126,14 +123,11 @@ class _Replay:
             self._decoder.warn_once(warning)
         return self.release(at_end=True)
 
-    def _add_fix(self, message: Message) -> None:
-        decoder = self._decoder
-        epoch = decoder.fix(message, self._arrival_s)
-        if epoch and self._has_receiver:
+    def _add_fix(self, epoch: GnssEpoch, stated_s: float) -> None:
+        if self._has_receiver:
             self._timeline.add_on_host_clock(epoch)
-        elif epoch:
-            stated_s = stamp_s(message.header.stamp)
-            is_tied = decoder.fix_clock.is_settled or not stated_s
+        else:
+            is_tied = self._decoder.fix_clock.is_settled or not stated_s
             own = replace(epoch, utc_s=stated_s or epoch.utc_s)
             self._timeline.add_epoch(own, epoch.utc_s if is_tied else None, self._arrival_s)
 

@@ -8,8 +8,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from ctxnav_ros.io.formats.time_order import MAX_GAP_S
-from ctxnav_ros.measurements import Frame, GnssEpoch, MagneticField, Measurement, Pressure
+from ctxnav_ros.measurements import GnssEpoch, Measurement, is_main_epoch
 from ctxnav_ros.ros.clocks import OTHER_CLOCK_S
+from ctxnav_ros.sources.types import Source
 
 _DISORDER_S = 5.0  # by which one topic may trail another in the bag
 _OPENING_S = 60.0  # held back after the first position, in case the driver then changes its clock
@@ -25,7 +26,7 @@ class BagTimeline:
 
     def __init__(self, skipped: Counter[str]) -> None:
         self._skipped = skipped
-        self._waiting: list[Measurement] = []
+        self._waiting: list[tuple[Measurement, Source | None]] = []
         self._tie: tuple[float, float] | None = None  # a host stamp, and its offset from ours
         self._last: tuple[float, float] | None = None  # the last epoch's own stamp, and arrival
         self._shift_s = 0.0  # our clock less the epochs' own
@@ -35,9 +36,9 @@ class BagTimeline:
         self._positioned_s = math.inf
         self._newest_s = self._released_s = -math.inf
 
-    def add_on_host_clock(self, measurement: Measurement) -> None:
+    def add_on_host_clock(self, measurement: Measurement, source: Source | None = None) -> None:
         """Take a measurement whose stamp is the host's."""
-        self._waiting.append(measurement)
+        self._waiting.append((measurement, source))
         if len(self._waiting) > _MAX_HELD:
             self._place_waiting(self._tie)
 
@@ -65,7 +66,7 @@ class BagTimeline:
         is_ready = is_open and (self._tie is not None or not self._waiting)
         until_s = self._newest_s - _DISORDER_S if is_ready else -math.inf
         if self._waiting and self._tie:
-            until_s = min(until_s, self._waiting[0].utc_s - self._tie[1] - _DISORDER_S)
+            until_s = min(until_s, self._waiting[0][0].utc_s - self._tie[1] - _DISORDER_S)
         while self._heap and (at_end or self._heap[0][0] < until_s or len(self._heap) > _MAX_HELD):
             self._released_s, _, _, measurement = heapq.heappop(self._heap)
             yield measurement
@@ -88,14 +89,16 @@ class BagTimeline:
         after = tie or (0.0, 0.0)
         before, self._tie = self._tie or after, tie
         epoch_s = self._last[0] + self._shift_s if self._last else math.nan
-        for measurement in self._waiting:
+        for measurement, source in self._waiting:
             host_s = measurement.utc_s
-            kind = measurement.camera if isinstance(measurement, Frame) else type(measurement)
+            kind = source.name if source else getattr(measurement, "camera", type(measurement))
             is_nearer_before = abs(host_s - before[0]) < abs(host_s - after[0])
             utc_s = host_s - (before if is_nearer_before else after)[1]
             # Sent before the IMU set the clock, an optional sample can land in another year.
-            is_astray = kind in (Pressure, MagneticField) and abs(utc_s - epoch_s) > MAX_GAP_S
-            if utc_s > self._placed_s.get(kind, -math.inf) and not is_astray:
+            is_astray = source and not source.tells_time and abs(utc_s - epoch_s) > MAX_GAP_S
+            placed_s = self._placed_s.get(kind, -math.inf)
+            may_repeat = source and not source.is_built_in  # as the ranges to several beacons do
+            if (utc_s > placed_s or (may_repeat and utc_s == placed_s)) and not is_astray:
                 self._placed_s[kind] = utc_s
                 self._push(measurement, utc_s)
             else:
@@ -107,6 +110,6 @@ class BagTimeline:
             self._skipped["records out of time order"] += 1
             return
         if utc_s != measurement.utc_s:
-            measurement = replace(measurement, utc_s=utc_s)
-        is_epoch = isinstance(measurement, GnssEpoch)
+            measurement = replace(measurement, utc_s=utc_s)  # type: ignore[type-var]
+        is_epoch = is_main_epoch(measurement)
         heapq.heappush(self._heap, (utc_s, is_epoch, next(self._count), measurement))

@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping
 from difflib import SequenceMatcher
 
+from ctxnav_ros.config import Config
 from ctxnav_ros.config.inputs import BagConfig
 from ctxnav_ros.errors import InputError
 from ctxnav_ros.measurements import Camera
@@ -12,15 +13,14 @@ from ctxnav_ros.ros.camera_messages import COMPRESSED, COMPRESSED_IMAGE, IMAGE, 
 from ctxnav_ros.ros.drivers import DRIVER_TYPES
 from ctxnav_ros.ros.messages import (
     EPOCH,
-    FIELD,
-    FIELD_TOPIC,
     FIX,
     IMU,
     ODOMETRY,
-    PRESSURE,
     STATIC_TOPIC,
     TRANSFORMS,
 )
+from ctxnav_ros.sources.registry import sources
+from ctxnav_ros.sources.types import Source
 
 _LOG = logging.getLogger(__name__)
 
@@ -28,36 +28,51 @@ _WITHOUT = "none"
 _RECEIVER_TYPES = (EPOCH, *DRIVER_TYPES)
 # What ctxnav or robot_localization has estimated is no measurement.
 _OUTPUT = re.compile(r"/(gps/(filtered|datum)|odometry/(filtered[\w/]*|autopilot|gps))$")
-# Of several, the usual one. MAVROS has a pitot tube's pressure beside the static one.
-_OPTIONAL = (
-    ("pressure_topic", PRESSURE, ("/pressure", "/static_pressure")),
-    ("mag_topic", FIELD, (f"/{FIELD_TOPIC}",)),
-)
 
 
-def choose_topics(kinds: Mapping[str, str], config: BagConfig, bag: str) -> dict[str, str]:
-    """Return the topics to read, and their types, out of all those of a bag."""
-    chosen = _receiver_topics(kinds, config.receiver_topic, bag)
-    for key, kind in (("fix_topic", FIX), ("imu_topic", IMU), ("odometry_topic", ODOMETRY)):
-        fitting = _fitting(kinds, (kind,), key, getattr(config, key), bag)
-        if len(fitting) > 1:
-            raise _which(fitting, key, bag)
-        chosen += fitting
-    if not (chosen or camera_topics(kinds, config, bag)):
+def source_topics(kinds: Mapping[str, str], config: Config, bag: str) -> dict[str, Source]:
+    """Return the source that reads each topic, out of all those of a bag."""
+    known, chosen = sources(config).values(), {}
+    unclaimed = dict(kinds)
+    for source in known:
+        topic = "/" + source.topic.lstrip("/")
+        if source.is_built_in or source.type.topic is None or topic not in kinds:
+            continue
+        if (kind := unclaimed.pop(topic)) != source.type.topic.message:
+            raise InputError(
+                f"{bag}: {topic} holds {kind}, and sources.{source.name} reads"
+                f" {source.type.topic.message}; give it another topic or type"
+            )
+        if source.file is None:
+            chosen[topic] = source
+    for source in known:
+        if source.is_built_in and source.type.topic:
+            key, wanted = source.bag_key, (source.type.topic.message,)
+            fitting = _fitting(unclaimed, wanted, key, getattr(config.ros.bag, key), bag)
+            fitting = [topic for topic in fitting if topic.endswith(source.usual_topics)] or fitting
+            if len(fitting) <= 1:
+                chosen |= dict.fromkeys(fitting, source)
+            elif source.tells_time:
+                raise _which(fitting, key, bag)
+            else:
+                _LOG.warning("%s. Meanwhile none is", _which(fitting, key, bag))
+    return chosen
+
+
+def choose_topics(
+    kinds: Mapping[str, str], read: Mapping[str, Source], config: BagConfig, bag: str
+) -> dict[str, str]:
+    """Return the topics to read and their types: the sources', a receiver's and the transforms."""
+    receiver = _receiver_topics(kinds, config.receiver_topic, bag)
+    enough = any(source.tells_time or not source.is_built_in for source in read.values())
+    if not (enough or receiver or camera_topics(kinds, config, bag)):
         listed = ", ".join(sorted(kinds)[:10]) or "none"
         raise InputError(
             f"{bag}: has no topic of {FIX}, {IMU}, {ODOMETRY}, a GNSS driver or a known camera"
             f" (its topics: {listed}); record the receiver's topics, or name a camera's in ros.bag"
         )
-    for key, kind, usual in _OPTIONAL:
-        fitting = _fitting(kinds, (kind,), key, getattr(config, key), bag)
-        fitting = [topic for topic in fitting if topic.endswith(usual)] or fitting
-        if len(fitting) > 1:
-            _LOG.warning("%s. Meanwhile none is", _which(fitting, key, bag))
-        else:
-            chosen += fitting
     static = [t for t, kind in kinds.items() if kind == TRANSFORMS and t.endswith(STATIC_TOPIC)]
-    return {topic: kinds[topic] for topic in chosen + static}
+    return {topic: kinds[topic] for topic in (*receiver, *read, *static)}
 
 
 def camera_topics(kinds: Mapping[str, str], config: BagConfig, bag: str) -> dict[str, Camera]:

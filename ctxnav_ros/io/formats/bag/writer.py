@@ -9,11 +9,11 @@ from rosbags.rosbag2 import StoragePlugin, Writer
 
 from ctxnav_ros.config import Config
 from ctxnav_ros.errors import InputError
-from ctxnav_ros.io.formats.bag.definitions import known_types, make_for_bag
+from ctxnav_ros.io.formats.bag.definitions import add_types, known_types, make_for_bag
 from ctxnav_ros.io.reading import name_time
 from ctxnav_ros.measurements import Measurement
-from ctxnav_ros.ros.encoder import Encoder
 from ctxnav_ros.ros.messages import STATIC_TOPIC
+from ctxnav_ros.sources.encoder import SourceEncoder
 
 _END_OF_STAMPS_S = 2**31
 _UNLIMITED = interfaces.QosTime(0, 0)
@@ -21,7 +21,9 @@ _UNLIMITED = interfaces.QosTime(0, 0)
 
 def write_bag(path: Path, measurements: Iterable[Measurement], config: Config) -> Counter[str]:
     """Write a new bag in MCAP, and return the number of messages on each topic."""
-    encoder, types = Encoder(config, make_for_bag), known_types()
+    encoder, types = SourceEncoder(config, make_for_bag), known_types()
+    for source in encoder.sources.values():
+        add_types(types, source.type.topic.definitions if source.type.topic else {})
     counts: Counter[str] = Counter()
     connections = {}
     # Jazzy writes version 9 of the metadata, and reads 8 as well.

@@ -3,7 +3,7 @@
 import heapq
 import logging
 import operator
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -11,16 +11,17 @@ import numpy as np
 from ctxnav_ros.errors import InputError
 from ctxnav_ros.gnss.gps_time import GPS_EPOCH_S
 from ctxnav_ros.io.checks.limits import MAX_SPAN_S
-from ctxnav_ros.io.formats.csv.kinds import CSV_KINDS, CsvKind
+from ctxnav_ros.io.formats.csv.kinds import CsvKind
 from ctxnav_ros.io.formats.csv.rows import head_header
 from ctxnav_ros.io.formats.csv.table import Table
 from ctxnav_ros.io.reading import ReadPass, read_head
 from ctxnav_ros.measurements import Array, Measurement
+from ctxnav_ros.sources.built_in import TABLES
 
 _LOG = logging.getLogger(__name__)
 
-_RIDERS = ("pressure", "magnetometer")  # often logged in another sensor's table
 _MAIN_KINDS = ("signals", "satellites", "fix", "imu")
+_IMPOSSIBLE = "CSV rows with impossible values"
 _PROGRESS_STEP = 0.005
 
 
@@ -29,7 +30,7 @@ def is_table(kind: CsvKind, path: Path, head: bytes) -> bool:
     header = head_header(path, head)
     if header is None or "hpl_m" in header.names:
         return False
-    marked = [each for each in CSV_KINDS if set(each.marks) & set(header.names)]
+    marked = [each for each in TABLES if set(each.marks) & set(header.names)]
     # An extra column may bear another kind's name, so the kinds that are all there come first.
     whole = [k for k in marked if k.name in _MAIN_KINDS and set(k.required) <= set(header.names)]
     return kind in (whole + marked)[:1]
@@ -38,10 +39,17 @@ def is_table(kind: CsvKind, path: Path, head: bytes) -> bool:
 def read_tables(kind: CsvKind, paths: Sequence[Path], reading: ReadPass) -> Iterator[Measurement]:
     """Yield the measurements of one sensor's files, and of the sensors that share its rows."""
     kinds = [kind, *_riders(kind, paths, reading)]
+    yield from read_as({each: TABLES[each] for each in kinds}, paths, reading)
+
+
+def read_as(
+    sources: Mapping[CsvKind, str], paths: Sequence[Path], reading: ReadPass
+) -> Iterator[Measurement]:
+    """Yield the measurements of files whose rows hold these kinds, each under its source's name."""
+    kind, *_ = kinds = list(sources)
     names = [*kind.columns, *(name for rider in kinds[1:] for name in rider.columns[1:])]
     places = [[names.index(name) for name in each.columns] for each in kinds]
-    keys = 2 if "sat" in kind.required else 1
-    table = Table(kind.name, kind.required, names[len(kind.required) :], reading, keys=keys)
+    table = Table(kind.name, kind.required, names[len(kind.required) :], reading, keys=kind.keys)
     for path in paths:
         sample = table.add(path)
         for each, columns in zip(kinds, places, strict=True):
@@ -51,7 +59,9 @@ def read_tables(kind: CsvKind, paths: Sequence[Path], reading: ReadPass) -> Iter
     done = 0.0
     for block in table.blocks(MAX_SPAN_S):
         parts = [
-            _measurements(each, block[:, columns], reading, shares_rows=len(kinds) > 1)
+            _measurements(
+                each, sources[each], block[:, columns], reading, shares_rows=len(kinds) > 1
+            )
             for each, columns in zip(kinds, places, strict=True)
         ]
         start_s, span_s = block[0, 0].item(), max(np.ptp(block[:, 0]).item(), 1e-9)
@@ -73,13 +83,13 @@ def _riders(kind: CsvKind, paths: Sequence[Path], reading: ReadPass) -> list[Csv
     for path in paths:
         header = head_header(path, read_head(path))
         names = header.names if header else []
-        for other in (each for each in CSV_KINDS if each.name not in reading.kinds):
+        for other in (each for each in TABLES if each.name not in reading.kinds):
             if missing := [name for name in other.required if name not in names]:
-                if other.name in _RIDERS and other.marks[0] in names:
+                if other.rides and other.marks[0] in names:
                     _LOG.warning(
                         "%s: has no column %s, so its %s is not read", path, missing[0], other.name
                     )
-            elif other.name in _RIDERS and "sat" not in kind.required:
+            elif other.rides and kind.keys == 1:
                 riders.append(other)
                 reading.kinds.add(other.name)
             # Beside positions, a speed is the receiver's own. Signals give their own directions.
@@ -109,10 +119,14 @@ def _check_use(kind: CsvKind, path: Path, sample: Array) -> None:
 
 
 def _measurements(
-    kind: CsvKind, rows: Array, reading: ReadPass, shares_rows: bool
+    kind: CsvKind, source: str, rows: Array, reading: ReadPass, shares_rows: bool
 ) -> Iterator[Measurement]:
     if shares_rows and kind.name != "fix":  # the slower sensor leaves its cells empty
         rows = rows[~np.isnan(rows[:, 1:]).all(axis=1)]
     possible = kind.possible(rows)
-    reading.skip("CSV rows with impossible values", (~possible).sum())
-    return kind.convert(rows[possible]) if possible.any() else iter(())
+    reading.skip(_IMPOSSIBLE, (~possible).sum())
+    for measurement in kind.convert(rows[possible], source) if possible.any() else ():
+        if measurement is None:
+            reading.skip(_IMPOSSIBLE, 1)
+        else:
+            yield measurement

@@ -15,17 +15,15 @@ from ctxnav_ros.measurements import (
     Array,
     GnssEpoch,
     ImuSample,
-    MagneticField,
     Mask,
     Measurement,
     Odometry,
-    Pressure,
     SatelliteView,
     Signals,
 )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class CsvKind:
     """One kind of table. Its functions see the required columns, then the optional ones."""
 
@@ -35,12 +33,62 @@ class CsvKind:
     optional: tuple[str, ...]
     check: Callable[[Path, Array], None]  # raises if the whole table is in the wrong unit
     possible: Callable[[Array], Mask]
-    convert: Callable[[Array], Iterator[Measurement]]
+    convert: Callable[[Array, str], Iterator[Measurement | None]]  # None: an impossible row
+    keys: int = 1  # leading columns that tell rows apart
+    rides: bool = False  # it is often logged in another sensor's table
 
     @property
     def columns(self) -> tuple[str, ...]:
         """The required columns, then the optional ones."""
         return self.required + self.optional
+
+
+def table_of(measurement: Callable[..., Measurement], *columns: str, keys: int = 1) -> CsvKind:
+    """Return the kind whose row is `measurement(utc_s, *columns, source=NAME)`.
+
+    A row with an empty cell, or for which that raises ValueError, is left out and counted.
+    `keys` is 2 if rows may share a stamp, and the first column then tells them apart.
+    """
+
+    def convert(table: Array, source: str) -> Iterator[Measurement | None]:
+        for row in table.tolist():
+            try:
+                yield measurement(*row, source=source)
+            except ValueError:
+                yield None
+
+    def possible(table: Array) -> Mask:
+        return np.asarray(np.isfinite(table).all(axis=1))
+
+    required = ("utc_s", *columns)
+    return CsvKind(columns[-1], columns, required, (), lambda *_: None, possible, convert, keys)
+
+
+def of_quantity(
+    name: str,
+    columns: tuple[str, ...],
+    quantity: units.Quantity,
+    measurement: Callable[..., Measurement],
+) -> CsvKind:
+    """Return the kind that holds one number or vector, whose size shows its unit."""
+
+    def sizes(table: Array) -> Array:
+        return table[:, 1] if len(columns) == 1 else np.hypot.reduce(table[:, 1:], axis=1)
+
+    def convert(table: Array, source: str) -> Iterator[Measurement]:
+        values = table[:, 1].tolist() if len(columns) == 1 else table[:, 1:]
+        return map(measurement, table[:, 0].tolist(), values, itertools.repeat(source))
+
+    return CsvKind(
+        name=name,
+        marks=columns[:1],
+        required=("utc_s", *columns),
+        optional=(),
+        check=lambda path, table: quantity.check(path, sizes(table)),
+        possible=lambda table: quantity.is_usual(sizes(table)),
+        convert=convert,
+        rides=True,
+    )
 
 
 def _possible_fixes(table: Array) -> Mask:
@@ -51,10 +99,11 @@ def _possible_fixes(table: Array) -> Mask:
     return possible
 
 
-def _fixes(table: Array) -> Iterator[GnssEpoch]:
+def _fixes(table: Array, source: str) -> Iterator[GnssEpoch]:
     for row in table:
         utc_s, lat_deg, lon_deg, height_m, *rest = row.tolist()
-        yield GnssEpoch(utc_s, limits.checked_fix(lat_deg, lon_deg, height_m, rest[:3], rest[3:]))
+        fix = limits.checked_fix(lat_deg, lon_deg, height_m, rest[:3], rest[3:])
+        yield GnssEpoch(utc_s, fix, source=source)
 
 
 def by_epoch(table: Array) -> Iterator[tuple[float, tuple[str, ...], Array]]:
@@ -73,13 +122,13 @@ def _possible_satellites(table: Array) -> Mask:
     return ~impossible
 
 
-def _views(table: Array) -> Iterator[GnssEpoch]:
+def _views(table: Array, source: str) -> Iterator[GnssEpoch]:
     table[:, 2] = np.nan_to_num(table[:, 2])
     table[(np.abs(table[:, 3]) > 90) | (np.abs(table[:, 4]) > 360), 3:5] = np.nan
     table[:, 4] %= 360
     table[np.abs(table[:, 5]) > limits.MAX_SIGMA_M, 5] = np.nan
     for utc_s, sats, columns in by_epoch(table):
-        yield GnssEpoch(utc_s, view=SatelliteView(sats, *columns))
+        yield GnssEpoch(utc_s, view=SatelliteView(sats, *columns), source=source)
 
 
 def _possible_signals(table: Array) -> Mask:
@@ -92,7 +141,7 @@ def _possible_signals(table: Array) -> Mask:
     return possible
 
 
-def _signals(table: Array) -> Iterator[GnssEpoch]:
+def _signals(table: Array, source: str) -> Iterator[GnssEpoch]:
     table[np.abs(table[:, 3]) > observations.MAX_RANGE_RATE_MPS, 3] = np.nan
     table[(table[:, 4] <= 0) | (table[:, 4] > observations.MAX_CN0_DBHZ), 4] = np.nan
     for utc_s, sats, columns in by_epoch(table):
@@ -107,19 +156,20 @@ def _signals(table: Array) -> Iterator[GnssEpoch]:
             sat_position_ecef_m=columns[3:6].T,
             sat_velocity_ecef_mps=columns[6:9].T,
         )
-        yield GnssEpoch(utc_s, signals=signals)
+        yield GnssEpoch(utc_s, signals=signals, source=source)
 
 
 def _possible_imu(table: Array) -> Mask:
     accel_mps2 = np.hypot.reduce(table[:, 1:4], axis=1)
     turn_radps = np.hypot.reduce(table[:, 4:7], axis=1)
-    possible: Mask = (accel_mps2 < limits.MAX_ACCEL_MPS2) & (turn_radps < limits.MAX_TURN_RADPS)
-    possible &= accel_mps2 > 0
+    possible: Mask = limits.is_possible_imu(accel_mps2, turn_radps)
     return possible
 
 
-def _imu_samples(table: Array) -> Iterator[ImuSample]:
-    return map(ImuSample, map(float, table[:, 0]), table[:, 1:4], table[:, 4:7])
+def _imu_samples(table: Array, source: str) -> Iterator[ImuSample]:
+    return map(
+        ImuSample, map(float, table[:, 0]), table[:, 1:4], table[:, 4:7], itertools.repeat(source)
+    )
 
 
 def _possible_wheel(table: Array) -> Mask:
@@ -128,24 +178,8 @@ def _possible_wheel(table: Array) -> Mask:
     return possible & ~(turn_radps > limits.MAX_TURN_RADPS)
 
 
-def _odometry(table: Array) -> Iterator[Odometry]:
-    return (Odometry(*row.tolist()) for row in table)
-
-
-def _possible_pressure(table: Array) -> Mask:
-    return _between(table[:, 1], limits.PRESSURE_PA)
-
-
-def _pressures(table: Array) -> Iterator[Pressure]:
-    return (Pressure(*row.tolist()) for row in table)
-
-
-def _possible_field(table: Array) -> Mask:
-    return _between(np.hypot.reduce(table[:, 1:4], axis=1), limits.FIELD_T)
-
-
-def _fields(table: Array) -> Iterator[MagneticField]:
-    return map(MagneticField, map(float, table[:, 0]), table[:, 1:4])
+def _odometry(table: Array, source: str) -> Iterator[Odometry]:
+    return (Odometry(utc_s, speed, turn, source=source) for utc_s, speed, turn in table.tolist())
 
 
 def _between(values: Array, bounds: tuple[float, float]) -> Mask:
@@ -155,84 +189,65 @@ def _between(values: Array, bounds: tuple[float, float]) -> Mask:
 _POSITION = ("sat_x_m", "sat_y_m", "sat_z_m")
 _VELOCITY = ("sat_vx_mps", "sat_vy_mps", "sat_vz_mps")
 
-# In the order in which a header is tried: a fix may well have a column for its speed.
-CSV_KINDS = (
-    CsvKind(
-        name="signals",
-        marks=("pseudorange_m",),
-        required=(
-            "utc_s",
-            "sat",
-            "pseudorange_m",
-            "range_rate_mps",
-            "cn0_dbhz",
-            *_POSITION,
-            *_VELOCITY,
-        ),
-        optional=(),
-        check=units.check_signals,
-        possible=_possible_signals,
-        convert=_signals,
+SIGNALS = CsvKind(
+    name="signals",
+    marks=("pseudorange_m",),
+    required=(
+        "utc_s",
+        "sat",
+        "pseudorange_m",
+        "range_rate_mps",
+        "cn0_dbhz",
+        *_POSITION,
+        *_VELOCITY,
     ),
-    CsvKind(
-        name="satellites",
-        marks=("cn0_dbhz",),
-        required=("utc_s", "sat", "cn0_dbhz", "elevation_deg", "azimuth_deg"),
-        optional=("residual_m",),
-        check=units.check_satellites,
-        possible=_possible_satellites,
-        convert=_views,
+    optional=(),
+    check=units.check_signals,
+    possible=_possible_signals,
+    convert=_signals,
+    keys=2,
+)
+SATELLITES = CsvKind(
+    name="satellites",
+    marks=("cn0_dbhz",),
+    required=("utc_s", "sat", "cn0_dbhz", "elevation_deg", "azimuth_deg"),
+    optional=("residual_m",),
+    check=units.check_satellites,
+    possible=_possible_satellites,
+    convert=_views,
+    keys=2,
+)
+FIX = CsvKind(
+    name="fix",
+    marks=("lat_deg", "lon_deg"),
+    required=("utc_s", "lat_deg", "lon_deg", "height_m"),
+    optional=(
+        "sigma_east_m",
+        "sigma_north_m",
+        "sigma_up_m",
+        "v_east_mps",
+        "v_north_mps",
+        "v_up_mps",
     ),
-    CsvKind(
-        name="fix",
-        marks=("lat_deg", "lon_deg"),
-        required=("utc_s", "lat_deg", "lon_deg", "height_m"),
-        optional=(
-            "sigma_east_m",
-            "sigma_north_m",
-            "sigma_up_m",
-            "v_east_mps",
-            "v_north_mps",
-            "v_up_mps",
-        ),
-        check=units.check_fixes,
-        possible=_possible_fixes,
-        convert=_fixes,
-    ),
-    CsvKind(
-        name="imu",
-        marks=("ax_mps2", "gx_radps"),
-        required=("utc_s", "ax_mps2", "ay_mps2", "az_mps2", "gx_radps", "gy_radps", "gz_radps"),
-        optional=(),
-        check=units.check_imu,
-        possible=_possible_imu,
-        convert=_imu_samples,
-    ),
-    CsvKind(
-        name="wheel",
-        marks=("speed_mps",),
-        required=("utc_s", "speed_mps"),
-        optional=("yaw_rate_radps",),
-        check=units.check_wheel,
-        possible=_possible_wheel,
-        convert=_odometry,
-    ),
-    CsvKind(
-        name="pressure",
-        marks=("pressure_pa",),
-        required=("utc_s", "pressure_pa"),
-        optional=(),
-        check=units.check_pressure,
-        possible=_possible_pressure,
-        convert=_pressures,
-    ),
-    CsvKind(
-        name="magnetometer",
-        marks=("mx_t",),
-        required=("utc_s", "mx_t", "my_t", "mz_t"),
-        optional=(),
-        check=units.check_field,
-        possible=_possible_field,
-        convert=_fields,
-    ),
+    check=units.check_fixes,
+    possible=_possible_fixes,
+    convert=_fixes,
+)
+IMU = CsvKind(
+    name="imu",
+    marks=("ax_mps2", "gx_radps"),
+    required=("utc_s", "ax_mps2", "ay_mps2", "az_mps2", "gx_radps", "gy_radps", "gz_radps"),
+    optional=(),
+    check=units.check_imu,
+    possible=_possible_imu,
+    convert=_imu_samples,
+)
+WHEEL = CsvKind(
+    name="wheel",
+    marks=("speed_mps",),
+    required=("utc_s", "speed_mps"),
+    optional=("yaw_rate_radps",),
+    check=units.check_wheel,
+    possible=_possible_wheel,
+    convert=_odometry,
 )

@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from ctxnav_ros.gnss.quality.history import median
-from ctxnav_ros.localizer.sensors.gnss.geometry import Sky
+from ctxnav_ros.localizer.sensors.gnss.geometry import SatelliteGeometry
 from ctxnav_ros.measurements import Array
 
 _LASTING_RANGE_SIGMA_M = 1.0  # orbit and atmosphere, overhead
@@ -45,7 +45,7 @@ class ReceiverNoise:
         """How fast the ranges' clock wanders from Doppler's; metres a second on phones."""
         return _CLOCK_GAIN * math.sqrt(self._clock_m2ps)
 
-    def range_sigma_m(self, sky: Sky) -> Array:
+    def range_sigma_m(self, sky: SatelliteGeometry) -> Array:
         """Return the standard deviation of each pseudorange."""
         slant = 1 / np.sqrt(np.maximum(sky.directions_enu[:, 2], 0.1))
         channel = np.array([_GLONASS_RANGE_SCALE if sat[0] == "R" else 1.0 for sat, _ in sky.names])
@@ -55,12 +55,12 @@ class ReceiverNoise:
         sigma_m: Array = np.hypot(lasting_m, weakness * strong_m)
         return sigma_m
 
-    def rate_sigma_mps(self, sky: Sky, speed_mps: float) -> Array:
+    def rate_sigma_mps(self, sky: SatelliteGeometry, speed_mps: float) -> Array:
         """Return the standard deviation of each range rate."""
         strong_mps = self._rate_scale * math.hypot(_RATE_SIGMA_MPS, _RATE_PER_SPEED * speed_mps)
         return strong_mps * 10 ** (self._drop_db(sky) / _RATE_DB_PER_DECADE)
 
-    def follow_level(self, sky: Sky, dt_s: float) -> None:
+    def follow_level(self, sky: SatelliteGeometry, dt_s: float) -> None:
         """Track the C/N0 of the strongest signals: at once upward, slowly downward.
 
         The indicator's level rises gently and holds while the sky is blocked. Noise from that
@@ -72,7 +72,9 @@ class ReceiverNoise:
             sunk_dbhz = self._level_dbhz - _LEVEL_FALL_DB_PER_S * dt_s
             self._level_dbhz = max(float(strongest.mean()), sunk_dbhz)
 
-    def learn_ranges(self, sky: Sky, before: Sky, dt_s: float, skew_mps: float) -> None:
+    def learn_ranges(
+        self, sky: SatelliteGeometry, before: SatelliteGeometry, dt_s: float, skew_mps: float
+    ) -> None:
         """Learn from the stronger half of the signals that two epochs share."""
         now, then, old = sky.signals, before.signals, sky.rows_in(before)
         rate_mps = (now.range_rate_mps + then.range_rate_mps[old]) / 2 - skew_mps
@@ -93,12 +95,12 @@ class ReceiverNoise:
         self._clock_m2ps += pace * (clock_m2ps - self._clock_m2ps)
 
     def learn_rates(self, normalised: Array, trust: Array, dt_s: float) -> None:
-        """Move the rates' scale towards the one that fits the median trusted misfit."""
+        """Move the rates' scale towards the one that fits the median trusted innovation."""
         if trust.sum() > 0:
             large = trust @ (np.abs(normalised) > _MEDIAN_SIGMAS) / trust.sum()
             scale = self._rate_scale * math.exp((2 * large - 1) * dt_s / _LEARNING_S)
             self._rate_scale = min(max(scale, _RATE_SCALES[0]), _RATE_SCALES[1])
 
-    def _drop_db(self, sky: Sky) -> Array:
+    def _drop_db(self, sky: SatelliteGeometry) -> Array:
         drop_db = np.maximum(self._level_dbhz - sky.signals.cn0_dbhz, 0.0)
         return np.where(np.isnan(drop_db), _TYPICAL_DROP_DB, drop_db)

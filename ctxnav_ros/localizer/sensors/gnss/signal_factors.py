@@ -1,33 +1,41 @@
-"""How raw signals are weighed: each is direct or reflected, with a prior from the context."""
+"""Pseudorange, Doppler and carrier phase. Each signal is direct or NLOS, as the context expects."""
 
 import numpy as np
 
-from ctxnav_ros.localizer.core.factor import Term
+from ctxnav_ros.gnss.geometry import ranges_and_directions, receiver_range_rates_mps
+from ctxnav_ros.localizer.core.blocks import POSITION, STEP, VELOCITY
+from ctxnav_ros.localizer.core.factor import Factor, Rows
 from ctxnav_ros.localizer.core.kernels import reflection_mixture
-from ctxnav_ros.localizer.sensors.gnss.geometry import Sky
+from ctxnav_ros.localizer.core.state import Jacobians, State
+from ctxnav_ros.localizer.sensors.gnss import states
+from ctxnav_ros.localizer.sensors.gnss.geometry import SatelliteGeometry
+from ctxnav_ros.localizer.sensors.gnss.states import CLOCK, CLOCK_STEP, DOPPLER_SKEW, DRIFT
 from ctxnav_ros.measurements import Array
 from ctxnav_ros.results import Context, SatelliteWeights
 
 _LOW_SATELLITE_SCALE = 3.0
-_KEPT_SATELLITES = 8  # blocked signals are dropped only while this many satellites remain
-_CLEAN_RANGE = (0.01, 0.85)  # a signal in line of sight may still carry a reflection
+_KEPT_SATELLITES = 8  # NLOS signals are dropped only while this many satellites remain
+_CLEAN_RANGE = (0.01, 0.85)  # a signal in line of sight may still carry multipath
 _CLEAN_ODDS = 0.25
+_LOWER_BAND_DELAY = 1.7  # the ionosphere's delay near 1.2 GHz, over that at L1
+_EARTH_OVER_SHELL = 0.948  # radii of the Earth and of the ionosphere, as a thin shell 350 km up
+_SHELL_RADIUS_MM = 6.72  # megametres
 
 
-class SignalTerm(Term):
-    """One row per signal. A reflected rate is off either way, by about `tail`."""
+class SignalFactor(Factor):
+    """One row per signal that has a sigma. A reflected rate is off either way, by about `tail`."""
 
+    linear_within = {POSITION: 100.0}  # where a range errs by 0.3 mm, Doppler 2 cm/s
     one_sided = False
-    mixture = True  # False: `kernel` judges the misfits, and the context only scales its weights
+    mixture = True  # False: `kernel` judges the innovations, and the context only scales that
 
     def __init__(
-        self, sky: Sky, model: tuple[Array, Array], sigma: Array, news: float, tail: float = 0.0
+        self, sky: SatelliteGeometry, sigma: Array, share: float, tail: float = 0.0
     ) -> None:
-        """Keep the usable rows. `news` is the share of their errors that earlier epochs lack."""
-        jacobian, residual = model
-        self._picked = picked = np.flatnonzero(np.isfinite(residual + sigma))
-        super().__init__(jacobian[picked], residual[picked], sigma[picked])
-        self._sky, self._direct_sigma, self._news, self._tail = sky, self.sigma, news, tail
+        """Keep the rows whose sigma is not NaN. `share` of their errors is new in this epoch."""
+        self._picked = picked = np.flatnonzero(np.isfinite(sigma))
+        self._sky, self._independent_share, self._tail = sky, share, tail
+        self._direct_sigma = self.sigma = sigma[picked]
         self._sats = [sky.signals.sats[row] for row in picked.tolist()]
         self._in_sight: Array | None = None
         self._clean: Array | None = None
@@ -35,14 +43,14 @@ class SignalTerm(Term):
     def apply(self, context: Context | None) -> None:
         """Set the priors and the admitted share; start the weights afresh from them."""
         super().apply(context)
-        self.share = self._news
+        self.share = self._independent_share
         if context is None:
             return
         by_sat = dict(zip(context.sats, context.los_probability.tolist(), strict=True))
         self._in_sight = in_sight = np.array([by_sat.get(sat, 0.5) for sat in self._sats])
         clean = in_sight * _CLEAN_ODDS / (1 - in_sight * (1 - _CLEAN_ODDS))
         self._clean = self.weight = np.clip(clean, *_CLEAN_RANGE)
-        self.share = self._news * context.policy.weight
+        self.share = self._independent_share * context.policy.weight
         low = self._sky.elevation_deg[self._picked] < context.policy.low_elevation_deg
         self.sigma = self._direct_sigma * np.where(low, _LOW_SATELLITE_SCALE, 1.0)
 
@@ -52,25 +60,55 @@ class SignalTerm(Term):
             return super().weigh()
         if not self.mixture:
             return super().weigh() * self._clean / _CLEAN_RANGE[1]
+        width = self.innovation_sigma()
         return reflection_mixture(
-            self.misfit, self.width(), self._clean, self._tail, one_sided=self.one_sided
+            self.innovation, width, self._clean, self._tail, one_sided=self.one_sided
         )
 
     def trust(self) -> Array:
-        """Return how far each misfit can be believed, from evidence other than itself."""
+        """Return how far each innovation can be believed, from evidence other than itself."""
         prior = (
             (self.sigma.min() / self.sigma) ** 2 if self._in_sight is None else self._in_sight**2
         )
-        return prior * self.share / self._news * (self.sigma / self.width()) ** 2
+        admitted = self.share / self._independent_share
+        return prior * admitted * (self.sigma / self.innovation_sigma()) ** 2
 
 
-class RangeTerm(SignalTerm):
-    """Pseudoranges. A reflection makes them long, never short."""
+class PseudorangeFactor(SignalFactor):
+    """Pseudoranges, in metres. A reflection makes them long, never short."""
 
     one_sided = True
 
+    def linearize(self, state: State) -> Rows:
+        """Return the rows."""
+        sky, picked = self._sky.seen_from(state), self._picked
+        towards = sky.directions_enu[picked]
+        dispersion = np.where(sky.signals.bands[picked] == 1, 1.0, _LOWER_BAND_DELAY)[:, None]
+        ionosphere = _ionosphere_map(towards) * dispersion * states.ionosphere_sigma_m(state)
+        common = -towards * dispersion
+        delay_m = common @ state[states.COMMON_GNSS_BIAS] + ionosphere @ state[states.IONOSPHERE]
+        delay_m += state[CLOCK] + sky.ahead_s * state[DRIFT]
+        jacobians: Jacobians = {
+            POSITION: -towards,
+            states.COMMON_GNSS_BIAS: common,
+            states.IONOSPHERE: ionosphere,
+            CLOCK: 1.0,
+        }
+        if sky.ahead_s:
+            jacobians |= {DRIFT: sky.ahead_s, VELOCITY: -sky.ahead_s * towards}
+        for key, members in sky.clock_groups.items():
+            jacobians[key] = members[picked]
+            delay_m += jacobians[key] * state[key]
+        residual_m = (sky.signals.pseudorange_m - sky.ranges_m)[picked] - delay_m
+        return Rows(residual_m, jacobians, self.sigma)
+
+    @property
+    def locates(self) -> bool:
+        """Whether the context admits any range."""
+        return bool(np.any(self.share))
+
     def apply(self, context: Context | None) -> None:
-        """Also drop the signals that are surely blocked, while geometry allows."""
+        """Also drop the signals that are surely NLOS, while geometry allows."""
         super().apply(context)
         if context is None or self._in_sight is None:
             return
@@ -88,10 +126,58 @@ class RangeTerm(SignalTerm):
         """Return each satellite's weight, which is that of its best pseudorange."""
         sky = self._sky
         weight = np.zeros(len(sky.names))
-        weight[self._picked] = self.weight * self.share / self._news
+        weight[self._picked] = self.weight * self.share / self._independent_share
         best = {sky.signals.sats[row]: row for row in np.argsort(weight).tolist()}
         sats = tuple(sorted(best))
         picked = [best[sat] for sat in sats]
         return SatelliteWeights(
             sats, sky.elevation_deg[picked], sky.azimuth_deg[picked], weight[picked]
         )
+
+
+class DopplerFactor(SignalFactor):
+    """Range rates, in metres per second."""
+
+    def __init__(self, sky: SatelliteGeometry, sigma: Array, share: float, tail: float) -> None:
+        super().__init__(sky, sigma + 0 * sky.signals.range_rate_mps, share, tail)
+
+    def linearize(self, state: State) -> Rows:
+        """Return the rows."""
+        sky = self._sky.seen_from(state)
+        towards = sky.directions_enu[self._picked]
+        rates_mps = receiver_range_rates_mps(sky.signals, sky.directions_ecef)[self._picked]
+        residual_mps = rates_mps + towards @ state[VELOCITY] - state[DRIFT] - state[DOPPLER_SKEW]
+        return Rows(residual_mps, {VELOCITY: -towards, DRIFT: 1.0, DOPPLER_SKEW: 1.0}, self.sigma)
+
+
+class CarrierStepFactor(SignalFactor):
+    """Time-differenced carrier phase (TDCP) since the previous keyframe, in metres."""
+
+    def __init__(
+        self, sky: SatelliteGeometry, before: SatelliteGeometry, sigma: Array, tail: float
+    ) -> None:
+        old, self._then = sky.rows_in(before), before.signals
+        change_m = sky.signals.carrier_m - before.signals.carrier_m[old]
+        change_m[(old < 0) | sky.signals.slipped] = np.nan
+        super().__init__(sky, sigma + 0 * change_m, 1.0, tail)
+        self._old, self._change_m = old[self._picked], change_m[self._picked]
+
+    def linearize(self, state: State) -> Rows:
+        """Return the rows."""
+        sky = self._sky.seen_from(state)
+        start_ecef_m = state.position_ecef_m - state[STEP] @ state.enu_from_ecef
+        ranges_then_m, _ = ranges_and_directions(self._then, start_ecef_m)
+        expected_m = sky.ranges_m[self._picked] - ranges_then_m[self._old] + state[CLOCK_STEP]
+        jacobians = {STEP: -sky.directions_enu[self._picked], CLOCK_STEP: 1.0}
+        return Rows(self._change_m - expected_m, jacobians, self.sigma)
+
+
+def _ionosphere_map(directions_enu: Array) -> Array:
+    """Return each ray's delay per unit of zenith delay, and of its east and north gradients."""
+    level = np.maximum(np.hypot(directions_enu[:, 0], directions_enu[:, 1]), 1e-9)
+    zenith_rad, pierce_rad = np.arcsin(np.minimum(level, 1.0)), np.arcsin(_EARTH_OVER_SHELL * level)
+    reach_mm = _SHELL_RADIUS_MM * (zenith_rad - pierce_rad)
+    mapping = np.ones((len(level), 3))
+    mapping[:, 1:] = directions_enu[:, :2] * (reach_mm / level)[:, None]
+    slanted: Array = mapping / np.cos(pierce_rad)[:, None]
+    return slanted

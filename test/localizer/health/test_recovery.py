@@ -15,8 +15,8 @@ from ctxnav_ros.config import Config
 from ctxnav_ros.evaluation import score
 from ctxnav_ros.geodesy import LIGHT_SPEED_MPS
 from ctxnav_ros.io.tracks import read_track
+from ctxnav_ros.localizer.core import smoother
 from ctxnav_ros.localizer.core.keyframe import Keyframe
-from ctxnav_ros.localizer.core.smoother import Smoother
 from ctxnav_ros.measurements import Fix, FixQuality, GnssEpoch, ImuSample, Odometry, Signals
 from ctxnav_ros.pipeline import Pipeline
 from ctxnav_ros.sim.drive import Drive
@@ -128,15 +128,15 @@ def test_input_that_breaks_the_solver_restarts_it_and_never_reaches_the_output(p
 
 def leave_unconstrained(monkeypatch, keys):
     """Hand GTSAM an empty motion factor for each of these keyframes, once."""
-    motion_factor, keys = Smoother._motion_factor, set(keys)
+    motion_factor, keys = smoother._motion_factor, set(keys)
 
-    def emptied(smoother, keyframe, *, first):
+    def emptied(keyframe, *, first):
         if keyframe.key not in keys:
-            return motion_factor(smoother, keyframe, first=first)
+            return motion_factor(keyframe, first=first)
         keys.remove(keyframe.key)
-        return smoother._factor({keyframe.key: np.zeros((1, smoother.used.sum()))}, np.zeros(1))
+        return smoother._linear({keyframe.key: np.zeros((1, keyframe.layout.size))}, np.zeros(1))
 
-    monkeypatch.setattr(Smoother, "_motion_factor", emptied)
+    monkeypatch.setattr(smoother, "_motion_factor", emptied)
 
 
 def test_an_indeterminate_system_restarts_the_graph_and_the_run_says_so(monkeypatch, tmp_path):
@@ -156,7 +156,7 @@ def test_a_run_that_the_solver_never_gets_through_fails(monkeypatch, tmp_path):
         raise np.linalg.LinAlgError("not positive definite")
 
     drive = save_drive(Scenario(duration_s=5, imu_hz=0), tmp_path / "drive")
-    monkeypatch.setattr(Keyframe, "settle", failing)
+    monkeypatch.setattr(Keyframe, "update", failing)
     process = CliRunner().invoke(app, ["run", str(drive), "--out", str(tmp_path / "out")])
     assert process.exit_code == 1
     assert not (tmp_path / "out" / "trajectory.csv").exists()

@@ -44,13 +44,13 @@ def test_aids_alone_start_the_track_find_the_heading_and_teach_dead_reckoning(bo
 @every_body
 def test_late_aids_are_fused_at_their_own_time(body):
     result = run(body, 60, late_s=2.5)
-    assert result.localizer.late_aids == 0
+    assert result.localizer.late["aids"] == 0
     assert result.rms_m(40) < (6.0 if body == "uav" else 3.0)  # 2.5 s is 20 m for car and UAV
 
 
 def test_aids_from_before_the_window_are_counted_and_ignored():
     result = run("car", 30, edit=lambda _, each: each, late_s=10.0, wrong=during(0, 30, (5, 0)))
-    assert result.localizer.late_aids >= 10
+    assert result.localizer.late["aids"] >= 10
     assert result.errors_m(5).max() < 1.5
 
 

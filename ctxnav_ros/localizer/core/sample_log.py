@@ -1,0 +1,77 @@
+"""A sensor's recent samples, cut into the intervals between keyframes."""
+
+from bisect import bisect_left, bisect_right
+from dataclasses import dataclass
+
+import numpy as np
+
+from ctxnav_ros.measurements import Array
+
+MEMORY_S = 10.0  # longer than any keyframe can lag behind the sensors
+EDGE_S = 0.1
+_MAX_GAP_S = 0.5  # a sensor that pauses for longer is not bridged
+SLOW_GAP_S = 1.5
+
+
+@dataclass(frozen=True, slots=True)
+class Span:
+    """One sensor's samples over an interval, one row each."""
+
+    durations_s: Array
+    samples: Array
+    mean: Array
+    at_start: Array
+    at_end: Array
+
+    @property
+    def roughness(self) -> Array:
+        """The spectral density that the changes between samples would have as white noise."""
+        changes = self.samples[1:] - self.samples[:-1]
+        density: Array = self.durations_s[:-1] @ changes**2 / (2 * max(len(changes), 1))
+        return density
+
+
+class SampleLog:
+    """Stamped rows in time order."""
+
+    def __init__(self, edge_s: float = 0.0, max_gap_s: float = _MAX_GAP_S) -> None:
+        """Start empty. The value at an interval's edge is a mean over `edge_s`, against noise."""
+        self._edge_s, self._max_gap_s = edge_s, max_gap_s
+        self.stamps_s: list[float] = []
+        self.rows: list[list[float]] = []
+
+    def add(self, utc_s: float, row: list[float]) -> None:
+        """Insert a row at its own time, and forget old ones now and then."""
+        index = bisect_right(self.stamps_s, utc_s)
+        self.stamps_s.insert(index, utc_s)
+        self.rows.insert(index, row)
+        if utc_s - self.stamps_s[0] > 2 * MEMORY_S:
+            old = slice(bisect_left(self.stamps_s, utc_s - MEMORY_S))
+            del self.stamps_s[old], self.rows[old]
+
+    def between(self, start_s: float, end_s: float) -> slice | None:
+        """Return the rows of an interval, led by the last one before it."""
+        first = bisect_right(self.stamps_s, start_s) - 1
+        return slice(first, bisect_right(self.stamps_s, end_s)) if first >= 0 else None
+
+    def span(self, start_s: float, end_s: float) -> Span | None:
+        """Return the samples of an interval, or None if they do not cover it."""
+        rows = self.between(start_s, end_s)
+        if rows is None:
+            return None
+        # A sample describes the time since the one before; the last is held to the end.
+        edges_s = np.array([*self.stamps_s[rows], end_s])
+        if (edges_s[1:] - edges_s[:-1]).max() > self._max_gap_s:
+            return None
+        edges_s[0] = start_s
+        durations_s = edges_s[1:] - edges_s[:-1]
+        samples = np.array([*self.rows[rows][1:], self.rows[rows.stop - 1]])
+        at_end = self._edge(end_s)
+        mean = durations_s @ samples / (end_s - start_s) if end_s > start_s else at_end
+        return Span(durations_s, samples, mean, self._edge(start_s), at_end)
+
+    def _edge(self, utc_s: float) -> Array:
+        stop = bisect_right(self.stamps_s, utc_s)
+        start = min(bisect_right(self.stamps_s, utc_s - self._edge_s), stop - 1)
+        total: Array = np.add.reduce(np.array(self.rows[start:stop]))
+        return total / (stop - start)

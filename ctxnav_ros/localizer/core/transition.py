@@ -1,0 +1,111 @@
+"""How the error of one state follows from that of another."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from ctxnav_ros.localizer.core.blocks import POSITION, YAW, Clone, Key, Layout
+from ctxnav_ros.localizer.core.state import HAND_YAW_OFFSET, WALK_YAW, State
+from ctxnav_ros.measurements import Array
+
+FLOOR = 1e-5  # a standard deviation that keeps every covariance invertible
+
+
+@dataclass(slots=True, eq=False)
+class Transition:
+    """A predicted state, whose error is `jacobian` times the previous error, plus noise."""
+
+    state: State
+    jacobian: Array
+    noise: Array
+
+    @classmethod
+    def keeping(cls, state: State) -> Self:
+        """Return the transition that changes nothing yet."""
+        size = state.layout.size
+        return cls(state, np.eye(size), np.zeros((size, size)))
+
+    def widen(self, key: Key, sigma: float | Array) -> None:
+        """Add independent noise to a state."""
+        self.noise.reshape(-1)[:: len(self.noise) + 1][self.state.layout[key]] += sigma**2
+
+    def widen_all(self, pattern: str, sigma: float) -> None:
+        """Add independent noise to each state whose key fits a pattern."""
+        for key in self.state.layout.matching(pattern):
+            self.widen(key, sigma)
+
+    def widen_walker(self, sigma_rad: float) -> None:
+        """Add noise to a walker's yaw by way of the hand, which the magnetometer cannot see."""
+        both = [self.state.layout[key] for key in (WALK_YAW, HAND_YAW_OFFSET)]
+        self.noise[np.ix_(both, both)] += sigma_rad**2  # type: ignore[arg-type]
+
+    def widen_heading(self, sigma_rad: float) -> None:
+        """Add noise to the body's yaw, and to a walker's."""
+        self.widen(YAW, sigma_rad)
+        if self.state.walks:
+            self.widen_walker(sigma_rad)
+
+    def reset(self, key: Key, sigma: float | Array) -> None:
+        """Cut a state off from its past and give it a fresh prior."""
+        part = self.state.layout[key]
+        self.jacobian[part] = self.noise[part] = self.noise[:, part] = 0.0
+        self.widen(key, sigma)
+
+    def fade(self, key: Key, sigma: float | Array, memories: float | Array) -> None:
+        """Advance a Gauss-Markov state by so many of its correlation times."""
+        kept = np.exp(-memories)
+        self.state[key] *= kept
+        self.jacobian.T[:, self.state.layout[key]] *= kept
+        self.widen(key, sigma * np.sqrt(1 - kept**2))
+
+    def couple(self, key: Key, by: Key, jacobian: float | Array) -> None:
+        """Set how a state's error depends on the previous error of another, in the same layout."""
+        layout = self.state.layout
+        self.jacobian[layout[key], layout[by]] = jacobian
+
+    def correlate(self, key: Key, other: Key, covariance: float | Array) -> None:
+        """Set the symmetric covariance of two states' noise."""
+        one, two = self.state.layout[key], self.state.layout[other]
+        self.noise[one, two] = self.noise[two, one] = covariance
+
+    def accumulate(self, total: Key, step: Key) -> None:
+        """Make the error of `total` grow by the error of `step`."""
+        sums, steps = self.state.layout[total], self.state.layout[step]
+        self.jacobian[sums] += self.jacobian[steps]
+        self.noise[sums] += self.noise[steps]
+        self.noise[:, sums] += self.noise[:, steps]
+
+    def advance_blocks(self, dt_s: float) -> None:
+        """Let every block follow the process that it was listed with."""
+        state, layout = self.state, self.state.layout
+        kept = np.exp(-dt_s * layout.fade_hz)
+        state.values += (layout.initial - state.values) * (1 - kept)
+        self.jacobian *= kept[:, None]
+        walk = layout.walk_rts * dt_s**0.5 + FLOOR
+        self.noise.reshape(-1)[:: layout.size + 1] += layout.sigma**2 * (1 - kept**2) + walk**2
+
+    def then(self, later: "Transition") -> "Transition":
+        """Return this transition followed by another."""
+        return Transition(later.state, later.jacobian @ self.jacobian, later.propagate(self.noise))
+
+    def propagate(self, covariance: Array) -> Array:
+        """Return the predicted state's covariance, given the previous state's."""
+        return self.jacobian @ covariance @ self.jacobian.T + self.noise
+
+
+def into_layout(state: State, layout: Layout) -> Transition:
+    """Return the transition that starts new blocks from their priors and drops unlisted ones."""
+    old, jacobian = state.layout, np.zeros((layout.size, state.layout.size))
+    moved, sigma = replace(state, layout=layout, values=layout.initial.copy()), layout.sigma + FLOOR
+    for key, block in layout.blocks.items():
+        if key in old:
+            moved[key], sigma[layout[key]] = state[key], 0.0
+            jacobian[layout[key]] = np.eye(old.size)[old[key]]
+        elif isinstance(block.process, Clone) and block.process.of == POSITION:
+            moved[key] = state.position_ecef_m
+            jacobian[layout[key], old[POSITION]] = state.enu_from_ecef.T
+        elif isinstance(block.process, Clone):
+            moved[key] = state[block.process.of]
+            jacobian[layout[key]] = np.eye(old.size)[old[block.process.of]]
+    return Transition(moved, jacobian, np.diag(sigma**2))

@@ -1,0 +1,195 @@
+"""How one keyframe's factors are relinearised, weighed, and folded into one for the graph."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ctxnav_ros.localizer.core.factor import Factor
+from ctxnav_ros.localizer.core.state import State
+from ctxnav_ros.measurements import Array
+
+_MAX_ROUNDS = 7
+_SETTLED_WEIGHT = 0.1  # a smaller change gains nothing
+_SETTLED_SIGMAS = 0.1  # by which a linearisation may mispredict a row
+_SETTLED_COST = 0.01  # a chi-square
+_MAX_STEPS = 40
+_LEAST_DAMPING = 1e-4
+
+
+def robust_update(
+    factors: Sequence[Factor], nominal: State, prior_covariance: Array
+) -> tuple[Array, Array]:
+    """Weigh the newest keyframe's rows; return its error and covariance under those weights."""
+    if not factors:
+        return np.zeros(len(prior_covariance)), prior_covariance.copy()
+    problem, change = _Problem(factors, prior_covariance), 1.0
+    error = np.zeros(len(prior_covariance))
+    for rounds_left in reversed(range(_MAX_ROUNDS)):
+        precision = _precisions(factors)
+        start, error = error, problem.solve(precision)
+        if not relinearize(factors, nominal, error):
+            problem, error = _descend(factors, nominal, prior_covariance, precision, start)
+        if change < _SETTLED_WEIGHT or not rounds_left:
+            break
+        change = _reweight(factors, problem.left(error), problem.fitted_variance(), precision)
+    return error, problem.covariance()
+
+
+def relinearize(factors: Sequence[Factor], nominal: State, error: Array) -> bool:
+    """Linearise the stale factors at this error; tell whether they had foreseen it closely."""
+    if not (stale := [factor for factor in factors if factor.is_stale(error)]):
+        return True
+    foreseen = _left(stale, error)
+    _linearize(stale, nominal, error)
+    missed = (_left(stale, error) - foreseen) / np.concatenate([each.sigma for each in stale])
+    return bool(np.abs(missed).max() < _SETTLED_SIGMAS)
+
+
+def reweight(factors: Sequence[Factor], error: Array, covariance: Array) -> bool:
+    """Weigh an older keyframe's rows against its smoothed error; tell whether that matters."""
+    if not factors:
+        return False
+    jacobian, residual = _stack(factors)
+    left, variance = residual - jacobian @ error, row_variances(jacobian, covariance)
+    return _reweight(factors, left, variance, _precisions(factors)) >= _SETTLED_WEIGHT
+
+
+def fold(factors: Sequence[Factor], size: int) -> tuple[Array, Array]:
+    """Return the whitened Jacobian and residual of all rows that carry weight."""
+    if not factors:
+        return np.zeros((0, size)), np.zeros(0)
+    jacobian, residual = _stack(factors)
+    scale = np.sqrt(_precisions(factors))
+    used = scale > 0
+    return jacobian[used] * scale[used, None], (residual * scale)[used]
+
+
+def row_variances(jacobian: Array, covariance: Array) -> Array:
+    """Return the variance that a state's covariance gives each row."""
+    return _row_products(jacobian @ covariance, jacobian)
+
+
+class _Problem:
+    """The rows as they are linearised, in the few states that they touch.
+
+    Those are scaled so that their prior is the identity.
+    """
+
+    def __init__(self, factors: Sequence[Factor], prior_covariance: Array) -> None:
+        self._prior = prior_covariance
+        self._jacobian, self._residual = _stack(factors)
+        self._touched = touched = np.flatnonzero(self._jacobian.any(axis=0))
+        self._root = np.linalg.cholesky(prior_covariance[touched][:, touched])
+        self._design = self._jacobian[:, touched] @ self._root
+        self._spill = np.linalg.solve(self._root, prior_covariance[touched])
+        self._identity = np.eye(len(touched))
+        self._covariance: NDArray[np.floating] = self._identity
+
+    def solve(self, precision: Array) -> Array:
+        """Return the error of all states."""
+        self._covariance = np.linalg.inv(self._information(precision))
+        error: Array = self._covariance @ (precision * self._residual @ self._design) @ self._spill
+        return error
+
+    def solve_near(self, precision: Array, start: Array, damping: float) -> Array:
+        """Return Levenberg's step: the error of all states, held back towards a start."""
+        pull = damping * self._root.T
+        target = precision * self._residual @ self._design + pull @ start[self._touched]
+        return (
+            np.linalg.solve(self._information(precision) + pull @ self._root, target) @ self._spill
+        )
+
+    def cost(self, precision: Array, error: Array) -> float:
+        """Return the chi-square of the prior and the rows."""
+        scaled = np.linalg.solve(self._root, error[self._touched])
+        return float(scaled @ scaled + precision @ self.left(error) ** 2)
+
+    def left(self, error: Array) -> Array:
+        """Return what an error leaves of each residual."""
+        return self._residual - self._jacobian @ error
+
+    def fitted_variance(self) -> Array:
+        """Return the variance that the last solution gives each row."""
+        return _row_products(self._design @ self._covariance, self._design)
+
+    def covariance(self) -> Array:
+        """Return the covariance of all states in the last solution."""
+        learned: Array = self._spill.T @ (self._identity - self._covariance) @ self._spill
+        return self._prior - learned
+
+    def _information(self, precision: Array) -> Array:
+        return self._identity + self._design.T * precision @ self._design
+
+
+def _descend(
+    factors: Sequence[Factor], nominal: State, prior: Array, precision: Array, start: Array
+) -> tuple[_Problem, Array]:
+    """Return the least error by Levenberg's method, and the problem as linearised there.
+
+    Plain Gauss-Newton steps overshoot where the rows bend, as in the height beside level beacons.
+    """
+    nonlinear = [factor for factor in factors if factor.nonlinear]
+
+    def at(error: Array) -> tuple[_Problem, float]:
+        _linearize(nonlinear, nominal, error)
+        problem = _Problem(factors, prior)
+        return problem, problem.cost(precision, error)
+
+    best, damping = start, 0.0
+    problem, cost = at(best)
+    for _ in range(_MAX_STEPS):
+        trial = problem.solve_near(precision, best, damping)
+        if cost - problem.cost(precision, trial) < _SETTLED_COST:
+            break
+        trial_problem, trial_cost = at(trial)
+        if trial_cost < cost:
+            best, problem, cost, damping = trial, trial_problem, trial_cost, damping / 5
+        else:
+            damping = max(10 * damping, _LEAST_DAMPING)
+    _linearize(nonlinear, nominal, best)
+    problem.solve(precision)  # for its covariance
+    return problem, best
+
+
+def _linearize(factors: Sequence[Factor], nominal: State, error: Array) -> None:
+    state = nominal.corrected(error)
+    for factor in factors:
+        factor.linearize_at(state, error)
+
+
+def _reweight(
+    factors: Sequence[Factor], left: Array, fitted_variance: Array, precision: Array
+) -> float:
+    """Set the weights from what a solution leaves of each residual; return the largest change.
+
+    Each row is judged against what all the other evidence predicts for it, and with the
+    uncertainty of that prediction, as in RAIM. So a row cannot vouch for itself, and after an
+    outage nothing is rejected merely for being far from a vague prior.
+    """
+    others = np.maximum(1 - precision * fitted_variance, 1e-6)
+    innovation, variance = left / others, fitted_variance / others
+    stop, change = 0, 0.0
+    for factor in factors:
+        start, stop = stop, stop + len(factor.residual)
+        change = max(change, factor.reweight(innovation[start:stop], variance[start:stop]))
+    return change
+
+
+def _left(factors: Sequence[Factor], error: Array) -> Array:
+    jacobian, residual = _stack(factors)
+    return residual - jacobian @ error
+
+
+def _row_products(left: Array, right: Array) -> Array:
+    products: Array = np.einsum("ij,ij->i", left, right)
+    return np.maximum(products, 0.0)
+
+
+def _precisions(factors: Sequence[Factor]) -> Array:
+    return np.concatenate([factor.precision() for factor in factors])
+
+
+def _stack(factors: Sequence[Factor]) -> tuple[Array, Array]:
+    jacobian = np.concatenate([factor.jacobian for factor in factors])
+    return jacobian, np.concatenate([factor.residual for factor in factors])

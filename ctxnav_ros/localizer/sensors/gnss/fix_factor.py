@@ -1,0 +1,199 @@
+"""Factors from the receiver's own fix.
+
+A receiver smooths its fixes, so their errors last. Most of a fix's stated sigma is therefore
+carried by two bias states, and averaging many fixes does not shrink the bound to nothing.
+The scatter that the fixes show adds to the briefer of the two, and to the noise.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from ctxnav_ros.config import GnssConfig
+from ctxnav_ros.geodesy import to_ecef
+from ctxnav_ros.localizer.core.blocks import ATTITUDE, VELOCITY, Key
+from ctxnav_ros.localizer.core.factor import Factor, Rows, independent_share
+from ctxnav_ros.localizer.core.kernels import gate
+from ctxnav_ros.localizer.core.keyframe import Keyframe
+from ctxnav_ros.localizer.core.point import Point, add_jacobians, projected
+from ctxnav_ros.localizer.core.state import State
+from ctxnav_ros.localizer.core.transition import Transition
+from ctxnav_ros.localizer.sensors.gnss.fix_noise import Scatter
+from ctxnav_ros.localizer.sensors.gnss.states import COMMON_GNSS_BIAS
+from ctxnav_ros.measurements import Array, Fix, FixQuality
+from ctxnav_ros.results import Context
+
+_MIN_SIGMA_M = 0.01
+_CORRECTED_SIGMA_M = 0.15  # a fix that claims less comes from RTK or PPP
+_FIXED_SIGMA_M = 0.05  # and this little only with its ambiguities fixed, which speaks for itself
+_UNSTATED_SIGMA_M = np.array([0.8, 0.8, 1.6])  # multipath, which receivers leave out of their sigma
+_BESIDE_RAW_SCALE = 1.2  # the fix is made of the same signals, so only its filtering is news
+_BESIDE_RAW_DRIFT_MPS = 0.25  # with more, it has not filtered the reflections out
+_TYPICAL_SIGMA_M = {FixQuality.RTK_FIXED: 0.02, FixQuality.RTK_FLOAT: 0.5}
+_FRESH_SHARE, _BRIEF_SHARE, _LASTING_SHARE = 0.1, 0.7, 0.7  # of the sigma
+_VELOCITY_SIGMA_MPS = np.array([0.2, 0.2, 0.4])
+_VELOCITY_MEMORY_S = 2.0
+_TIMING_SIGMA_S = 0.002
+_GATE_SIGMAS = 5.0
+_AXES = np.array([1.0, 1.0, 2.0])
+_ROWS, _NO_VELOCITY = np.eye(6), np.full(3, np.nan)
+_FRESH_PER_JITTER, _BRIEF_PER_JITTER = 1.5, 1.8
+_BRIEF_PER_DRIFT_S = 1.8
+_HOLD_S, _MOST_HELD = 20.0, 1.5  # the biases lag a falling sigma, by this factor at most
+
+
+@dataclass(frozen=True, slots=True)
+class FollowedFix:
+    """A fix, and what those before it have told."""
+
+    utc_s: float
+    source: str
+    fix: Fix
+    dt_s: float  # since the last one
+    scatter: Scatter
+    beside_raw: bool
+    context: Context | None = None  # for a keyframe that has none of its own
+
+
+def bias_keys(source: str) -> tuple[Key, Key]:
+    """Return the keys of a receiver's brief and lasting error, which count in its own sigmas."""
+    return f"{source}.fix_bias", f"{source}.lasting_fix_bias"
+
+
+class FixFactor(Factor):
+    """A position in the first three rows, then any velocity."""
+
+    follows_context = True
+    linear_within = {ATTITUDE: 0.05}
+
+    def __init__(
+        self, keyframe: Keyframe, sample: FollowedFix, held_m: Array | None, config: GnssConfig
+    ) -> None:
+        """Tie a fix to a keyframe. `held_m`: the scales at which the last one left the biases."""
+        state, fix, ahead_s = keyframe.nominal, sample.fix, sample.utc_s - keyframe.utc_s
+        self._sample, self._held_m, self._stated_m = sample, held_m, _stated_sigma_m(fix, config)
+        self._antenna = Point(keyframe, sample.utc_s, sample.source)
+        self._biases, self.nonlinear = bias_keys(sample.source), self._antenna.has_lever_arm
+        claim_m = self._stated_m[:2].max()
+        self.corrected = fix.quality >= FixQuality.RTK_FLOAT or bool(claim_m < _CORRECTED_SIGMA_M)
+        self.fixed, self._guessed = is_fixed(fix, config), fix.sigma_enu_m is None
+        self.utc_s, self.beside_raw = sample.utc_s, sample.beside_raw
+        height_m = fix.height_m if math.isfinite(fix.height_m) else state.geodetic[2]
+        self.position_ecef_m = to_ecef(fix.lat_deg, fix.lon_deg, height_m)
+        self.velocity_mps = _NO_VELOCITY if fix.velocity_enu_mps is None else fix.velocity_enu_mps
+
+        speed_mps = math.hypot(*state[VELOCITY])
+        fresh_m = _MIN_SIGMA_M + math.sqrt(self._antenna.variance_m2) + _TIMING_SIGMA_S * speed_mps
+        sigma = np.concatenate([np.full(3, fresh_m), _VELOCITY_SIGMA_MPS + abs(ahead_s)])
+        shares = np.repeat([1.0, independent_share(sample.dt_s / _VELOCITY_MEMORY_S)], 3)
+        shares[2] = math.isfinite(fix.height_m)
+        self._count = count = 3 + int(np.isfinite(self.velocity_mps).sum())  # only up may lack
+        self._least_sigma, self._shares = sigma[:count], shares[:count]
+
+    def linearize(self, state: State) -> Rows:
+        """Return the rows."""
+        way_m, jacobians = self._antenna.way_to(state, self.position_ecef_m)
+        places, speeds = _ROWS[: self._count, :3], _ROWS[: self._count, 3:]
+        jacobians = projected(places, jacobians)
+        add_jacobians(jacobians, {VELOCITY: speeds})
+        scales_m = dict(zip(self._biases, self._scales_m.reshape(2, 3), strict=True))
+        for key, scale_m in (scales_m | {COMMON_GNSS_BIAS: not self.corrected}).items():
+            way_m -= scale_m * state[key]
+            jacobians[key] = places * scale_m
+        residual = np.concatenate([way_m, self.velocity_mps - state[VELOCITY]])[: self._count]
+        return Rows(residual, jacobians, self.sigma)
+
+    @property
+    def locates(self) -> bool:
+        """Whether the context admits it."""
+        return bool(np.any(self.share))
+
+    def apply(self, context: Context | None) -> None:
+        """Trust the fix as far as the context allows."""
+        super().apply(context)
+        context, scatter = context or self._sample.context, self._sample.scatter
+        policy = None if context is None or self.fixed else context.policy
+        scale = policy.fix_scale if policy else 1.0
+        self.share = share = self._shares * (policy.weight if policy else 1.0)
+        self.sigma = self._least_sigma.copy()
+        sigma_m = self._stated_m * scale
+        if not self.corrected:
+            sigma_m = np.hypot(
+                sigma_m if self._guessed else self._stated_m, _UNSTATED_SIGMA_M * scale
+            )
+            if self.beside_raw:
+                sigma_m *= _BESIDE_RAW_SCALE
+                share[3:] = 0.0
+                share *= gate(np.square(scatter.drift_mps), _BESIDE_RAW_DRIFT_MPS)
+        jitter_m, leap_m, drift_mps = Scatter() if self.corrected else scatter
+        brief_m = np.maximum(_BRIEF_SHARE * sigma_m, _AXES * _BRIEF_PER_DRIFT_S * scale * drift_mps)
+        brief_m = np.hypot(brief_m, _AXES * _BRIEF_PER_JITTER * jitter_m)
+        self.whole_sigma_m = np.hypot(brief_m, _LASTING_SHARE * sigma_m)
+        fresh_m = np.hypot(
+            _FRESH_SHARE * sigma_m, _AXES * _FRESH_PER_JITTER * max(jitter_m, leap_m)
+        )
+        self.sigma[:3] = np.hypot(self.sigma[:3], fresh_m)
+        self.sigma[3:] *= scale
+        self._scale_biases(brief_m, _LASTING_SHARE * sigma_m)
+
+    def _scale_biases(self, brief_m: Array, lasting_m: Array) -> None:
+        """Keep the biases' scales steady, or each change of sigma would seem to reveal them."""
+        self._due_m = self._scales_m = np.concatenate([brief_m, lasting_m])
+        if self._held_m is not None and not (self.fixed or self.beside_raw):
+            self._scales_m = np.minimum(self._held_m, _MOST_HELD * self._due_m)
+            rise_m2 = np.maximum(self._due_m**2 - self._scales_m**2, 0.0)
+            self.sigma[:3] = np.sqrt(self.sigma[:3] ** 2 + rise_m2[:3] + rise_m2[3:])
+
+    def hand_on(self, change: Transition) -> Array | None:
+        """Return the next fix's `held_m`. A rise enters `change` as a new, independent error."""
+        if self.fixed or self.beside_raw:
+            return None
+        lag_m = np.maximum(self._scales_m - self._due_m, 0.0) * math.exp(
+            -self._sample.dt_s / _HOLD_S
+        )
+        rises = np.log(np.maximum(self._due_m / self._scales_m, 1.0)).reshape(2, 3)
+        for key, memories in zip(self._biases, rises, strict=True):
+            change.fade(key, 1.0, memories)
+        return self._due_m + lag_m
+
+    def bias_m(self, state: State) -> Array:
+        """Return how much of this fix's error a state puts down to the biases."""
+        brief, lasting = self._biases
+        bias_m: Array = self._scales_m[:3] * state[brief] + self._scales_m[3:] * state[lasting]
+        return bias_m
+
+    def forget_biases(self, change: Transition) -> None:
+        """Start the lasting errors of this receiver's fixes afresh."""
+        for key in self._biases:
+            change.state[key] = 0.0
+            change.reset(key, 1.0)
+
+    def is_filtered(self) -> bool:
+        """Tell whether all that the receiver gives is a position and a velocity of its own."""
+        return len(self.residual) > 3 and not self.beside_raw
+
+    def weigh(self) -> Array:
+        """Return weights that fall steeply outside a gate, so that a run-away fix does not drag.
+
+        A solution stands or falls as a whole, except that a bad height spoils only itself.
+        """
+        squared = self.normalised() ** 2
+        vertical = slice(2, None, 3)
+        level = squared.sum() - squared[vertical].sum()
+        worst = np.full(len(squared), level)
+        worst[vertical] = max(level, squared[vertical].sum())
+        return gate(worst, _GATE_SIGMAS)
+
+
+def is_fixed(fix: Fix, config: GnssConfig) -> bool:
+    """Tell whether a fix claims the accuracy of RTK with its ambiguities fixed."""
+    return bool(_stated_sigma_m(fix, config)[:2].max() < _FIXED_SIGMA_M)
+
+
+def _stated_sigma_m(fix: Fix, config: GnssConfig) -> Array:
+    """Return the fix's standard deviations: its own if it states any, else typical ones."""
+    if fix.sigma_enu_m is not None:
+        return np.maximum(fix.sigma_enu_m, _MIN_SIGMA_M)
+    level_m = _TYPICAL_SIGMA_M.get(fix.quality, config.default_fix_sigma_m)
+    return np.array([level_m, level_m, 2 * level_m])

@@ -1,0 +1,134 @@
+"""Turns an epoch's raw signals into factors, and learns the receiver's habits from them."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from ctxnav_ros.config import Config
+from ctxnav_ros.gnss.quality.history import median
+from ctxnav_ros.localizer.core.blocks import VELOCITY
+from ctxnav_ros.localizer.core.factor import Factor, independent_share
+from ctxnav_ros.localizer.core.kernels import KERNELS
+from ctxnav_ros.localizer.core.keyframe import Keyframe
+from ctxnav_ros.localizer.core.transition import Transition
+from ctxnav_ros.localizer.core.update import row_variances
+from ctxnav_ros.localizer.sensors.gnss.fix_factor import FixFactor
+from ctxnav_ros.localizer.sensors.gnss.geometry import SatelliteGeometry
+from ctxnav_ros.localizer.sensors.gnss.noise import ReceiverNoise
+from ctxnav_ros.localizer.sensors.gnss.signal_factors import (
+    CarrierStepFactor,
+    DopplerFactor,
+    PseudorangeFactor,
+    SignalFactor,
+)
+from ctxnav_ros.localizer.sensors.gnss.states import CLOCK, CLOCK_SIGMA_M, DOPPLER_SKEW
+from ctxnav_ros.measurements import Signals
+
+_LONGEST_PERIOD_S = 5.0
+
+# Errors last, so an epoch counts only for the share of a correlation time that it spans.
+_MOVING_MEMORY_S = 2.0
+_STILL_MEMORY_S = 20.0
+_MULTIPATH_LENGTH_M = 4.0  # travel that renews a range error
+_DOPPLER_MEMORY_S = 0.5
+
+_CARRIER_SIGMA_M_RTS = 0.02
+_REFLECTED_RATE_MPS = 0.3  # at rest; a reflection arrives from the wrong side, so speed adds to it
+_REFLECTED_RATE_PER_SPEED = 0.15
+_LONG_REFLECTION_M = 50.0
+_CLOCK_STEP_SIGMAS = 4.0
+_CARRIER_STEP_SIGMAS = 10.0
+_LOST_CLOCK_M = 1e4  # after a long time without raw signals; such a variance would cost precision
+
+
+class RawSignals:
+    """The tightly coupled side of a receiver."""
+
+    def __init__(self, config: Config) -> None:
+        """Start with the noise of an ordinary receiver."""
+        self._config, self._noise = config, ReceiverNoise()
+        kinds: list[type[SignalFactor]] = [PseudorangeFactor, DopplerFactor, CarrierStepFactor]
+        self._kernels = {kind: KERNELS[config.localizer.robust]() for kind in kinds}
+        self._skies: dict[float, SatelliteGeometry] = {}  # by the time of their keyframes
+        self.newest_s = -math.inf
+        self.period_s = _LONGEST_PERIOD_S  # between the last two epochs
+
+    def is_in(self, keyframe: Keyframe) -> bool:
+        """Tell whether a keyframe has had its signals."""
+        return keyframe.utc_s in self._skies
+
+    def factors(self, keyframe: Keyframe, utc_s: float, signals: Signals) -> Iterator[Factor]:
+        """Yield an epoch's factors, after following any step of the clock."""
+        self.period_s = dt_s = min(max(utc_s - self.newest_s, 1e-3), _LONGEST_PERIOD_S)
+        self.newest_s, state, noise = utc_s, keyframe.nominal, self._noise
+        sky = SatelliteGeometry(state, signals, utc_s - keyframe.utc_s)
+        before = self._skies.get(keyframe.interval.start_utc_s)
+        noise.follow_level(sky, dt_s)
+        if before is not None and keyframe.key > 2:  # by then the Doppler skew is roughly known
+            noise.learn_ranges(sky, before, dt_s, state[DOPPLER_SKEW])
+
+        speed_mps = math.hypot(*state[VELOCITY])
+        usable = np.where(sky.elevation_deg >= self._config.gnss.min_elevation_deg, 1.0, np.nan)
+        renewal_hz = min(
+            1 / _STILL_MEMORY_S + speed_mps / _MULTIPATH_LENGTH_M, 1 / _MOVING_MEMORY_S
+        )
+        range_share = independent_share(dt_s * renewal_hz)
+        ranges = PseudorangeFactor(sky, noise.range_sigma_m(sky) * usable, range_share)
+        if not _follow_clock(keyframe, ranges):
+            return
+        self._keep(keyframe, sky)
+        tail_mps = _REFLECTED_RATE_MPS + _REFLECTED_RATE_PER_SPEED * speed_mps
+        rate_sigma_mps = noise.rate_sigma_mps(sky, speed_mps) * usable
+        rate_share = independent_share(dt_s / _DOPPLER_MEMORY_S)
+        factors = [ranges, DopplerFactor(sky, rate_sigma_mps, rate_share, tail_mps)]
+        if before is not None and sky.ahead_s == before.ahead_s == 0:
+            sigma_m = _CARRIER_SIGMA_M_RTS * math.sqrt(dt_s) * usable
+            steps = CarrierStepFactor(sky, before, sigma_m, tail_mps * dt_s)
+            if (
+                _median_sigmas(keyframe, steps, 0.01) < _CARRIER_STEP_SIGMAS
+            ):  # else their clock stepped
+                factors.append(steps)
+        for factor in factors:
+            factor.kernel = self._kernels[type(factor)]
+            factor.mixture = self._config.localizer.robust == "reflection_mixture"
+            yield factor
+
+    def learn(self, keyframe: Keyframe, change: Transition) -> None:
+        """Fit the noise to a finished keyframe, and let the clock wander as this one does."""
+        dt_s = keyframe.interval.duration_s
+        for factor in keyframe.all(SignalFactor):
+            normalised = factor.normalised()
+            factor.kernel.learn(normalised, dt_s)
+            if isinstance(factor, DopplerFactor):
+                self._noise.learn_rates(normalised, factor.trust(), dt_s)
+        if CLOCK in keyframe.layout:
+            change.widen(CLOCK, self._noise.clock_walk_m_rts * math.sqrt(dt_s))
+
+    def _keep(self, keyframe: Keyframe, sky: SatelliteGeometry) -> None:
+        skies = self._skies
+        skies[keyframe.utc_s] = sky
+        while (oldest_s := next(iter(skies))) < keyframe.utc_s - self._config.localizer.window_s:
+            del skies[oldest_s]
+
+
+def _follow_clock(keyframe: Keyframe, ranges: PseudorangeFactor) -> bool:
+    """Cut the clock loose if all ranges jumped together; tell whether they can be used now."""
+    stepped = _median_sigmas(keyframe, ranges, _LONG_REFLECTION_M) > _CLOCK_STEP_SIGMAS
+    if not (stepped or keyframe.prior_covariance_of(CLOCK) > _LOST_CLOCK_M**2):
+        return True
+    if not keyframe.is_new:  # where a fix opened the keyframe, the step waits for the next one
+        return keyframe.find(FixFactor) is None
+    if len(ranges.residual):
+        state = keyframe.nominal.moved(np.zeros(3))
+        state[CLOCK] += median(ranges.residual)
+        keyframe.revise(state, CLOCK, CLOCK_SIGMA_M)
+    return True
+
+
+def _median_sigmas(keyframe: Keyframe, factor: Factor, sigma: float) -> float:
+    factor.linearize_at(keyframe.nominal)
+    if not len(factor.residual):
+        return 0.0
+    variance = row_variances(factor.jacobian, keyframe.prior_covariance)
+    return median(np.abs(factor.residual) / np.sqrt(variance + sigma**2))

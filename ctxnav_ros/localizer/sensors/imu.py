@@ -1,0 +1,90 @@
+"""The IMU: it feeds the motion models, and at rest shows its own gyroscope's bias."""
+
+import math
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ctxnav_ros.config import Config
+from ctxnav_ros.localizer.core.blocks import Block, Key, RandomWalk
+from ctxnav_ros.localizer.core.factor import Factor, Rows
+from ctxnav_ros.localizer.core.interval import Interval, Turn
+from ctxnav_ros.localizer.core.keyframe import Keyframe
+from ctxnav_ros.localizer.core.sample_log import EDGE_S, SampleLog, Span
+from ctxnav_ros.localizer.core.sensor import Sensor, known
+from ctxnav_ros.localizer.core.state import ACCEL_BIAS, GYRO_BIAS, IMU_DELAY, MOUNTING, State
+from ctxnav_ros.measurements import Array, ImuSample
+from ctxnav_ros.rotations import rpy_rad
+
+KNOWN_DELAY_S = 0.05
+_DELAY_SIGMA_S = 0.2
+
+
+def delay_block(key: Key, given_s: float | None) -> Block:
+    """Return the state of how late a sensor's stamps are. One that is given is not estimated."""
+    return Block(key, 0.0, _DELAY_SIGMA_S) if given_s is None else Block(key, given_s)
+
+
+class ZeroRateFactor(Factor):
+    """The zero angular rate update (ZARU): all that a resting gyroscope reads is its bias."""
+
+    nonlinear = False
+
+    def __init__(self, rate_radps: Array, sigma_radps: float) -> None:
+        self._rate_radps, self._sigma_radps = rate_radps, sigma_radps
+
+    def linearize(self, state: State) -> Rows:
+        """Return a row per axis."""
+        return Rows(self._rate_radps - state[GYRO_BIAS], {GYRO_BIAS: np.eye(3)}, self._sigma_radps)
+
+
+class Imu(Sensor):
+    """The one IMU that carries the attitude."""
+
+    continuous = True
+
+    def __init__(self, name: str, config: Config, options: Any = None) -> None:
+        super().__init__(name, config, options)
+        self._log = SampleLog(EDGE_S)
+        self._blocks = (
+            Block(GYRO_BIAS, np.zeros(3), 0.01, RandomWalk(3e-5)),
+            Block(ACCEL_BIAS, np.zeros(3), 0.2, RandomWalk(5e-4)),
+            Block(MOUNTING, np.zeros(2), 0.01, RandomWalk(1e-4)),
+            delay_block(IMU_DELAY, config.imu.delay_s),
+        )
+
+    def add(self, sample: ImuSample) -> None:
+        """Keep a sample."""
+        self._log.add(sample.utc_s, sample.accel_mps2.tolist() + sample.gyro_radps.tolist())
+
+    def describe(self, interval: Interval) -> None:
+        """Give the samples, and the turn about the body's vertical."""
+        interval.imu = imu = self._log.span(interval.start_utc_s, interval.end_utc_s)
+        if imu is not None:
+            interval.measure_turn = partial(self._turn, imu, interval.duration_s)
+
+    def blocks(self, interval: Interval) -> Sequence[Block]:
+        """Return the biases, the mounting and the delay, from the first sample on."""
+        return self._blocks if self._log.rows else ()
+
+    def factors(self, keyframe: Keyframe, samples: Sequence[Any]) -> Iterator[Factor]:
+        """Yield a ZARU at rest."""
+        interval = keyframe.interval
+        if interval.not_turning and interval.imu is not None:
+            sigma_radps = self.config.imu.gyro_noise_radps_rthz / math.sqrt(interval.duration_s)
+            yield ZeroRateFactor(interval.imu.mean[3:], sigma_radps)
+
+    def calibration(self, keyframe: Keyframe) -> dict[str, float]:
+        """Return the delay and the mounting."""
+        found = known(keyframe, ("imu_delay_s", IMU_DELAY, 0.0, KNOWN_DELAY_S))
+        if keyframe.nominal.has_tilt:
+            angles_deg = map(math.degrees, rpy_rad(keyframe.estimate().body_from_imu))
+            found |= zip(("imu_roll_deg", "imu_pitch_deg", "imu_yaw_deg"), angles_deg, strict=True)
+        return found
+
+    def _turn(self, imu: Span, dt_s: float, state: State) -> Turn:
+        up, noise = state.body_from_imu[2], self.config.imu.gyro_noise_radps_rthz
+        mean, last = (float((rate[3:] - state[GYRO_BIAS]) @ up) for rate in (imu.mean, imu.at_end))
+        return Turn.over(dt_s, mean, last, noise, {GYRO_BIAS: -dt_s * up})

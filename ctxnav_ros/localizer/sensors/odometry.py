@@ -1,0 +1,191 @@
+"""Wheel or any other odometry: a velocity in the body frame, with its own scale and delay."""
+
+import logging
+import math
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ctxnav_ros.config import Config
+from ctxnav_ros.localizer.core.blocks import LEVEL_VELOCITY, STEP, Block, RandomWalk
+from ctxnav_ros.localizer.core.factor import Factor, Rows
+from ctxnav_ros.localizer.core.interval import Interval, Turn
+from ctxnav_ros.localizer.core.keyframe import Keyframe
+from ctxnav_ros.localizer.core.sample_log import SLOW_GAP_S, SampleLog, Span
+from ctxnav_ros.localizer.core.sensor import Sensor, known
+from ctxnav_ros.localizer.core.state import State
+from ctxnav_ros.localizer.core.transition import Transition
+from ctxnav_ros.localizer.health.monitor import Monitor
+from ctxnav_ros.localizer.sensors.body_step import (
+    LINEAR_WITHIN,
+    UNSTEERED_SIGMA_MPS,
+    BodyStep,
+    body_step,
+)
+from ctxnav_ros.localizer.sensors.imu import KNOWN_DELAY_S, delay_block
+from ctxnav_ros.measurements import ODOMETRY, Array, Odometry
+
+_log = logging.getLogger(__name__)
+
+_EDGE_S = 0.3
+_SUDDEN_MPS, _HARDEST_BRAKING_MPS2 = 2.0, 15.0
+_CLEAR_SPEED_MPS = 2.0  # at which a step has a direction
+
+
+def is_zero(odometry_row: list[float]) -> bool:
+    """Tell whether odometry reports a velocity of exactly zero, as a dead sensor does too."""
+    return odometry_row[0] == 0 and not any(abs(part) > 0 for part in odometry_row[1:3])
+
+
+class OdometryFactor(Factor):
+    """The step as an odometry reports it, less the errors of its scale and its delay."""
+
+    def __init__(
+        self, sensor: Sensor, reported_m: Array, change_mps: Array, sigma_m: float | Array
+    ) -> None:
+        self._scale, self._delay = sensor.key("scale"), sensor.key("delay")
+        self._reported_m, self._change_mps, self._sigma_m = reported_m, change_mps, sigma_m
+
+    def _rows(self, state: State, step_m: Array, jacobians: dict[str, Any]) -> Rows:
+        reported_m = self._reported_m + self._change_mps * state[self._delay]
+        scale = 1 + state[self._scale]
+        jacobians |= {self._scale: -reported_m, self._delay: -self._change_mps * scale}
+        return Rows(reported_m * scale - step_m, jacobians, self._sigma_m)
+
+
+class BodyStepFactor(OdometryFactor):
+    """A row for each of the body's axes along which the odometry measures."""
+
+    linear_within = LINEAR_WITHIN
+
+    def __init__(
+        self, sensor: Sensor, span: Span, dt_s: float, step: BodyStep, sigma_mps: float
+    ) -> None:
+        chord = np.array([np.sinc(step.turn_rad / math.tau), 1.0, 1.0])  # of the arc
+        reported_m, change_mps = span.mean[:3] * dt_s, (span.at_end - span.at_start)[:3]
+        self._step = step
+        self._axes = axes = np.flatnonzero(np.isfinite(reported_m + change_mps)).tolist()
+        sigma_m = np.sqrt(sigma_mps**2 * dt_s + step.variance_m2[axes])
+        super().__init__(sensor, (reported_m * chord)[axes], (change_mps * chord)[axes], sigma_m)
+
+    def linearize(self, state: State) -> Rows:
+        """Return the rows."""
+        return self._rows(state, *self._step.at(state, self._axes))
+
+
+class DistanceFactor(OdometryFactor):
+    """The step's length, which is all that a speed says without a heading."""
+
+    linear_within = {STEP: 0.5}
+
+    def __init__(self, sensor: Sensor, span: Span, dt_s: float) -> None:
+        change_mps = abs(span.at_end[:1]) - abs(span.at_start[:1])
+        sigma_m = UNSTEERED_SIGMA_MPS * math.sqrt(dt_s)
+        super().__init__(sensor, abs(span.mean[:1]) * dt_s, change_mps, sigma_m)
+
+    def linearize(self, state: State) -> Rows:
+        """Return the row."""
+        length_m = np.array([math.hypot(*state[STEP])])
+        return self._rows(state, length_m, {STEP: state[STEP] / max(length_m[0], 1e-9)})
+
+
+class Odometer(Sensor):
+    """One source of odometry. Its yaw rate turns the body if no earlier sensor's does."""
+
+    continuous = True
+
+    def __init__(self, name: str, config: Config, options: Any = None) -> None:
+        super().__init__(name, config, options or config.odometry)
+        self._log = SampleLog(_EDGE_S, SLOW_GAP_S)
+        self._has_yaw_rate = self._dead = self._warned = False
+        self._blocks: list[Block] = []
+
+    def reset(self) -> None:
+        """Believe it."""
+        self._monitor = Monitor(self.title("odometry"))
+
+    def add(self, sample: Odometry) -> None:
+        """Keep a sample, unless the sensor has died."""
+        self._blocks = self._blocks or [
+            Block(self.key("scale"), 0.0, 0.05, RandomWalk(2e-4)),  # true over reported, less one
+            delay_block(self.key("delay"), self.options.delay_s),
+        ]
+        # A yaw rate that has never left zero is a field that nobody fills in.
+        if not self._has_yaw_rate and abs(sample.yaw_rate_radps) > 0:
+            self._has_yaw_rate = True
+            self._blocks += [
+                Block(self.key("yaw_rate_bias"), 0.0, 0.01, RandomWalk(5e-5)),
+                # Skid steering is off by tens of percent.
+                Block(self.key("yaw_rate_scale"), 0.0, 0.15, RandomWalk(1e-3)),
+            ]
+        yaw_rate_radps = sample.yaw_rate_radps if self._has_yaw_rate else math.nan
+        row = [sample.forward_mps, sample.left_mps, sample.up_mps, yaw_rate_radps]
+        if not is_zero(row):
+            self._dead = False
+        elif self._log.rows:
+            lost_mps = abs(self._log.rows[-1][0])
+            braked_s = abs(sample.utc_s - self._log.stamps_s[-1])
+            if lost_mps > _SUDDEN_MPS + _HARDEST_BRAKING_MPS2 * braked_s:
+                self._give_up()
+        if not self._dead:
+            self._log.add(sample.utc_s, row)
+
+    def describe(self, interval: Interval) -> None:
+        """Give the samples and the turn."""
+        if self._dead and self.name == ODOMETRY:  # the motion gate hears the same wheel
+            interval.still_at_end = interval.still_throughout = interval.not_turning = False
+        if (span := self._log.span(interval.start_utc_s, interval.end_utc_s)) is not None:
+            interval.odometries[self.name] = span
+            if interval.measure_turn is None and math.isfinite(span.mean[3]):
+                interval.measure_turn = partial(self._turn, span, interval.duration_s)
+
+    def blocks(self, interval: Interval) -> Sequence[Block]:
+        """Return the errors of whatever it has measured so far."""
+        return self._blocks
+
+    def factors(self, keyframe: Keyframe, samples: Sequence[Any]) -> Iterator[Factor]:
+        """Yield the step along the body's axes, or only its length if nothing measures turns."""
+        dt_s = keyframe.interval.duration_s
+        if (span := keyframe.interval.odometries.get(self.name)) is None:
+            return
+        if step := body_step(keyframe):
+            sigma_mps = self.options.speed_sigma_mps
+            yield self._monitor.admit(BodyStepFactor(self, span, dt_s, step, sigma_mps))
+        elif not keyframe.turn and math.hypot(*keyframe.nominal[LEVEL_VELOCITY]) > _CLEAR_SPEED_MPS:
+            yield self._monitor.admit(DistanceFactor(self, span, dt_s))
+
+    def learn(self, keyframe: Keyframe, change: Transition) -> None:
+        """Judge it by how its rows fitted."""
+        self._monitor.update(keyframe, OdometryFactor, self.name)
+
+    def refute_rest(self, interval: Interval) -> None:
+        """Forget its samples if they read zero."""
+        if (span := interval.odometries.get(self.name)) and is_zero(span.at_end.tolist()):
+            self._log = SampleLog(_EDGE_S, SLOW_GAP_S)
+            self._give_up()
+
+    def calibration(self, keyframe: Keyframe) -> dict[str, float]:
+        """Return the delay and the scales."""
+        return known(
+            keyframe,
+            (f"{self.name}_delay_s", self.key("delay"), 0.0, KNOWN_DELAY_S),
+            (f"{self.name}_scale", self.key("scale"), 1.0, 0.01),
+            (f"{self.name}_yaw_rate_scale", self.key("yaw_rate_scale"), 1.0, 0.03),
+        )
+
+    def _turn(self, span: Span, dt_s: float, state: State) -> Turn:
+        bias, scale = self.key("yaw_rate_bias"), self.key("yaw_rate_scale")
+        stated_radps = np.array([span.mean[3], np.nan_to_num(span.at_end[3])])
+        mean, last = (stated_radps * (1 + state[scale]) - state[bias]).tolist()
+        noise = self.options.yaw_rate_noise_radps_rthz
+        return Turn.over(dt_s, mean, last, noise, {bias: -dt_s, scale: span.mean[3] * dt_s})
+
+    def _give_up(self) -> None:
+        if not self._warned:
+            _log.warning(
+                "The %s reads zero on the move; it is off until it shows a speed.",
+                self.title("odometry"),
+            )
+        self._dead = self._warned = True

@@ -1,0 +1,57 @@
+"""What happens between two keyframes: the health checks, and then the alignment."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from ctxnav_ros.config import Config
+from ctxnav_ros.localizer.alignment.aligner import Aligner
+from ctxnav_ros.localizer.alignment.walker import WalkAligner
+from ctxnav_ros.localizer.core.factor import Factor
+from ctxnav_ros.localizer.core.keyframe import Keyframe
+from ctxnav_ros.localizer.core.platforms import PLATFORMS
+from ctxnav_ros.localizer.core.rig import Rig
+from ctxnav_ros.localizer.core.sensor import Sensor
+from ctxnav_ros.localizer.core.state import Mode
+from ctxnav_ros.localizer.core.transition import Transition
+from ctxnav_ros.localizer.health.aid_watch import AidWatch
+from ctxnav_ros.localizer.health.recovery import Recovery
+from ctxnav_ros.localizer.health.stall import StallWatch
+from ctxnav_ros.localizer.sensors.aids import AidFactor
+from ctxnav_ros.localizer.sensors.constraints import Constraints
+
+
+class Supervisor:
+    """Inflates or resets an estimate that has diverged, and finds its attitude."""
+
+    def __init__(self, config: Config, sensors: Sequence[Sensor]) -> None:
+        self._sensors, self._wheeled = sensors, PLATFORMS[config.platform].wheeled
+        self._wheels = next(each for each in sensors if isinstance(each, Constraints)).non_holonomic
+        self._recovery, self._stall_watch = Recovery(wheeled=self._wheeled), StallWatch()
+        self.aid_watch = AidWatch()
+        self._aligner, self._walk_aligner = Aligner(config), WalkAligner()
+
+    def is_paused(self, utc_s: float) -> bool:
+        """Tell whether no turn is to be believed, and nothing aligned, after a divergence."""
+        return utc_s <= self._recovery.paused_until_s
+
+    def update(self, keyframe: Keyframe, new: list[Factor], change: Transition, rig: Rig) -> Rig:
+        """Enter into `change` what a finished keyframe and the new factors tell. Return the rig."""
+        aids = [factor for factor in new if isinstance(factor, AidFactor)]
+        inertial = keyframe.nominal.has_tilt
+        sliding = inertial and not self._wheels.holds
+        diverged = self._recovery.update(keyframe, change, sliding=sliding)
+        if self._stall_watch.update(keyframe, change):
+            for sensor in self._sensors:
+                sensor.refute_rest(keyframe.interval)
+            self._walk_aligner.give_up(change)
+        if self.aid_watch.update(keyframe, aids, change) or diverged:
+            change.state.mode = Mode.KINEMATIC
+            self._walk_aligner.give_up(change)
+            self._aligner = self._aligner.successor()
+            self._wheels.forget()  # the attitude that contradicted them is gone
+            if diverged and inertial and self._wheeled:  # a given mounting may be what is wrong
+                rig = replace(rig, body_from_imu=None)
+        if not self.is_paused(keyframe.utc_s):
+            self._aligner.update(keyframe, aids, change, rig)
+            self._walk_aligner.update(keyframe, aids, change)
+        return rig

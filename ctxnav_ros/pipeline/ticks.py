@@ -1,0 +1,29 @@
+"""When an estimate is due although no GNSS epoch has come."""
+
+import math
+from collections.abc import Iterator
+
+_TICK_S = 1.0
+
+
+class OutageTicks:
+    """One tick a second after the last epoch."""
+
+    def __init__(self, patience_s: float) -> None:
+        """Start idle. An epoch that is up to `patience_s` overdue needs no tick before it."""
+        self._patience_s = patience_s
+        self.due_s = math.inf
+
+    def start(self, utc_s: float) -> None:
+        """Tick from now on, unless epochs have set the pace."""
+        self.due_s = utc_s if self.due_s == math.inf else self.due_s
+
+    def add_epoch(self, utc_s: float) -> None:
+        """Put the next tick off."""
+        self.due_s = utc_s + _TICK_S
+
+    def until(self, utc_s: float) -> Iterator[float]:
+        """Yield the time of each tick that can wait no longer."""
+        while utc_s > self.due_s + self._patience_s:
+            yield self.due_s
+            self.due_s += _TICK_S

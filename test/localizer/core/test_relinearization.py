@@ -1,0 +1,75 @@
+"""Nonlinear factors are linearised anew: in the newest keyframe, in the window and in batch."""
+
+from itertools import chain
+
+import numpy as np
+import pytest
+from beacons import START_S, Yard, error_m
+
+from ctxnav_ros.config import Config
+from ctxnav_ros.geodesy import Plane
+from ctxnav_ros.io.recording import open_recording
+from ctxnav_ros.localizer.core.factor import Factor
+from ctxnav_ros.localizer.core.keyframe import Keyframe
+from ctxnav_ros.measurements import GnssEpoch
+from ctxnav_ros.pipeline import Pipeline
+
+
+def tracks(config, measurements):
+    """Return the causal estimates and the smoothed ones."""
+    pipeline, smoothed = Pipeline(config), []
+    pipeline.localizer.smooth_into(smoothed.append)
+    causal = [step.estimate for step in pipeline.run(measurements)]
+    pipeline.localizer.finish()
+    return causal, smoothed
+
+
+def beacon_errors_m(seed, hz, keep=lambda _: True):
+    yard = Yard(seed=seed)
+    measurements = chain([yard.prior()], filter(keep, yard.measurements(30, hz=hz, wheels=True)))
+    return [
+        np.array([error_m(each.utc_s, each.pose.lat_deg, each.pose.lon_deg) for each in track])
+        for track in tracks(yard.config(), measurements)
+    ]
+
+
+def test_the_first_ranges_are_enough_however_far_off_they_are_first_linearised(monkeypatch):
+    assert beacon_errors_m(0, 5)[0][1] < 0.2
+    monkeypatch.setattr(Factor, "is_stale", lambda *_: False)
+    assert beacon_errors_m(0, 5)[0][1] > 1.0
+
+
+def test_ranges_that_come_one_at_a_time_are_linearised_again_once_the_others_are_in(monkeypatch):
+    def one_a_second(each):
+        return getattr(each, "beacon", None) in (None, round(each.utc_s - START_S) % 4 + 1)
+
+    def medians_m():
+        runs = [beacon_errors_m(seed, 1, one_a_second) for seed in range(7)]
+        return np.median([(causal[10], smoothed[1:].max()) for causal, smoothed in runs], axis=0)
+
+    causal_m, smoothed_m = medians_m()
+    assert max(causal_m, smoothed_m) < 0.5
+    monkeypatch.setattr(Keyframe, "is_stale", lambda _: False)
+    assert (medians_m() > (2 * causal_m, 2 * smoothed_m)).all()
+
+
+def test_smoothing_a_long_inertial_outage_gains_from_predicting_the_motion_again(
+    data_dir, monkeypatch
+):
+    driven = list(open_recording([data_dir / "gnss/suburb_drive"], Config()).measurements())
+    start_s, end_s = driven[0].utc_s + 70, driven[0].utc_s + 400
+    epochs = [each for each in driven if isinstance(each, GnssEpoch)]
+    plane = Plane(epochs[0].fix.lat_deg, epochs[0].fix.lon_deg)
+    times_s = [each.utc_s for each in epochs]
+    truth_m = [complex(*plane.from_geodetic(e.fix.lat_deg, e.fix.lon_deg)) for e in epochs]
+    kept = [m for m in driven if not (isinstance(m, GnssEpoch) and start_s < m.utc_s < end_s)]
+
+    def worst_m():
+        poses = {each.utc_s: each.pose for each in tracks(Config(), kept)[1] if each.pose}
+        places_m = [complex(*plane.from_geodetic(p.lat_deg, p.lon_deg)) for p in poses.values()]
+        return np.abs(places_m - np.interp(list(poses), times_s, truth_m)).max()
+
+    relinearised_m = worst_m()
+    monkeypatch.setattr(Keyframe, "relinearize_motion", lambda *_: False)
+    assert relinearised_m < 0.8 * worst_m()
+    assert relinearised_m == pytest.approx(7, abs=2)

@@ -1,0 +1,55 @@
+"""Further sources on their topics: the example's beacons, and a second odometry."""
+
+from dataclasses import replace
+
+import pytest
+from beacons import START_S, Yard, error_m
+from robot import Robot, stamp, values
+from sensor_msgs.msg import NavSatFix
+
+from ctxnav_ros.config.files import config_from_dotted, config_yaml
+from ctxnav_ros.measurements import Odometry
+from ctxnav_ros.sim.drive import Drive
+from ctxnav_ros.sim.scenario import Scenario
+
+
+def errors_m(fixes, after_s):
+    late = [fix for fix in fixes if stamp(fix) > START_S + after_s]
+    return [error_m(stamp(fix), fix.latitude, fix.longitude) for fix in late]
+
+
+def launched(ros, tmp_path, config):
+    (tmp_path / "robot.yaml").write_text(config_yaml(config))
+    arguments = {"config": tmp_path / "robot.yaml", "use_sim_time": "true"}
+    ros.launch("ctxnav.launch.xml", only=["localizer"], **arguments)
+    return Robot(ros, clock=True, config=config)
+
+
+def test_the_player_publishes_a_table_of_ranges_and_the_nodes_use_it(ros, tmp_path):
+    config = Yard().save(tmp_path / "yard", 30, file="ranges.csv", topic="uwb/range")
+    fixes = ros.collect(NavSatFix, "gps/filtered")
+    ros.launch("play.launch.xml", input=tmp_path / "yard", rate=0, config=config)
+    ros.wait(lambda: fixes and stamp(fixes[-1]) > START_S + 28, "the end of the ranges")
+    assert max(errors_m([fix for fix in fixes if stamp(fix) < START_S + 29.5], 5)) < 0.3
+
+
+def test_beacons_are_enough_and_their_silence_is_named(ros, tmp_path):
+    yard = Yard()
+    robot = launched(ros, tmp_path, yard.config(topic="ranges"))
+    ros.diagnostic("localizer: status", lambda status: "/ranges silent" in status.message)
+    robot.play(yard.measurements(20))
+    robot.await_status(START_S + 18, START_S + 30)
+    assert max(errors_m([fix for fix in robot.fixes if stamp(fix) < START_S + 19.5], 5)) < 0.3
+    ros.diagnostic("localizer: /ranges", lambda status: "has been silent" in status.message)
+
+
+def test_a_second_odometry_gets_its_own_scale(ros, tmp_path):
+    settings = {"sources.visual.type": "twist", "ros.rate_hz": 5}
+    robot = launched(ros, tmp_path, config_from_dotted(settings))
+    for each in Drive(Scenario(duration_s=70, imu_hz=0)).measurements():
+        if isinstance(each, Odometry):
+            robot.publish(replace(each, forward_mps=1.06 * each.forward_mps, source="visual"))
+        robot.play([each])
+    found = values(ros.diagnostic("localizer: status", lambda s: "visual_scale" in values(s)))
+    ratio = float(found["odometry_scale"]) / float(found["visual_scale"])
+    assert ratio == pytest.approx(1.06, abs=0.01)
