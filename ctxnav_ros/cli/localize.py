@@ -1,7 +1,8 @@
 """The work that `run` and `demo` share: measurements in, trajectory out."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
+from itertools import islice
 from pathlib import Path
 
 from ctxnav_ros.cli.console import progress_bar
@@ -12,6 +13,8 @@ from ctxnav_ros.io.outputs.trajectory import trajectory_writer
 from ctxnav_ros.measurements import Measurement
 from ctxnav_ros.pipeline import Pipeline, Step
 from ctxnav_ros.report.run_log import RunLog
+
+_BATCH = 500
 
 
 def localize(
@@ -34,7 +37,7 @@ def localize(
         if rays is not None:
             airborne = config.platform == "aerial"
             keepers.append(stack.enter_context(rays_writer(rays, airborne=airborne)))
-        for step in pipeline.run(measurements):
+        for step in pipeline.run(_read_ahead(measurements)):
             write(step.estimate)
             for keep in keepers:
                 keep(step)
@@ -42,3 +45,10 @@ def localize(
         pipeline.localizer.finish()
     log.finish(pipeline)
     return log
+
+
+def _read_ahead(measurements: Iterable[Measurement]) -> Iterator[Measurement]:
+    """Read in batches, so that the readers and the stages each keep the processor's caches."""
+    remaining = iter(measurements)
+    while batch := list(islice(remaining, _BATCH)):
+        yield from batch

@@ -79,16 +79,17 @@ class Localizer:
 
     def sensor_of(self, sample: object) -> Sensor:
         """Return the sensor that takes a sample, or raise SensorError."""
+        name = getattr(sample, "source", "")
+        if (source := self.sources.get(name)) and isinstance(sample, source.type.measurement):
+            return self._sensors[name]
         if isinstance(sample, PositionAid | GtsamMeasurement):
             return self._sensors[AIDS if isinstance(sample, PositionAid) else FACTORS]
-        name, kind = getattr(sample, "source", None), type(sample).__name__
-        if name is None:
-            raise SensorError(f"{kind}: is no measurement, since it names no source")
-        if (source := self.sources.get(name)) is None:
-            raise SensorError(f"{kind}: there is no source called {name}; set sources.{name}.type")
-        if not isinstance(sample, wanted := source.type.measurement):
-            raise SensorError(f"{kind}: the source {name} measures {wanted.__name__}; name another")
-        return self._sensors[name]
+        cause = f"there is no source called {name}; set sources.{name}.type"
+        if source:
+            cause = f"the source {name} measures {source.type.measurement.__name__}; name another"
+        elif not name:
+            cause = "is no measurement, since it names no source"
+        raise SensorError(f"{type(sample).__name__}: {cause}")
 
     def add_gnss(self, epoch: GnssEpoch) -> Estimate | None:
         """Fuse an epoch at its own time. Return the newest estimate, or None if it is too late."""

@@ -116,13 +116,9 @@ class GnssReceiver(BaseNode):
                     _log.warning("the installed version of its package has no %s", kind)
 
     def _subscribe(self, kind: str, topic: str, handle: Callable[[Any], None]) -> None:
-        try:
-            subscription = self.create_subscription(
-                generated_class(kind), topic, lambda m: self.guarded(handle, m), _BEST_EFFORT
-            )
-        except ImportError:
-            package = kind.split("/")[0]
-            raise ConfigError(f"ros.receiver: needs the package {package}; install it") from None
+        subscription = self.create_subscription(
+            generated_class(kind), topic, lambda m: self.guarded(handle, m), _BEST_EFFORT
+        )
         self._topics.append(subscription.topic_name)
 
     def _read(self, reader: PortReader) -> None:

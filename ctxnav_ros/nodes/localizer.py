@@ -52,8 +52,9 @@ class LocalizerNode(StageNode):
         epochs = self.measure(msg.GnssEpoch, EPOCH_TOPIC, decoder.epoch, self._on_sample, wake=True)
         self._aids = self.listen(msg.PositionAid, AID_TOPIC, self._on_aid, wake=True)
         self._further: list[Input] = []
-        self._clocks, self.needs = [epochs], [epochs, self._aids]
+        self._clocks = [epochs]
         self._subscribe([source for source in sources(self.config).values() if source.type.topic])
+        self.needs += [epochs, self._aids]
         self.listen(msg.Context, "context", self._on_context, watched=True)
         self.listen(msg.MotionState, "motion", self._on_motion, watched=True)
         self._static = self.listen(TFMessage, STATIC_TOPIC, decoder.transforms, latched=True)
@@ -246,7 +247,9 @@ class LocalizerNode(StageNode):
         self._outputs.publish(estimate)
         if self._attitude.get_subscription_count():
             self._attitude.publish(self.encoder.stamped(Attitude.of(estimate)))
-        if list(self._ticks.until(utc_s)):
+        if self._ticks.is_due(utc_s):
+            while self._ticks.is_due(utc_s):  # one report stands for all that were missed
+                self._ticks.take()
             self._report(estimate)
 
     def _report(self, estimate: Estimate) -> None:

@@ -165,10 +165,10 @@ class Pipeline:
             Measurement
         ] = []  # later than a tick that an overdue epoch may yet make needless
         for measurement in measurements:
-            if not isinstance(measurement, Frame | Mounting | Tick):
+            if not isinstance(measurement, (Frame, Mounting, Tick)):
                 self.localizer.sensor_of(measurement)  # refuses it now, and not once it is let go
-            for due_s in ticks.until(measurement.utc_s):
-                yield Tick(due_s)
+            while ticks.is_due(measurement.utc_s):
+                yield Tick(ticks.take())
                 yield from held
                 held.clear()
             held.append(measurement)

@@ -1,7 +1,6 @@
 """When an estimate is due although no GNSS epoch has come."""
 
 import math
-from collections.abc import Iterator
 
 _TICK_S = 1.0
 
@@ -22,8 +21,11 @@ class OutageTicks:
         """Put the next tick off."""
         self.due_s = utc_s + _TICK_S
 
-    def until(self, utc_s: float) -> Iterator[float]:
-        """Yield the time of each tick that can wait no longer."""
-        while utc_s > self.due_s + self._patience_s:
-            yield self.due_s
-            self.due_s += _TICK_S
+    def is_due(self, utc_s: float) -> bool:
+        """Tell whether the next tick can wait no longer."""
+        return utc_s > self.due_s + self._patience_s
+
+    def take(self) -> float:
+        """Return the time of the next tick, and go on to the one after."""
+        due_s, self.due_s = self.due_s, self.due_s + _TICK_S
+        return due_s

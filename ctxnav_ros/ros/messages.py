@@ -39,10 +39,8 @@ def generated_class(kind: str) -> Any:
     package, name = kind.split("/")
     try:
         return getattr(importlib.import_module(f"{package}.msg"), name)
-    except ModuleNotFoundError as error:
-        raise ConfigError(
-            f"{kind}: {error}; install {package}, and source its workspace"
-        ) from error
+    except ImportError:
+        raise ConfigError(f"{kind}: needs the package {package}; install it") from None
 
 
 def make_generated(kind: str, /, **fields: object) -> Message:

@@ -110,11 +110,19 @@ class Layout(dict[Key, Part]):
         new = [self._shaped(block) for key, block in listed.items() if key not in self.blocks]
         return Layout(kept + new)
 
+    def indices(self, key: Key) -> range:
+        """Return the places of a state's elements."""
+        part = self[key]
+        return range(part.start, part.stop) if isinstance(part, slice) else range(part, part + 1)
+
     def dense(self, rows: int, jacobians: Mapping[Key, Any]) -> Array:
         """Return Jacobians by key as one by the whole vector."""
         jacobian = np.zeros((rows, self.size))
         for key, block in jacobians.items():
-            jacobian[:, self[key]] += block
+            if key in self.blocks:
+                jacobian[:, self[key]] = block
+        for key in jacobians.keys() - self.blocks.keys():  # these lie within a block
+            jacobian[:, self[key]] += jacobians[key]
         return jacobian
 
     def matching(self, pattern: str) -> list[Key]:

@@ -1,7 +1,7 @@
 """A measurement of one keyframe: its model, and the robust weights that its rows have earned."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from types import MappingProxyType
 from typing import NamedTuple
 
@@ -46,7 +46,9 @@ class Factor:
     jacobian = residual = sigma = weight = _NO_ROWS
     innovation = _NO_ROWS  # the residual against all other evidence
     predicted_variance = _NO_ROWS  # of that other evidence
+    innovation_sigma = _NO_ROWS  # if the row is sound
     rounds = 0
+    _reaches: Sequence[tuple[int, float, float]] = ()  # a state's index, its error then, its reach
 
     def linearize(self, state: State) -> Rows:
         """Return the rows at this state: the same ones, in the same order, at any state."""
@@ -72,7 +74,7 @@ class Factor:
         rows, layout = self.linearize(state), state.layout
         self.state, self.residual = state, np.atleast_1d(rows.residual)
         count = len(self.residual)
-        self.sigma = np.full(count, rows.sigma)
+        self.sigma = rows.sigma + np.zeros(count)
         self.jacobian = layout.dense(count, rows.jacobians)
         if error is not None:
             self.residual = self.residual + self.jacobian @ error
@@ -80,38 +82,33 @@ class Factor:
             self.weight = np.ones(count)
         if len(self.innovation) != count:
             self.innovation, self.predicted_variance = self.residual, np.zeros(count)
+            self.innovation_sigma = self.sigma
         if self.nonlinear:
-            self._linearised_at = 0.0 if error is None else error.copy()
-            self._reach = np.full(layout.size, math.inf)
-            for key, reach in (self.linear_within or dict.fromkeys(rows.jacobians, _STILL)).items():
-                self._reach[layout[key]] = reach
+            reaches = self.linear_within or dict.fromkeys(rows.jacobians, _STILL)
+            self._reaches = [
+                (index, 0.0 if error is None else error.item(index), reach)
+                for key, reach in reaches.items()
+                for index in layout.indices(key)
+            ]
 
-    def is_stale(self, error: Array) -> bool:
+    def is_stale(self, error: Sequence[float]) -> bool:
         """Tell whether the estimate has left the reach of the linearisation."""
-        return self.nonlinear and bool((np.abs(error - self._linearised_at) > self._reach).any())
+        return any(abs(error[index] - then) > reach for index, then, reach in self._reaches)
 
-    def reweight(self, innovation: Array, predicted_variance: Array) -> float:
-        """Set the weights from new innovations; return the largest change."""
+    def reweight(self, innovation: Array, predicted_variance: Array, sigma: Array) -> None:
+        """Set the weights from new innovations."""
         self.innovation, self.predicted_variance = innovation, predicted_variance
-        before, self.weight = self.weight, self.weigh()
+        self.innovation_sigma = sigma
+        self.weight = self.weigh()
         self.rounds += 1
-        return float(np.abs(self.weight - before).max())
-
-    def innovation_sigma(self) -> Array:
-        """Return the standard deviation that each innovation has if its row is sound."""
-        return np.sqrt(self.sigma**2 + self.predicted_variance)
 
     def normalised(self) -> Array:
         """Return each innovation in standard deviations."""
-        return self.innovation / self.innovation_sigma()
+        return self.innovation / self.innovation_sigma
 
     def excess(self, slack_sigmas: float) -> Array:
         """Return by how much each innovation exceeds so many standard deviations."""
-        return np.maximum(np.abs(self.innovation) - slack_sigmas * self.innovation_sigma(), 0.0)
-
-    def precision(self) -> Array:
-        """Return the inverse variance with which each row enters the graph."""
-        return self.weight * self.share / self.sigma**2
+        return np.maximum(np.abs(self.innovation) - slack_sigmas * self.innovation_sigma, 0.0)
 
 
 def independent_share(memories: float) -> float:

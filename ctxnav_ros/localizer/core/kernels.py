@@ -11,7 +11,7 @@ from ctxnav_ros.measurements import Array
 
 _STRAY_SIGMAS = 4.0  # the width of the errors that are neither noise nor reflection
 _STRAY_SHARE = 0.02
-_ROOT_TWO_PI = math.sqrt(2 * math.pi)
+_LOG_ROOT_TWO_PI = math.log(math.tau) / 2
 _LEARNING_S = 30.0
 
 
@@ -25,16 +25,16 @@ def reflection_mixture(
     """
     z = innovation / width
     squared = z * z
-    direct = clean * np.exp(-0.5 * squared) / _ROOT_TWO_PI
+    direct = np.exp(-0.5 * squared - _LOG_ROOT_TWO_PI) * clean
     reach = tail / width + 1
-    reflected = (1 - clean) * reach**2 / (reach + np.abs(z) / 2) ** 3
-    reflected *= 0.5 + 0.5 * np.tanh(0.8 * z) if one_sided else 0.5
-    stray_fall = 1 / (1 + squared / _STRAY_SIGMAS**2)
-    stray = _STRAY_SHARE / (math.pi * _STRAY_SIGMAS) * stray_fall
+    fall = reach / (reach + 0.5 * np.abs(z))
+    reflected = (0.5 - 0.5 * clean) * fall * fall * fall / reach
+    if one_sided:
+        reflected += reflected * np.tanh(0.8 * z)
+    stray_fall = 1 / (squared + _STRAY_SIGMAS**2)
+    stray = _STRAY_SHARE * _STRAY_SIGMAS / math.pi * stray_fall
     # A stray keeps a weak pull, so that an early range can tug a wrong estimate back.
-    weight: Array = (direct + stray * stray_fall * 2 / _STRAY_SIGMAS**2) / (
-        direct + reflected + stray
-    )
+    weight: Array = (direct + 2 * stray * stray_fall) / (direct + reflected + stray)
     return weight
 
 

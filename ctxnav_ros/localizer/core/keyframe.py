@@ -174,7 +174,7 @@ class Keyframe:
 
     def is_stale(self) -> bool:
         """Tell whether the estimate has left the reach of any factor's linearisation."""
-        return any(factor.is_stale(self.error) for factor in self.factors)
+        return bool(update.stale(self.factors, self.error))
 
     def relinearize(self) -> bool:
         """Linearise stale factors at the estimate; tell whether they had foreseen it closely."""

@@ -114,11 +114,8 @@ def _whitener(covariance: Array) -> Array:
 
 def _linear(blocks: dict[int, Array], target: Array) -> gtsam.LinearContainerFactor:
     arguments = [item for block in blocks.items() for item in block]
-    zeros = gtsam.Values()
-    for key, block in blocks.items():
-        zeros.insert(key, np.zeros(block.shape[1]))
     linear = gtsam.JacobianFactor(*arguments, target, _unit_noise(len(target)))
-    return gtsam.LinearContainerFactor(linear, zeros)
+    return gtsam.LinearContainerFactor(linear)  # GTSAM's own linearisation point never leaves zero
 
 
 @cache

@@ -1,7 +1,8 @@
 """What the graph estimates: a keyframe's variable is the error of a nominal `State`."""
 
+import copy
 import math
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import Any
 
@@ -33,7 +34,7 @@ class Mode(Enum):
     INERTIAL = auto()  # all of it, carried by the IMU
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(eq=False)
 class State:
     """A nominal state, read by key. Position and attitude do not add, so are kept apart."""
 
@@ -85,10 +86,17 @@ class State:
             return {ATTITUDE: jacobian}
         return {ATTITUDE: jacobian, MOUNTING: -jacobian @ self.enu_from_body[:, 1:]}
 
+    def copy(self) -> "State":
+        """Return a state whose values can change apart from this one's."""
+        state = copy.copy(self)
+        state.values = self.values.copy()
+        return state
+
     def moved(self, step_enu_m: Array) -> "State":
         """Return a copy at another position."""
         position_ecef_m = self.position_ecef_m + step_enu_m @ self.enu_from_ecef
-        return replace(self, position_ecef_m=position_ecef_m, values=self.values.copy())
+        attitude = self.mode, self.enu_from_imu, self.body_from_imu, self.walks
+        return State(self.utc_s, position_ecef_m, self.layout, self.values.copy(), *attitude)
 
     def corrected(self, error: Array) -> "State":
         """Return the state that this one is once its estimated error is taken out."""

@@ -24,25 +24,33 @@ def robust_update(
     if not factors:
         return np.zeros(len(prior_covariance)), prior_covariance.copy()
     problem, change = _Problem(factors, prior_covariance), 1.0
-    error = np.zeros(len(prior_covariance))
+    error, weight = np.zeros(len(prior_covariance)), _weights(factors)
     for rounds_left in reversed(range(_MAX_ROUNDS)):
-        precision = _precisions(factors)
+        precision = weight * problem.full_precision
         start, error = error, problem.solve(precision)
         if not relinearize(factors, nominal, error):
             problem, error = _descend(factors, nominal, prior_covariance, precision, start)
         if change < _SETTLED_WEIGHT or not rounds_left:
             break
-        change = _reweight(factors, problem.left(error), problem.fitted_variance(), precision)
+        before = weight
+        weight = _reweight(factors, problem.left(error), problem.fitted_variance(), precision)
+        change = np.abs(weight - before).max()
     return error, problem.covariance()
+
+
+def stale(factors: Sequence[Factor], error: Array) -> list[Factor]:
+    """Return the factors whose linearisation does not reach as far as this error."""
+    values = error.tolist()
+    return [factor for factor in factors if factor.nonlinear and factor.is_stale(values)]
 
 
 def relinearize(factors: Sequence[Factor], nominal: State, error: Array) -> bool:
     """Linearise the stale factors at this error; tell whether they had foreseen it closely."""
-    if not (stale := [factor for factor in factors if factor.is_stale(error)]):
+    if not (outrun := stale(factors, error)):
         return True
-    foreseen = _left(stale, error)
-    _linearize(stale, nominal, error)
-    missed = (_left(stale, error) - foreseen) / np.concatenate([each.sigma for each in stale])
+    foreseen = _left(outrun, error)
+    _linearize(outrun, nominal, error)
+    missed = (_left(outrun, error) - foreseen) / _sigmas(outrun)
     return bool(np.abs(missed).max() < _SETTLED_SIGMAS)
 
 
@@ -52,7 +60,9 @@ def reweight(factors: Sequence[Factor], error: Array, covariance: Array) -> bool
         return False
     jacobian, residual = _stack(factors)
     left, variance = residual - jacobian @ error, row_variances(jacobian, covariance)
-    return _reweight(factors, left, variance, _precisions(factors)) >= _SETTLED_WEIGHT
+    before = _weights(factors)
+    weight = _reweight(factors, left, variance, before * _full_precisions(factors))
+    return bool(np.abs(weight - before).max() >= _SETTLED_WEIGHT)
 
 
 def fold(factors: Sequence[Factor], size: int) -> tuple[Array, Array]:
@@ -60,7 +70,7 @@ def fold(factors: Sequence[Factor], size: int) -> tuple[Array, Array]:
     if not factors:
         return np.zeros((0, size)), np.zeros(0)
     jacobian, residual = _stack(factors)
-    scale = np.sqrt(_precisions(factors))
+    scale = np.sqrt(_weights(factors) * _full_precisions(factors))
     used = scale > 0
     return jacobian[used] * scale[used, None], (residual * scale)[used]
 
@@ -79,10 +89,12 @@ class _Problem:
     def __init__(self, factors: Sequence[Factor], prior_covariance: Array) -> None:
         self._prior = prior_covariance
         self._jacobian, self._residual = _stack(factors)
+        self.full_precision = _full_precisions(factors)
         self._touched = touched = np.flatnonzero(self._jacobian.any(axis=0))
-        self._root = np.linalg.cholesky(prior_covariance[touched][:, touched])
+        touched_rows = prior_covariance[touched]
+        self._root = np.linalg.cholesky(touched_rows[:, touched])
         self._design = self._jacobian[:, touched] @ self._root
-        self._spill = np.linalg.solve(self._root, prior_covariance[touched])
+        self._spill = np.linalg.solve(self._root, touched_rows)
         self._identity = np.eye(len(touched))
         self._covariance: NDArray[np.floating] = self._identity
 
@@ -129,15 +141,17 @@ def _descend(
 
     Plain Gauss-Newton steps overshoot where the rows bend, as in the height beside level beacons.
     """
-    nonlinear = [factor for factor in factors if factor.nonlinear]
+    moving: list[Factor] = []  # once stale, a factor follows every step, or costs would not compare
 
     def at(error: Array) -> tuple[_Problem, float]:
-        _linearize(nonlinear, nominal, error)
+        moving.extend(each for each in stale(factors, error) if not any(each is m for m in moving))
+        _linearize(moving, nominal, error)
         problem = _Problem(factors, prior)
         return problem, problem.cost(precision, error)
 
     best, damping = start, 0.0
     problem, cost = at(best)
+    trial_problem = problem
     for _ in range(_MAX_STEPS):
         trial = problem.solve_near(precision, best, damping)
         if cost - problem.cost(precision, trial) < _SETTLED_COST:
@@ -147,7 +161,8 @@ def _descend(
             best, problem, cost, damping = trial, trial_problem, trial_cost, damping / 5
         else:
             damping = max(10 * damping, _LEAST_DAMPING)
-    _linearize(nonlinear, nominal, best)
+    if problem is not trial_problem:
+        _linearize(moving, nominal, best)
     problem.solve(precision)  # for its covariance
     return problem, best
 
@@ -160,8 +175,8 @@ def _linearize(factors: Sequence[Factor], nominal: State, error: Array) -> None:
 
 def _reweight(
     factors: Sequence[Factor], left: Array, fitted_variance: Array, precision: Array
-) -> float:
-    """Set the weights from what a solution leaves of each residual; return the largest change.
+) -> Array:
+    """Set the weights from what a solution leaves of each residual, and return them.
 
     Each row is judged against what all the other evidence predicts for it, and with the
     uncertainty of that prediction, as in RAIM. So a row cannot vouch for itself, and after an
@@ -169,11 +184,11 @@ def _reweight(
     """
     others = np.maximum(1 - precision * fitted_variance, 1e-6)
     innovation, variance = left / others, fitted_variance / others
-    stop, change = 0, 0.0
+    sigma, stop = np.sqrt(_sigmas(factors) ** 2 + variance), 0
     for factor in factors:
         start, stop = stop, stop + len(factor.residual)
-        change = max(change, factor.reweight(innovation[start:stop], variance[start:stop]))
-    return change
+        factor.reweight(innovation[start:stop], variance[start:stop], sigma[start:stop])
+    return _weights(factors)
 
 
 def _left(factors: Sequence[Factor], error: Array) -> Array:
@@ -186,8 +201,17 @@ def _row_products(left: Array, right: Array) -> Array:
     return np.maximum(products, 0.0)
 
 
-def _precisions(factors: Sequence[Factor]) -> Array:
-    return np.concatenate([factor.precision() for factor in factors])
+def _weights(factors: Sequence[Factor]) -> Array:
+    return np.concatenate([factor.weight for factor in factors])
+
+
+def _sigmas(factors: Sequence[Factor]) -> Array:
+    return np.concatenate([factor.sigma for factor in factors])
+
+
+def _full_precisions(factors: Sequence[Factor]) -> Array:
+    """Return the inverse variance with which each row enters the graph at full weight."""
+    return np.concatenate([factor.share / factor.sigma**2 for factor in factors])
 
 
 def _stack(factors: Sequence[Factor]) -> tuple[Array, Array]:

@@ -52,7 +52,7 @@ class Motion:
         self, previous: State, interval: Interval, turn: Turn | None, rig: Rig
     ) -> Transition:
         """Return the next keyframe's nominal state and its motion factor."""
-        transition = Transition.keeping(previous.moved(np.zeros(3)))
+        transition = Transition.keeping(previous.copy())
         state = transition.state
         state.utc_s = interval.end_utc_s
         if (interval.imu if state.has_tilt else turn) is None:

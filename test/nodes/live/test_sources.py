@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import pytest
 from beacons import START_S, Yard, error_m
+from rcl_interfaces.srv import GetParameters
 from robot import Robot, stamp, values
 from sensor_msgs.msg import NavSatFix
 
@@ -46,6 +47,8 @@ def test_beacons_are_enough_and_their_silence_is_named(ros, tmp_path):
 def test_a_second_odometry_gets_its_own_scale(ros, tmp_path):
     settings = {"sources.visual.type": "twist", "ros.rate_hz": 5}
     robot = launched(ros, tmp_path, config_from_dotted(settings))
+    asked = ros.call(GetParameters, "/localizer/get_parameters", names=["sources.visual.type"])
+    assert asked.values[0].string_value == "twist"
     for each in Drive(Scenario(duration_s=70, imu_hz=0)).measurements():
         if isinstance(each, Odometry):
             robot.publish(replace(each, forward_mps=1.06 * each.forward_mps, source="visual"))

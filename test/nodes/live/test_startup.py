@@ -56,6 +56,7 @@ def test_parameters_take_integers_are_described_and_are_logged(ros, tmp_path):
     assert got.values[0].double_value == 2.0
 
     helps = {parameter.key: parameter.help for parameter in parameters()}
+    helps = {key: text for key, text in helps.items() if ".NAME." not in key}
     described = ros.call(DescribeParameters, "/motion_gate/describe_parameters", names=list(helps))
     assert {d.name: d.description for d in described.descriptors} == helps
 

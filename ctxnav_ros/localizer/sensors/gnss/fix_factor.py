@@ -178,12 +178,10 @@ class FixFactor(Factor):
 
         A solution stands or falls as a whole, except that a bad height spoils only itself.
         """
-        squared = self.normalised() ** 2
-        vertical = slice(2, None, 3)
-        level = squared.sum() - squared[vertical].sum()
-        worst = np.full(len(squared), level)
-        worst[vertical] = max(level, squared[vertical].sum())
-        return gate(worst, _GATE_SIGMAS)
+        squared = (self.normalised() ** 2).tolist()
+        whole, vertical = sum(squared), sum(squared[2::3])
+        level = whole - vertical
+        return gate(np.array([level, level, max(level, vertical)] * 2)[: self._count], _GATE_SIGMAS)
 
 
 def is_fixed(fix: Fix, config: GnssConfig) -> bool:

@@ -120,7 +120,7 @@ def _follow_clock(keyframe: Keyframe, ranges: PseudorangeFactor) -> bool:
     if not keyframe.is_new:  # where a fix opened the keyframe, the step waits for the next one
         return keyframe.find(FixFactor) is None
     if len(ranges.residual):
-        state = keyframe.nominal.moved(np.zeros(3))
+        state = keyframe.nominal.copy()
         state[CLOCK] += median(ranges.residual)
         keyframe.revise(state, CLOCK, CLOCK_SIGMA_M)
     return True

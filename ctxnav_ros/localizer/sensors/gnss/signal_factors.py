@@ -60,10 +60,8 @@ class SignalFactor(Factor):
             return super().weigh()
         if not self.mixture:
             return super().weigh() * self._clean / _CLEAN_RANGE[1]
-        width = self.innovation_sigma()
-        return reflection_mixture(
-            self.innovation, width, self._clean, self._tail, one_sided=self.one_sided
-        )
+        innovations = self.innovation, self.innovation_sigma
+        return reflection_mixture(*innovations, self._clean, self._tail, one_sided=self.one_sided)
 
     def trust(self) -> Array:
         """Return how far each innovation can be believed, from evidence other than itself."""
@@ -71,7 +69,7 @@ class SignalFactor(Factor):
             (self.sigma.min() / self.sigma) ** 2 if self._in_sight is None else self._in_sight**2
         )
         admitted = self.share / self._independent_share
-        return prior * admitted * (self.sigma / self.innovation_sigma()) ** 2
+        return prior * admitted * (self.sigma / self.innovation_sigma) ** 2
 
 
 class PseudorangeFactor(SignalFactor):
