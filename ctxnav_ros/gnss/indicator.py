@@ -23,7 +23,7 @@ class GnssIndicator:
 
     def __init__(self, config: Config) -> None:
         speed_axes = 3 if config.platform == "aerial" else 2
-        self._fixes = FixFollower(speed_axes)
+        self._fixes = FixFollower(speed_axes, config)
         self._ranges = RangeChecker(speed_axes)
         self._reception = Reception()
         self._utc_s = self._fix_s = self._signals_s = self._view_s = -math.inf

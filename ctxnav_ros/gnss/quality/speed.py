@@ -6,9 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ctxnav_ros.config import Config
 from ctxnav_ros.geodesy import enu_from_ecef, to_ecef
 from ctxnav_ros.gnss.quality.history import GAP_S
 from ctxnav_ros.gnss.quality.least_squares import covariance_of
+from ctxnav_ros.gnss.quality.repeats import Repeats
 from ctxnav_ros.measurements import Array, Fix, FixQuality
 
 _SPARE_SIGNALS = 1
@@ -52,13 +54,18 @@ def doppler_speed(directions_enu: Array, rates_mps: Array, sigma_mps: Array, axe
 class FixFollower:
     """Compares each fix with those just before it."""
 
-    def __init__(self, axes: int) -> None:
-        self._axes = axes
+    def __init__(self, axes: int, config: Config) -> None:
+        self._axes, self._default_sigma_m = axes, config.gnss.default_fix_sigma_m
+        self._repeats = Repeats(config.motion.still_speed_mps)
         self._recent: deque[tuple[float, Array, Array]] = deque()  # time, position, velocity
 
     def add(self, utc_s: float, fix: Fix) -> tuple[Speed, float]:
         """Return the speed, and the fix's distance in metres from where the motion leads."""
-        if fix.quality == FixQuality.DEAD_RECKONING:  # often just the last fix, repeated
+        stated_m = horizontal_sigma_m(fix)
+        sigma_m = self._default_sigma_m if math.isnan(stated_m) else stated_m
+        # Dead reckoning too is often just the last fix, repeated.
+        frozen = self._repeats.is_outdated(utc_s, fix, sigma_m)
+        if frozen or fix.quality == FixQuality.DEAD_RECKONING:
             self._recent.clear()
             return Speed(), math.nan
         recent = self._recent
@@ -77,7 +84,7 @@ class FixFollower:
             expected_mps = (earlier_mps + velocity_mps) / 2
             if fix.velocity_enu_mps is None:
                 expected_mps, velocity_mps = earlier_mps, moved_m / span_s
-                sigma_mps = float(np.fmin(_FIX_WANDER_MPS, 2 * horizontal_sigma_m(fix) / span_s))
+                sigma_mps = float(np.fmin(_FIX_WANDER_MPS, 2 * stated_m / span_s))
             jump_m = math.hypot(*(moved_m - expected_mps * span_s)[:2].tolist())
         recent.append((utc_s, position_m, velocity_mps))
         east, north, up = velocity_mps.tolist()

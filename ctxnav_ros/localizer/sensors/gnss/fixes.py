@@ -17,6 +17,7 @@ from ctxnav_ros.localizer.core.keyframe import Keyframe
 from ctxnav_ros.localizer.core.platforms import PLATFORMS
 from ctxnav_ros.localizer.core.sensor import Chain, Sensor
 from ctxnav_ros.localizer.core.transition import Transition
+from ctxnav_ros.localizer.health.frozen_fix import FrozenFixWatch
 from ctxnav_ros.localizer.sensors.gnss.fix_factor import FixFactor, FollowedFix, bias_keys
 from ctxnav_ros.localizer.sensors.gnss.fix_noise import FixNoise, Scatter
 from ctxnav_ros.localizer.sensors.gnss.states import COMMON_BIAS_BLOCK
@@ -31,6 +32,7 @@ class FixSensor(Sensor):
     def __init__(self, name: str, config: Config, options: Any = None) -> None:
         super().__init__(name, config, options)
         self.heard = False
+        self._frozen = FrozenFixWatch(name, config)  # outlives a track: a stuck fix starts none
         biases = zip(bias_keys(name), _BIAS_MEMORIES_S, strict=True)
         self._blocks = [Block(key, np.zeros(3), 1.0, GaussMarkov(s)) for key, s in biases]
         self._blocks.append(COMMON_BIAS_BLOCK)
@@ -48,12 +50,19 @@ class FixSensor(Sensor):
 
     def first_position(self, sample: GnssEpoch) -> Array | None:
         """Return the fix."""
-        fix = sample.fix
-        return to_ecef(fix.lat_deg, fix.lon_deg, np.nan_to_num(fix.height_m)) if fix else None
+        if (fix := sample.fix) is None or self._frozen.is_stuck(fix):
+            return None
+        return to_ecef(fix.lat_deg, fix.lon_deg, np.nan_to_num(fix.height_m))
+
+    def screened(self, epoch: GnssEpoch, chain: Chain) -> GnssEpoch:
+        """Return an epoch, without its fix if that is frozen."""
+        if epoch.fix is None or self._frozen.admits(epoch.utc_s, epoch.fix, chain.window.newest):
+            return epoch
+        return replace(epoch, fix=None)
 
     def place(self, sample: GnssEpoch, chain: Chain) -> bool:
         """Keep a fix for its keyframe, with the context of its time."""
-        if sample.fix:
+        if (sample := self.screened(sample, chain)).fix:
             followed = self.followed(sample, beside_raw=False)
             chain.queue(self, replace(followed, context=chain.context_at(sample.utc_s)))
         return True

@@ -63,6 +63,7 @@ class GnssSensor(Sensor):
 
     def place(self, sample: GnssEpoch, chain: Chain) -> bool:
         """Fuse an epoch at its own time, under the newest context."""
+        sample = self._fixes.screened(sample, chain)
         if sample.signals is not None and not sample.signals.sats:
             sample = replace(sample, signals=None)
         if not (sample.fix or sample.signals):
