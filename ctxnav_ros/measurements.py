@@ -38,6 +38,18 @@ class FixQuality(IntEnum):
     RTK_FIXED = 5
 
 
+FIXED_SIGMA_M = 0.05  # only RTK with its ambiguities fixed is better
+CORRECTED_SIGMA_M = 0.15  # and only RTK or PPP better than this
+RTK_SIGMA_M = {FixQuality.RTK_FIXED: 0.02, FixQuality.RTK_FLOAT: 0.5}  # if none is stated
+# A receiver's sigma tells how noisy its solution is, and leaves out how far that kind can drift.
+_LEAST_SIGMA_M = {
+    FixQuality.DEAD_RECKONING: 3.0,
+    FixQuality.STANDALONE: 0.3,
+    FixQuality.DIFFERENTIAL: 0.3,
+    FixQuality.RTK_FLOAT: 0.3,
+}
+
+
 @dataclass(frozen=True, slots=True)
 class Fix:
     """The receiver's own solution for its antenna."""
@@ -48,6 +60,13 @@ class Fix:
     sigma_enu_m: Array | None = None  # positive; None: not stated
     velocity_enu_mps: Array | None = None  # up is NaN where only speed and course are given
     quality: FixQuality = FixQuality.UNKNOWN
+
+    @property
+    def credible_sigma_enu_m(self) -> Array | None:
+        """The stated sigma, but no better than a solution of its quality can be."""
+        if self.sigma_enu_m is None or self.quality not in _LEAST_SIGMA_M:
+            return self.sigma_enu_m
+        return np.maximum(self.sigma_enu_m, _LEAST_SIGMA_M[self.quality])
 
 
 @dataclass(frozen=True, slots=True)

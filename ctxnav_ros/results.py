@@ -28,6 +28,17 @@ class ContextLabel(StrEnum):
     UNKNOWN = "unknown"
 
 
+class Solution(StrEnum):
+    """What an estimate rests on. The best comes first."""
+
+    FIXED = "fixed"  # RTK
+    FLOAT = "float"
+    DIFFERENTIAL = "differential"
+    SINGLE = "single"
+    AIDED = "aided"  # a position from something other than GNSS
+    DEAD_RECKONING = "dead_reckoning"
+
+
 class VisionAdvice(StrEnum):
     """Which image features a visual front end should track."""
 
@@ -173,6 +184,7 @@ class Estimate:
     context_stale: bool  # the classifier is silent, so GNSS is weighed as in the baseline
     satellites: SatelliteWeights | None  # None between epochs, and without raw signals
     unshaded: Pose | None = None  # the pose as it is without shadow matching, where that differs
+    solution: Solution = Solution.DEAD_RECKONING  # it means nothing without a pose
 
 
 @dataclass(frozen=True, slots=True)

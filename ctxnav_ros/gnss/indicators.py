@@ -24,7 +24,7 @@ class GnssIndicators:
 
     has_fix: bool = False  # a position, the receiver's own or one solved from its signals
     fix_quality: int = 0  # a FixQuality
-    fix_sigma_m: float = nan  # horizontal, per axis, as stated
+    fix_sigma_m: float = nan  # horizontal, per axis, as stated and as far as its quality allows
     fix_jump_m: float = nan  # distance of the fix from where its recent motion leads
     speed_mps: float = nan
     speed_sigma_mps: float = nan

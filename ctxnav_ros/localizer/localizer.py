@@ -2,18 +2,19 @@
 
 import logging
 import math
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
 from ctxnav_ros.config import Config
 from ctxnav_ros.errors import SensorError, SolverError
+from ctxnav_ros.localizer.basis import Basis
 from ctxnav_ros.localizer.core.batch import Batch
 from ctxnav_ros.localizer.core.keyframe import Keyframe
 from ctxnav_ros.localizer.core.platforms import PLATFORMS
 from ctxnav_ros.localizer.core.rig import resolve_rig
-from ctxnav_ros.localizer.core.sensor import Sensor
+from ctxnav_ros.localizer.core.sensor import KEYFRAME_S, Sensor
 from ctxnav_ros.localizer.core.smoother import solver_errors
 from ctxnav_ros.localizer.course import Course
 from ctxnav_ros.localizer.estimator import Estimator
@@ -63,6 +64,7 @@ class Localizer:
         self._context: Context | None = None
         self._batch: Batch | None = None
         self._shadows, self._batch_shadows = Shadows(), Shadows()
+        self._basis = Basis()
         self.restarts = 0
         self.refused: Counter[str] = Counter()  # samples that their sensor would not take, by kind
         self.late: Counter[str] = Counter()  # samples that came too late to be fused, by sensor
@@ -133,7 +135,9 @@ class Localizer:
         pose = None
         if self._estimator is not None and utc_s - self._estimator.newest.utc_s <= _COAST_S:
             with self._restart_on_failure():
-                pose = self._pose(self._estimator.predict(utc_s), self._estimator.course)
+                keyframe = self._estimator.predict(utc_s)
+                self._basis.follow(utc_s, [keyframe, *reversed(self._estimator.window.keyframes)])
+                pose = self._pose(keyframe, self._estimator.course, self._basis)
         context = self._context_at(utc_s)
         estimate = Estimate(
             utc_s=utc_s,
@@ -141,6 +145,7 @@ class Localizer:
             context=context.label if context else ContextLabel.UNKNOWN,
             context_stale=context is None and self._config.context.enabled,
             satellites=_satellites(self._estimator.newest, utc_s) if self._estimator else None,
+            solution=self._basis.solution,
         )
         return self._shadows.fused(estimate, self._rig)
 
@@ -153,13 +158,19 @@ class Localizer:
 
     def smooth_into(self, sink: Callable[[Estimate], object]) -> None:
         """Also solve the recording in batch. Call this first, and `finish` last."""
-        course = Course(self._config)
+        course, basis = Course(self._config), Basis()
+        recent: deque[Keyframe] = deque()
 
         def deliver(keyframe: Keyframe) -> None:
             course.follow(keyframe)
+            recent.appendleft(keyframe)
+            while keyframe.utc_s - recent[-1].utc_s > KEYFRAME_S:
+                recent.pop()
+            basis.follow(keyframe.utc_s, recent)
             label = keyframe.context.label if keyframe.context else ContextLabel.UNKNOWN
-            pose, satellites = self._pose(keyframe, course), _satellites(keyframe, keyframe.utc_s)
-            estimate = Estimate(keyframe.utc_s, pose, label, False, satellites)
+            pose, utc_s = self._pose(keyframe, course, basis), keyframe.utc_s
+            satellites = _satellites(keyframe, utc_s)
+            estimate = Estimate(utc_s, pose, label, False, satellites, solution=basis.solution)
             sink(self._batch_shadows.fused(estimate, self._rig))
 
         self._batch = Batch(deliver)
@@ -208,9 +219,9 @@ class Localizer:
         for sensor in self._sensors.values():
             sensor.reset()
 
-    def _pose(self, keyframe: Keyframe, course: Course) -> Pose | None:
+    def _pose(self, keyframe: Keyframe, course: Course, basis: Basis) -> Pose | None:
         carried = keyframe.utc_s - keyframe.supported_s <= _COAST_S
-        return body_pose(keyframe, self._rig, course.heading) if carried else None
+        return body_pose(keyframe, self._rig, course.heading, basis.drift_m2) if carried else None
 
     def _context_at(self, utc_s: float) -> Context | None:
         """Return the newest context, unless the classifier has fallen silent."""

@@ -12,6 +12,7 @@ from ctxnav_ros.measurements import Array
 from ctxnav_ros.results import Pose
 from ctxnav_ros.rotations import UP, about_up, skew
 
+_EYE = np.eye(3)
 _UNKNOWN_TILT_RAD = 0.1
 _HEAVY_TAILS = 1.2  # real errors reach their 99th percentile this much further out than the model's
 _RIVAL_SIGMAS = 2.3  # so that the bound just reaches over a rival position
@@ -25,13 +26,18 @@ def protection_level_m(covariance_m2: Array) -> float:
     return math.sqrt(mean_m2 + gap_m2) * (2.576 + 0.15 * roundness + 0.309 * roundness**3)
 
 
-def body_pose(keyframe: Keyframe, rig: Rig, course: tuple[float, float] | None) -> Pose:
-    """Return the pose. `course` is a yaw and its sigma, for a state that has no attitude."""
+def body_pose(
+    keyframe: Keyframe, rig: Rig, course: tuple[float, float] | None, drift_m2: float
+) -> Pose:
+    """Return the pose, with a variance per axis that the graph lacks.
+
+    `course` is a yaw and its sigma, for a state that has no attitude.
+    """
     state = keyframe.estimate()
     attitude, attitude_cov = _attitude(state, keyframe, course, rig)
     rate_radps = _angular_rate_radps(state, keyframe)
     velocity_mps = state[VELOCITY]
-    position_cov = keyframe.covariance_of(POSITION) * _HEAVY_TAILS**2
+    position_cov = (keyframe.covariance_of(POSITION) + drift_m2 * _EYE) * _HEAVY_TAILS**2
     position_cov += np.outer(keyframe.rival_m, keyframe.rival_m) / _RIVAL_SIGMAS**2
     lever_m = rig.antenna_body_m
     if attitude is None or attitude_cov is None:  # the body is somewhere on a circle below

@@ -96,6 +96,7 @@ class Decoder:
         self._antenna_frame = self._imu_frame = ""
         self._further = config.sources.keys()
         self._source_frames: dict[str, str] = {}
+        self._floats: dict[str, gnss_messages.FloatFinder] = defaultdict(gnss_messages.FloatFinder)
         self._warnings: set[str] = set()
         self._forces, self._mean_force_mps2 = 0, 0.0
         self.reset()
@@ -163,8 +164,11 @@ class Decoder:
         else:
             self.follower_s(source, utc_s, now_s)
         if fix and fix.sigma_enu_m is None:
-            self.warn_once("the fixes state no covariance, so gnss.default_fix_sigma_m is used")
-        return GnssEpoch(utc_s, fix, source=source)
+            self.warn_once(
+                "the fixes state no covariance, or only a guess from HDOP, so"
+                " gnss.default_fix_sigma_m is used"
+            )
+        return GnssEpoch(utc_s, fix and self._floats[source].labelled(fix), source=source)
 
     @_counting_drops
     def imu(self, message: Message, now_s: float) -> ImuSample:

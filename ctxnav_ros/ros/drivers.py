@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from ctxnav_ros.io.formats.receiver.cycle import CycleAssembler, Report, TrackedSatellite
 from ctxnav_ros.io.formats.receiver.stream import ReceiverDecoder
-from ctxnav_ros.measurements import FixQuality, GnssEpoch
+from ctxnav_ros.measurements import GnssEpoch
 from ctxnav_ros.ros import ublox_frames
 from ctxnav_ros.ros.gnss_messages import read_fix
 from ctxnav_ros.ros.messages import Message, UnusableError, header_s
@@ -32,12 +32,6 @@ DRIVER_TYPES: dict[str, tuple[str, Callable[[Message], bytes] | None]] = {
     GPS_FIX: ("extended_fix", None),
 }
 
-_QUALITIES = {
-    18: FixQuality.DIFFERENTIAL,
-    19: FixQuality.RTK_FIXED,
-    20: FixQuality.RTK_FLOAT,
-    33: FixQuality.DIFFERENTIAL,
-}
 # GPSStatus names no system. These are gpsd's numbers: the first, the last, and the system.
 _NUMBERS = ((1, 32, "G"), (65, 96, "R"), (193, 202, "J"), (301, 336, "E"), (401, 463, "C"))
 _SIGMAS_IN_95 = (2.45, 1.96)  # of a radius, and of a height
@@ -77,7 +71,7 @@ def _report(message: Message, utc_s: float) -> Report:
     ] or None
     if fix := read_fix(message, status.status):
         report.position = fix.lat_deg, fix.lon_deg, fix.height_m
-        report.quality = _QUALITIES.get(status.status, fix.quality)
+        report.quality = fix.quality
         level_m, up_m = message.err_horz / _SIGMAS_IN_95[0], message.err_vert / _SIGMAS_IN_95[1]
         if fix.sigma_enu_m is None:
             report.sigma_enu_m = level_m, level_m, up_m

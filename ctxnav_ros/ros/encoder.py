@@ -110,7 +110,7 @@ class Encoder:
         """Return a sensor_msgs/NavSatFix."""
         status = _STATUS.get(fix.quality, _FIX) if fix else _NO_FIX
         fix = fix or Fix(math.nan, math.nan, math.nan)
-        sigma_m = np.zeros(3) if fix.sigma_enu_m is None else fix.sigma_enu_m
+        sigma_m = fix.credible_sigma_enu_m  # since the status cannot tell float from fixed
         return self.make(
             "sensor_msgs/NavSatFix",
             header=self.header(utc_s, self._antenna_frame if source == GNSS else source),
@@ -118,8 +118,8 @@ class Encoder:
             latitude=float(fix.lat_deg),
             longitude=float(fix.lon_deg),
             altitude=float(fix.height_m),
-            position_covariance=_diagonal(*sigma_m**2),
-            position_covariance_type=0 if fix.sigma_enu_m is None else _DIAGONAL_KNOWN,
+            position_covariance=_diagonal(*(np.zeros(3) if sigma_m is None else sigma_m**2)),
+            position_covariance_type=0 if sigma_m is None else _DIAGONAL_KNOWN,
         )
 
     def imu(self, sample: ImuSample) -> Message:

@@ -51,6 +51,39 @@ def test_zero_covariance_is_unknown_and_is_warned_of_once(decoder, caplog, varia
     assert caplog.text.count("no covariance") == 1
 
 
+@pytest.mark.parametrize(
+    ("status", "sigma_m", "kind", "quality", "is_stated"),
+    [
+        (1, 0.07, 1, FixQuality.DIFFERENTIAL, False),  # nmea_navsat_driver, without GST
+        (0, 8.0, 1, FixQuality.STANDALONE, True),
+        (2, 0.016, 1, FixQuality.RTK_FIXED, True),
+        (2, 0.2, 2, FixQuality.RTK_FLOAT, True),
+        (0, 0.014, 2, FixQuality.UNKNOWN, True),
+    ],
+)
+def test_status_and_covariance_type_tell_the_quality(
+    decoder, status, sigma_m, kind, quality, is_stated
+):
+    variances = covariance(*[sigma_m**2] * 3)
+    message = fix(status=status, position_covariance=variances, position_covariance_type=kind)
+    decoded = decoder.fix(message, T0).fix
+    assert (decoded.quality, decoded.sigma_enu_m is not None) == (quality, is_stated)
+
+
+def test_a_plain_status_with_centimetres_is_float_once_the_driver_has_marked_a_fix(decoder):
+    variances = covariance(2e-4, 2e-4, 4e-4)
+    messages = (
+        fix(T0 + s, status, position_covariance=variances) for s, status in [(0, 2), (1, 0)]
+    )
+    qualities = [decoder.fix(each, T0 + s).fix.quality for s, each in enumerate(messages)]
+    assert qualities == [FixQuality.RTK_FIXED, FixQuality.RTK_FLOAT]
+
+
+def test_float_with_a_tight_sigma_is_still_float_after_a_navsatfix(decoder):
+    tight = dataclasses.replace(FIX, sigma_enu_m=np.full(3, 0.014), quality=FixQuality.RTK_FLOAT)
+    assert decoder.fix(ENCODER.fix(T0, tight), T0).fix.quality is FixQuality.RTK_FLOAT
+
+
 def test_a_tiny_covariance_is_floored(decoder):
     message = fix(position_covariance=covariance(1e-30, 1e-30, 0))
     assert decoder.fix(message, T0).fix.sigma_enu_m.min() >= 0.001

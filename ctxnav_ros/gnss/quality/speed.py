@@ -93,7 +93,7 @@ class FixFollower:
 
 
 def horizontal_sigma_m(fix: Fix) -> float:
-    """Return the stated standard deviation per horizontal axis, or NaN."""
-    if fix.sigma_enu_m is None:
+    """Return the stated standard deviation per horizontal axis as far as it is credible, or NaN."""
+    if (sigma_m := fix.credible_sigma_enu_m) is None:
         return math.nan
-    return math.hypot(*fix.sigma_enu_m[:2].tolist()) / math.sqrt(2)
+    return math.hypot(*sigma_m[:2].tolist()) / math.sqrt(2)

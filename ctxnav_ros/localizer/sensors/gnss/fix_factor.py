@@ -21,16 +21,24 @@ from ctxnav_ros.localizer.core.state import State
 from ctxnav_ros.localizer.core.transition import Transition
 from ctxnav_ros.localizer.sensors.gnss.fix_noise import Scatter
 from ctxnav_ros.localizer.sensors.gnss.states import COMMON_GNSS_BIAS
-from ctxnav_ros.measurements import Array, Fix, FixQuality
-from ctxnav_ros.results import Context
+from ctxnav_ros.measurements import (
+    CORRECTED_SIGMA_M,
+    FIXED_SIGMA_M,
+    RTK_SIGMA_M,
+    Array,
+    Fix,
+    FixQuality,
+)
+from ctxnav_ros.results import Context, Solution
 
 _MIN_SIGMA_M = 0.01
-_CORRECTED_SIGMA_M = 0.15  # a fix that claims less comes from RTK or PPP
-_FIXED_SIGMA_M = 0.05  # and this little only with its ambiguities fixed, which speaks for itself
 _UNSTATED_SIGMA_M = np.array([0.8, 0.8, 1.6])  # multipath, which receivers leave out of their sigma
 _BESIDE_RAW_SCALE = 1.2  # the fix is made of the same signals, so only its filtering is news
 _BESIDE_RAW_DRIFT_MPS = 0.25  # with more, it has not filtered the reflections out
-_TYPICAL_SIGMA_M = {FixQuality.RTK_FIXED: 0.02, FixQuality.RTK_FLOAT: 0.5}
+_SOLUTIONS = {
+    FixQuality.DIFFERENTIAL: Solution.DIFFERENTIAL,
+    FixQuality.DEAD_RECKONING: Solution.DEAD_RECKONING,
+}
 _FRESH_SHARE, _BRIEF_SHARE, _LASTING_SHARE = 0.1, 0.7, 0.7  # of the sigma
 _VELOCITY_SIGMA_MPS = np.array([0.2, 0.2, 0.4])
 _VELOCITY_MEMORY_S = 2.0
@@ -76,7 +84,7 @@ class FixFactor(Factor):
         self._antenna = Point(keyframe, sample.utc_s, sample.source)
         self._biases, self.nonlinear = bias_keys(sample.source), self._antenna.has_lever_arm
         claim_m = self._stated_m[:2].max()
-        self.corrected = fix.quality >= FixQuality.RTK_FLOAT or bool(claim_m < _CORRECTED_SIGMA_M)
+        self.corrected = fix.quality >= FixQuality.RTK_FLOAT or bool(claim_m < CORRECTED_SIGMA_M)
         self.fixed, self._guessed = is_fixed(fix, config), fix.sigma_enu_m is None
         self.utc_s, self.beside_raw = sample.utc_s, sample.beside_raw
         height_m = fix.height_m if math.isfinite(fix.height_m) else state.geodetic[2]
@@ -108,6 +116,24 @@ class FixFactor(Factor):
     def locates(self) -> bool:
         """Whether the context admits it."""
         return bool(np.any(self.share))
+
+    @property
+    def solution(self) -> Solution:
+        """What kind of solution it counts as: by the receiver's word, and by its sigma."""
+        quality = self._sample.fix.quality
+        if self.corrected:
+            return (
+                Solution.FIXED if self.fixed or quality is FixQuality.RTK_FIXED else Solution.FLOAT
+            )
+        return _SOLUTIONS.get(quality, Solution.SINGLE)
+
+    @property
+    def drift_m2(self) -> float:
+        """The variance per level axis that its kind of solution has, and its rows leave out."""
+        credible_m = self._sample.fix.credible_sigma_enu_m
+        if credible_m is None:
+            return 0.0
+        return max(credible_m.item(0) ** 2 - self._stated_m.item(0) ** 2, 0.0)
 
     def apply(self, context: Context | None) -> None:
         """Trust the fix as far as the context allows."""
@@ -186,12 +212,15 @@ class FixFactor(Factor):
 
 def is_fixed(fix: Fix, config: GnssConfig) -> bool:
     """Tell whether a fix claims the accuracy of RTK with its ambiguities fixed."""
-    return bool(_stated_sigma_m(fix, config)[:2].max() < _FIXED_SIGMA_M)
+    is_float = fix.quality is FixQuality.RTK_FLOAT
+    return not is_float and bool(_stated_sigma_m(fix, config)[:2].max() < FIXED_SIGMA_M)
 
 
 def _stated_sigma_m(fix: Fix, config: GnssConfig) -> Array:
     """Return the fix's standard deviations: its own if it states any, else typical ones."""
-    if fix.sigma_enu_m is not None:
-        return np.maximum(fix.sigma_enu_m, _MIN_SIGMA_M)
-    level_m = _TYPICAL_SIGMA_M.get(fix.quality, config.default_fix_sigma_m)
+    # Float's drift is too slow for the graph to see, so `Basis` adds it to the bound instead.
+    sigma_m = fix.sigma_enu_m if fix.quality is FixQuality.RTK_FLOAT else fix.credible_sigma_enu_m
+    if sigma_m is not None:
+        return np.maximum(sigma_m, _MIN_SIGMA_M)
+    level_m = RTK_SIGMA_M.get(fix.quality, config.default_fix_sigma_m)
     return np.array([level_m, level_m, 2 * level_m])

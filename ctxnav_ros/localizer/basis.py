@@ -1,0 +1,57 @@
+"""What the estimate rests on now, and the error of that which the graph cannot see."""
+
+import math
+from collections.abc import Iterable
+from itertools import takewhile
+
+from ctxnav_ros.localizer.core.factor import ADMITTED, Factor
+from ctxnav_ros.localizer.core.keyframe import Keyframe
+from ctxnav_ros.localizer.sensors.gnss.fix_factor import FixFactor
+from ctxnav_ros.localizer.sensors.gnss.signal_factors import PseudorangeFactor, SignalFactor
+from ctxnav_ros.measurements import SAME_EPOCH_S
+from ctxnav_ros.results import Solution
+
+_RECENT_S = 1.0 - SAME_EPOCH_S  # so that a missing epoch shows at once, even at 1 Hz
+_DRIFT_MEMORY_S = 60.0
+_RANKS = {solution: rank for rank, solution in enumerate(Solution)}
+
+
+class Basis:
+    """Follows the measurements that have been admitted, for one series of estimates.
+
+    RTK float is precise from one fix to the next, so the graph follows it at its stated sigma.
+    Its slow drift then shows in no residual, and is added to the covariance on the way out.
+    """
+
+    def __init__(self) -> None:
+        self.solution = Solution.DEAD_RECKONING
+        self.drift_m2 = 0.0  # per axis
+        self._utc_s = -math.inf
+
+    def follow(self, utc_s: float, newest_first: Iterable[Keyframe]) -> None:
+        """Take in the keyframes up to this time."""
+        dt_s, self._utc_s = max(utc_s - self._utc_s, 0.0), utc_s
+        newest: dict[tuple[str, type], Factor] = {}
+        for keyframe in takewhile(lambda each: utc_s - each.utc_s < _RECENT_S, newest_first):
+            for factor in reversed(keyframe.factors):
+                newest.setdefault((factor.source, type(factor)), factor)
+        self.solution, drift_m2 = _best(list(newest.values()))
+        if self.solution is Solution.FIXED:
+            self.drift_m2 = 0.0
+        elif self.solution is not Solution.DEAD_RECKONING:
+            self.drift_m2 = max(drift_m2, self.drift_m2 * math.exp(-dt_s / _DRIFT_MEMORY_S))
+
+
+def _best(factors: list[Factor]) -> tuple[Solution, float]:
+    """Return the best solution that these factors give, and the variance of its drift."""
+    found = [(Solution.DEAD_RECKONING, 0.0)]
+    for factor in factors:
+        if isinstance(factor, FixFactor) and factor.locates and factor.weight[0] > ADMITTED:
+            found.append((factor.solution, factor.drift_m2))
+        elif isinstance(factor, PseudorangeFactor) and factor.locates:
+            found.append((Solution.SINGLE, 0.0))
+    best = min(found, key=lambda each: _RANKS[each[0]])
+    others = (each for each in factors if not isinstance(each, FixFactor | SignalFactor))
+    if best[0] is Solution.DEAD_RECKONING and any(each.locates for each in others):
+        return Solution.AIDED, 0.0
+    return best
