@@ -109,7 +109,7 @@ class Recording:
             )
         for name in sorted(unheard):
             _LOG.warning(
-                "sources.%s gave nothing; set its file, or give a bag with its topic %s",
+                "sources.%s gave nothing; see what was skipped, or give its file or a bag with %s",
                 *(name, known[name].topic),
             )
         _warn_of_time_scales(streams)

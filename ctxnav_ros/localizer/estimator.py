@@ -11,7 +11,7 @@ import numpy as np
 
 from ctxnav_ros.config import Config
 from ctxnav_ros.localizer.core.batch import Batch
-from ctxnav_ros.localizer.core.blocks import Block, Layout
+from ctxnav_ros.localizer.core.blocks import Block, Clone, Layout
 from ctxnav_ros.localizer.core.factor import Factor
 from ctxnav_ros.localizer.core.interval import Interval
 from ctxnav_ros.localizer.core.keyframe import DISTRUSTED, Keyframe
@@ -53,7 +53,9 @@ class Estimator:
         self.paced_s = -math.inf
         self._last_good: Keyframe | None = None
         self._new_factors: list[Factor] = []  # since the last keyframe was finished
-        layout = Layout(self._blocks(self._interval(start[0], start[0])))
+        blocks = self._blocks(self._interval(start[0], start[0]))
+        originals = (each for each in blocks if not isinstance(each.process, Clone))
+        layout = Layout(originals)
         self._open_window(State(*start, layout, layout.initial.copy()), layout.sigma**2 + FLOOR**2)
 
     @property
@@ -78,6 +80,7 @@ class Estimator:
         for sensor in self._sensors:
             sensor.learn(last, change)
         self.rig = self._supervisor.update(last, self._new_factors, change, self.rig)
+        last.rival_m = self._supervisor.rival_m(last)
         keyframe = self._follow(last, change, utc_s, self._queue.take_until(utc_s))
         self._new_factors = list(keyframe.factors)
         if locate is not None:
@@ -137,6 +140,7 @@ class Estimator:
                 keyframe, Transition.keeping(keyframe.estimate()), end_s, samples
             )
             keyframe.update()
+        keyframe.rival_m = self._supervisor.rival_m(keyframe)
         return keyframe
 
     def _open_window(self, state: State, variances: Array) -> None:
@@ -186,7 +190,6 @@ class Estimator:
         prior = transition.propagate(last.covariance)
         keyframe = Keyframe(last.key + 1, transition, prior, interval, rig, last.supported_s)
         keyframe.previous_error, keyframe.turn = last.error.copy(), turn
-        keyframe.rival_m = self._supervisor.aid_watch.rival_m
         if transition.state.has_tilt:
             start = change.state, change.jacobian, last.error.copy()
             keyframe.predict_again = partial(_predict_again, predict, *start)

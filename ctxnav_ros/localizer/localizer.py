@@ -41,6 +41,7 @@ from ctxnav_ros.sources.registry import AIDS, CONSTRAINTS, FACTORS, STEPS, sourc
 _log = logging.getLogger(__name__)
 
 _COAST_S = 10.0  # with nothing to carry it, a position is reported for this long
+_MOST_REFUSALS = 20  # kinds that are counted apart
 _ABANDON_S = 200.0  # and the track is kept for this long, for the sake of its calibration
 
 
@@ -186,7 +187,10 @@ class Localizer:
         try:
             sensor.add(sample)
         except ValueError as error:
-            if (kind := f"{sensor.name} samples {error}") not in self.refused:
+            kind = f"{sensor.name} samples {error}"
+            if kind not in self.refused and len(self.refused) >= _MOST_REFUSALS:
+                kind = f"{sensor.name} samples that it refused"
+            if kind not in self.refused:
                 _log.warning("skipping %s", kind)
             self.refused[kind] += 1
             return False

@@ -1,5 +1,6 @@
 """What happens between two keyframes: the health checks, and then the alignment."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -14,10 +15,13 @@ from ctxnav_ros.localizer.core.sensor import Sensor
 from ctxnav_ros.localizer.core.state import Mode
 from ctxnav_ros.localizer.core.transition import Transition
 from ctxnav_ros.localizer.health.aid_watch import AidWatch
+from ctxnav_ros.localizer.health.position_watch import PositionWatch
 from ctxnav_ros.localizer.health.recovery import Recovery
 from ctxnav_ros.localizer.health.stall import StallWatch
 from ctxnav_ros.localizer.sensors.aids import AidFactor
 from ctxnav_ros.localizer.sensors.constraints import Constraints
+from ctxnav_ros.localizer.sensors.gtsam_factors import GtsamFactors
+from ctxnav_ros.measurements import Array
 
 
 class Supervisor:
@@ -28,19 +32,29 @@ class Supervisor:
         self._wheels = next(each for each in sensors if isinstance(each, Constraints)).non_holonomic
         self._recovery, self._stall_watch = Recovery(wheeled=self._wheeled), StallWatch()
         self.aid_watch = AidWatch()
+        factors = (each.name for each in sensors if isinstance(each, GtsamFactors))
+        self._position_watch = PositionWatch({*config.sources, *factors})
         self._aligner, self._walk_aligner = Aligner(config), WalkAligner()
 
     def is_paused(self, utc_s: float) -> bool:
         """Tell whether no turn is to be believed, and nothing aligned, after a divergence."""
         return utc_s <= self._recovery.paused_until_s
 
+    def rival_m(self, keyframe: Keyframe) -> Array:
+        """Return the way to where else the body may be, by refused aids or a refused source."""
+        rivals = self.aid_watch.rival_m, self._position_watch.rival_m(keyframe)
+        return max(rivals, key=lambda gap_m: math.hypot(*gap_m[:2]))
+
     def update(self, keyframe: Keyframe, new: list[Factor], change: Transition, rig: Rig) -> Rig:
         """Enter into `change` what a finished keyframe and the new factors tell. Return the rig."""
         aids = [factor for factor in new if isinstance(factor, AidFactor)]
         inertial = keyframe.nominal.has_tilt
         sliding = inertial and not self._wheels.holds
-        diverged = self._recovery.update(keyframe, change, sliding=sliding)
-        if self._stall_watch.update(keyframe, change):
+        claim, disputed = self._position_watch.update(keyframe), self._position_watch.disputed
+        diverged = self._recovery.update(
+            keyframe, change, claim, sliding=sliding, disputed=disputed
+        )
+        if self._stall_watch.update(keyframe, change, claim):
             for sensor in self._sensors:
                 sensor.refute_rest(keyframe.interval)
             self._walk_aligner.give_up(change)

@@ -167,8 +167,7 @@ class StageNode(BaseNode):
                 f"the stamps are {now_s - self.arrival_s:+.0f} s from the node's clock, and "
                 "outputs follow the stamps; for a replay set use_sim_time"
             )
-        if self.decoder.fix_clock.warning:
-            problems.append(self.decoder.fix_clock.warning)
+        problems += self.decoder.clock_warnings()
         skipped = {f"skipped: {reason}": count for reason, count in self.decoder.skipped.items()}
         return problems, {"rewinds": self._rewinds, **skipped}
 

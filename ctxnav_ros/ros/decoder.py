@@ -119,6 +119,10 @@ class Decoder:
         """Take the clock of the arrivals as the stages', until a sensor tells otherwise."""
         self._skew_s = self._lead_s = 0.0
 
+    def clock_warnings(self) -> list[str]:
+        """Return a line for each receiver whose fixes are stamped on another clock."""
+        return [clock.warning for clock in self._fix_clocks.values() if clock.warning]
+
     def host_s(self, now_s: float) -> float:
         """Return a time of arrival on the stages' clock."""
         return now_s + (self._skew_s or 0.0)

@@ -9,7 +9,7 @@ from pydantic import Field, PositiveFloat
 from ctxnav_ros.config.section import Place, Section
 from ctxnav_ros.geodesy import to_ecef
 from ctxnav_ros.io.formats.csv.kinds import table_of
-from ctxnav_ros.localizer.core.blocks import Block, GaussMarkov
+from ctxnav_ros.localizer.core.blocks import LEVEL_POSITION, Block, GaussMarkov
 from ctxnav_ros.localizer.core.factor import Factor, Rows
 from ctxnav_ros.localizer.core.interval import Interval
 from ctxnav_ros.localizer.core.keyframe import Keyframe
@@ -83,23 +83,30 @@ class Beacons(Sensor):
             raise ValueError(f"of beacon {sample.beacon:.0f}, which is not in its beacons")
         self._heard_s[sample.beacon] = sample.utc_s
 
-    def first_position(self, sample: Range) -> Array:
-        """Start amid the beacons and below them, so that level ones leave no mirror image."""
-        middle_m: Array = np.mean(list(self._places.values()), axis=0)
+    def first_position(self, sample: Range) -> Array | None:
+        """Start amid three or more beacons. Below them, for level ones leave a mirror image."""
+        if len(heard := self._heard(sample.utc_s, 5.0)) < 3:
+            return None
+        middle_m: Array = np.mean([self._places[beacon] for beacon in heard], axis=0)
         return middle_m - 2.0 * middle_m / float(np.linalg.norm(middle_m))
 
     def blocks(self, interval: Interval) -> Iterator[Block]:
         """Yield a bias for each beacon in reach."""
-        for beacon, heard_s in self._heard_s.items():
-            if interval.start_utc_s - heard_s < FORGET_S:
-                yield Block(self._bias(beacon), 0.0, self.options.bias_sigma_m, GaussMarkov(3600.0))
+        for beacon in self._heard(interval.start_utc_s, FORGET_S):
+            yield Block(self._bias(beacon), 0.0, self.options.bias_sigma_m, GaussMarkov(3600.0))
 
     def factors(self, keyframe: Keyframe, samples: Sequence[Range]) -> Iterator[Factor]:
         """Yield a factor for each range, at its own time."""
+        # Too few beacons leave a circle, which bends away from any one linearisation.
+        few = len(self._heard(keyframe.utc_s, 5.0)) < 3
+        vague_m2 = few * keyframe.prior_covariance_of(LEVEL_POSITION).trace()
         for each in samples:
             tag, beacon_m = Point(keyframe, each.utc_s, self.name), self._places[each.beacon]
-            bias = self._bias(each.beacon)
-            yield RangeFactor(tag, beacon_m, bias, each.range_m, self.options.sigma_m)
+            sigma_m = self.options.sigma_m + 4 * vague_m2 / each.range_m
+            yield RangeFactor(tag, beacon_m, self._bias(each.beacon), each.range_m, sigma_m)
+
+    def _heard(self, utc_s: float, within_s: float) -> list[float]:
+        return [beacon for beacon, heard_s in self._heard_s.items() if utc_s - heard_s < within_s]
 
     def _bias(self, beacon: float) -> str:
         return self.key(f"bias.{beacon:.0f}")

@@ -67,6 +67,15 @@ def test_beacons_alone_start_the_track_and_start_it_again_after_a_long_silence()
     assert errors_m(estimates[-15:]).max() < 0.3
 
 
+def test_too_few_beacons_start_no_track_and_then_widen_the_bound():
+    yard = Yard()
+    few = (m for m in yard.measurements(70) if m.beacon == 1 or not (m.utc_s - START_S) % 30 < 15)
+    estimates, _ = run(yard.config(), few)
+    assert [estimate.pose for estimate in estimates[:14]] == [None] * 14
+    assert (errors_m(estimates[16:]) < [each.pose.hpl_m for each in estimates[16:]]).all()
+    assert errors_m(estimates[50:59]).max() < 0.3
+
+
 def test_a_reflected_range_does_not_drag_the_track():
     yard = Yard()
     ranges = (

@@ -174,7 +174,7 @@ def test_gnss_that_arrives_after_later_imu_samples_is_fused_at_its_own_time():
         localizer = Localizer(Config())
         add = {GnssEpoch: localizer.add_gnss, Odometry: localizer.add}
         for each in stream:
-            add.get(type(each), localizer.add_imu)(each)
+            add.get(type(each), localizer.add)(each)
             if stream is delayed and isinstance(each, Odometry):
                 localizer.tick(each.utc_s)  # asking changes nothing
         return localizer.tick(START_S + 40)

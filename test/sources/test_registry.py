@@ -111,7 +111,7 @@ def test_a_topic_of_another_type_is_refused_and_one_that_is_missing_is_named(
         read(two_odometries, config=configured(a__type="fix", a__topic="/odom"))
     config = configured(a__type="twist", a__topic="/odom", b__type="fix", b__topic="/rear/fix")
     assert len(read(two_odometries, GnssEpoch, config)) == 10
-    assert "sources.b gave nothing; set its file, or give a bag with its topic /rear" in caplog.text
+    assert re.search("sources.b gave nothing.* a bag with /rear/fix", caplog.text)
 
 
 @pytest.fixture

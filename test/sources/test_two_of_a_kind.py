@@ -11,8 +11,10 @@ from hovering import hover
 from ros_messages import assert_equal, read
 
 from ctxnav_ros.config.files import config_from_dotted
+from ctxnav_ros.evaluation import errors_and_bounds_m
 from ctxnav_ros.geodesy import enu_from_ecef, to_ecef, to_geodetic
 from ctxnav_ros.io.formats.bag.writer import write_bag
+from ctxnav_ros.io.tracks import Track, read_track
 from ctxnav_ros.measurements import Fix, GnssEpoch, MagneticField, Mounting, Odometry, Pressure
 from ctxnav_ros.pipeline import Pipeline
 from ctxnav_ros.rotations import about_up
@@ -133,3 +135,18 @@ def test_every_source_comes_back_from_a_bag_under_its_name(drive, tmp_path):
     assert sum(getattr(each, "source", 0) == "rear" for each in received) == 476
     mountings = [each for each in received if isinstance(each, Mounting)]
     np.testing.assert_equal(mountings[-1].source_body_m, {"rear": REAR_M})
+
+
+@pytest.mark.parametrize("fault", ["frozen", "slow"])
+def test_beside_fixes_alone_a_poor_second_odometry_does_not_break_the_bound(data_dir, fault):
+    folder = data_dir / "gnss/berlin"
+    driven = merged(read(folder / "fix.csv"), read(folder, Odometry))
+    wheels = [replace(each, source="visual") for each in driven if isinstance(each, Odometry)]
+    frozen = [replace(wheels[min(n, 1500)], utc_s=m.utc_s) for n, m in enumerate(wheels)]
+    found = run(VISUAL, None, driven, frozen[::5] if fault == "frozen" else wheels[::50]).estimates
+    rows = [(e.utc_s, e.pose.lat_deg, e.pose.lon_deg, e.pose.height_m, e.pose.hpl_m) for e in found]
+    errors_m, bounds_m = errors_and_bounds_m(
+        Track(*np.transpose(rows)), read_track(folder / "truth.csv")
+    )
+    assert (errors_m > bounds_m).mean() < 0.02
+    assert np.sqrt(np.nanmean(errors_m**2)) < (7.5 if fault == "frozen" else 5.9)

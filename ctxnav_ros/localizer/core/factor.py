@@ -10,7 +10,7 @@ import numpy as np
 from ctxnav_ros.localizer.core.blocks import LEVEL_POSITION, Key
 from ctxnav_ros.localizer.core.kernels import Kernel, Lenient
 from ctxnav_ros.localizer.core.state import Jacobians, State
-from ctxnav_ros.measurements import Array
+from ctxnav_ros.measurements import Array, Mask
 from ctxnav_ros.results import Context
 
 ADMITTED = 0.5  # a weight
@@ -65,9 +65,12 @@ class Factor:
     @property
     def locates(self) -> bool:
         """Whether it has been admitted as a measurement of the level position."""
+        return bool((self.level_rows() * self.share * (self.weight > ADMITTED)).any())
+
+    def level_rows(self) -> Mask:
+        """Return which rows depend on the level position."""
         assert self.state is not None
-        level = self.jacobian[:, self.state.layout[LEVEL_POSITION]].any(axis=1)
-        return bool((level * self.share * (self.weight > ADMITTED)).any())
+        return np.asarray(self.jacobian[:, self.state.layout[LEVEL_POSITION]].any(axis=1))
 
     def linearize_at(self, state: State, error: Array | None = None) -> None:
         """Linearise at the keyframe's nominal state, or at that state less this error."""

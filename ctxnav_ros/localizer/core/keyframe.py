@@ -46,7 +46,7 @@ class Keyframe:
     turn: Turn | None = None
     # Predicts again from another error of the previous keyframe. None: the motion is linear.
     predict_again: Callable[[Array], Transition] | None = None
-    rival_m: Array = field(default_factory=lambda: np.zeros(3))  # where refused aids put the body
+    rival_m: Array = field(default_factory=lambda: np.zeros(3))  # where else the body may be
     factors: list[Factor] = field(default_factory=list)
     context: Context | None = None
     is_new: bool = True  # not weighed yet, so its prediction may still be revised

@@ -22,6 +22,7 @@ class Span:
     mean: Array
     at_start: Array
     at_end: Array
+    age_s: float  # of the last sample at the end, for which it stands in
 
     @property
     def roughness(self) -> Array:
@@ -66,9 +67,9 @@ class SampleLog:
         edges_s[0] = start_s
         durations_s = edges_s[1:] - edges_s[:-1]
         samples = np.array([*self.rows[rows][1:], self.rows[rows.stop - 1]])
-        at_end = self._edge(end_s)
+        at_end, age_s = self._edge(end_s), end_s - self.stamps_s[rows.stop - 1]
         mean = durations_s @ samples / (end_s - start_s) if end_s > start_s else at_end
-        return Span(durations_s, samples, mean, self._edge(start_s), at_end)
+        return Span(durations_s, samples, mean, self._edge(start_s), at_end, age_s)
 
     def _edge(self, utc_s: float) -> Array:
         stop = bisect_right(self.stamps_s, utc_s)

@@ -18,15 +18,22 @@ _MEASUREMENTS, _MOTION = range(2)
 
 
 @contextmanager
-def solver_errors() -> Iterator[None]:
-    """Turn a numerical failure of GTSAM or NumPy into a SolverError."""
+def _as_solver_error(*kinds: type[Exception]) -> Iterator[None]:
     try:
-        with np.errstate(over="raise", divide="raise", invalid="raise", under="ignore"):
-            yield
-    except NotImplementedError:
-        raise
-    except (RuntimeError, IndexError, FloatingPointError, np.linalg.LinAlgError) as error:
+        yield
+    except kinds as error:
         raise SolverError(" ".join(str(error).split())[:120]) from error
+
+
+@contextmanager
+def solver_errors() -> Iterator[None]:
+    """Turn a numerical failure into a SolverError. A sensor's own mistake stays what it is."""
+    errors = np.errstate(over="raise", divide="raise", invalid="raise", under="ignore")
+    with errors, _as_solver_error(FloatingPointError, np.linalg.LinAlgError):
+        yield
+
+
+_in_gtsam = _as_solver_error(RuntimeError, IndexError)
 
 
 class Smoother:
@@ -48,6 +55,7 @@ class Smoother:
         """Tell whether a keyframe is in the graph."""
         return (keyframe.key, _MOTION) in self._slots
 
+    @_in_gtsam
     def update(self, keyframes: Iterable[Keyframe], moved: Iterable[Keyframe] = ()) -> None:
         """Add the keyframes that are new, oldest first, and replace the others' measurements.
 
@@ -88,10 +96,12 @@ class Smoother:
             if all(settled) and not moved:
                 return
 
+    @_in_gtsam
     def read_covariance(self, keyframe: Keyframe) -> None:
         """Give a keyframe its marginal covariance."""
         keyframe.covariance = self._smoother.marginalCovariance(keyframe.key)
 
+    @_in_gtsam
     def _error(self, keyframe: Keyframe) -> Array:
         error: Array = self._smoother.calculateEstimateVector(keyframe.key)
         if not np.isfinite(error).all():

@@ -9,7 +9,19 @@ from typing import Any
 import numpy as np
 
 from ctxnav_ros import geodesy
-from ctxnav_ros.localizer.core.blocks import ATTITUDE, LEVEL_STEP, NAVIGATION, POSITION, Key, Layout
+from ctxnav_ros.errors import SensorError
+from ctxnav_ros.localizer.core.blocks import (
+    ATTITUDE,
+    HEIGHT,
+    LEVEL_POSITION,
+    LEVEL_STEP,
+    NAVIGATION,
+    POSITION,
+    TILT,
+    YAW,
+    Key,
+    Layout,
+)
 from ctxnav_ros.measurements import Array
 from ctxnav_ros.rotations import exp, log
 
@@ -24,6 +36,8 @@ AXLE_BEHIND = "axle_behind"  # m from the body's origin to the axle that does no
 UNKNOWN_HEADING = "unknown_heading"  # its cosine and sine, by which a lever arm turns
 WALK_YAW = "steps.yaw"  # rad, anticlockwise from east
 HAND_YAW_OFFSET = "steps.hand_yaw_offset"  # rad by which that exceeds the magnetometer's yaw
+
+_KEPT_APART = {POSITION, LEVEL_POSITION, HEIGHT, ATTITUDE, TILT, YAW, NAVIGATION}
 
 
 class Mode(Enum):
@@ -55,6 +69,8 @@ class State:
         self.enu_from_ecef = geodesy.enu_from_ecef(*self.geodetic[:2])
 
     def __getitem__(self, key: Key) -> Any:
+        if key in _KEPT_APART:
+            raise SensorError(f"{key}: has no value by key; use position_ecef_m or enu_from_body")
         return self.values[self.layout[key]]
 
     def __setitem__(self, key: Key, value: Any) -> None:
@@ -104,7 +120,7 @@ class State:
         state = self.moved(error[layout[POSITION]])
         state.values += error
         if self.has_heading:
-            state.enu_from_imu = exp(state[ATTITUDE]) @ self.enu_from_imu
+            state.enu_from_imu = exp(error[layout[ATTITUDE]]) @ self.enu_from_imu
         if self.has_tilt:
             state.body_from_imu = exp(np.array([0.0, *state[MOUNTING]])) @ self.body_from_imu
         for key in layout.keys() & {POSITION, ATTITUDE, MOUNTING}:

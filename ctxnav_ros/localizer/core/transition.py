@@ -100,7 +100,7 @@ def into_layout(state: State, layout: Layout) -> Transition:
     moved, sigma = replace(state, layout=layout, values=layout.initial.copy()), layout.sigma + FLOOR
     for key, block in layout.blocks.items():
         if key in old:
-            moved[key], sigma[layout[key]] = state[key], 0.0
+            moved[key], sigma[layout[key]] = state.values[old[key]], 0.0
             jacobian[layout[key]] = np.eye(old.size)[old[key]]
         elif isinstance(block.process, Clone) and block.process.of == POSITION:
             moved[key] = state.position_ecef_m

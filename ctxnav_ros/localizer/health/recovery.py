@@ -11,6 +11,7 @@ from ctxnav_ros.localizer.core.blocks import ATTITUDE, POSITION, VELOCITY
 from ctxnav_ros.localizer.core.keyframe import Keyframe
 from ctxnav_ros.localizer.core.state import WALK_YAW
 from ctxnav_ros.localizer.core.transition import Transition
+from ctxnav_ros.localizer.health.claims import Claim
 from ctxnav_ros.localizer.health.fix_watch import FixWatch
 from ctxnav_ros.localizer.sensors.constraints import NonHolonomicFactor
 from ctxnav_ros.localizer.sensors.gnss.fix_factor import FixFactor
@@ -40,11 +41,12 @@ _DIVERGED_MPS = 1.0
 _DIVERGED_S = 5.0
 _SLIDING_SHARE = 0.3
 _RECENT_S = 1.5
+_CLAIM_GAIN_PER_S = 0.3
 _FIRST_PAUSE_S, _LONGEST_PAUSE_S = 3.0, 300.0
 
 
 class Recovery:
-    """Judges each finished keyframe by the GNSS that it could not fit."""
+    """Judges each finished keyframe by the positions that it could not fit."""
 
     def __init__(self, *, wheeled: bool) -> None:
         self._watches: dict[str, FixWatch] = defaultdict(partial(FixWatch, wheeled=wheeled))
@@ -53,10 +55,21 @@ class Recovery:
         self._pause_s = _FIRST_PAUSE_S
         self.paused_until_s = -math.inf  # until when no turn is believed and nothing is aligned
 
-    def update(self, keyframe: Keyframe, change: Transition, *, sliding: bool) -> bool:
-        """Enter this keyframe's inflation into `change`; tell whether to give up the attitude."""
-        dt_s, excess_mps = keyframe.interval.duration_s, self._inflate(keyframe, change)
-        if excess_mps > _DIVERGED_MPS:
+    def update(
+        self,
+        keyframe: Keyframe,
+        change: Transition,
+        claim: Claim | None,
+        *,
+        sliding: bool,
+        disputed: bool,
+    ) -> bool:
+        """Enter this keyframe's inflation into `change`; tell whether to give up the attitude.
+
+        `claim` is a further source's that nothing opposes. `disputed`: sources oppose each other.
+        """
+        dt_s, excess_mps = keyframe.interval.duration_s, self._inflate(keyframe, change, claim)
+        if excess_mps > _DIVERGED_MPS and not disputed:
             # Doppler corrects the velocity meanwhile. Fixes cannot, so there the worse the sooner.
             pace = 1.0 if keyframe.find(DopplerFactor) else excess_mps / _DIVERGED_MPS
         else:  # an IMU that is not where it is thought to be makes the wheels seem to slide
@@ -67,8 +80,9 @@ class Recovery:
         if self._diverged_s < _DIVERGED_S:
             return False
         _log.warning(
-            "GNSS keeps contradicting the IMU or the odometry; check their units and mounting. "
-            "The heading and the mounting will be found anew."
+            "%s keeps contradicting the IMU or the odometry; check their units and mounting. "
+            "The heading and the mounting will be found anew.",
+            claim.source if claim and claim.contradicts else "GNSS",
         )
         self._diverged_s = 0.0
         # A sensor that is broken for good would mislead again, so each pause is longer.
@@ -78,10 +92,14 @@ class Recovery:
         self._pause_s = min(4 * self._pause_s, _LONGEST_PAUSE_S)
         return True
 
-    def _inflate(self, keyframe: Keyframe, change: Transition) -> float:
-        """Widen the state by what the GNSS missed; return that for the level velocity."""
+    def _inflate(self, keyframe: Keyframe, change: Transition, claim: Claim | None) -> float:
+        """Widen the state by what the measurements missed; return that for the level velocity."""
         dt_s = keyframe.interval.duration_s
         root_s, (excess_m, excess_mps) = math.sqrt(dt_s), self._for_fixes(keyframe, change)
+        if claim and claim.contradicts:
+            missed_m = min(max(claim.distance_m, claim.sigma_m), _LARGEST_EXCESS)
+            excess_m += np.maximum(np.abs(claim.gap_m), missed_m)
+            excess_mps += _CLAIM_GAIN_PER_S * missed_m * _AXES
         if ranges := keyframe.find(PseudorangeFactor):
             clock_m = _early_m(ranges) + _MEDIAN_GAIN * _median_excess(ranges, _RANGE_SLACK_SIGMAS)
             change.widen(CLOCK, clock_m * root_s)

@@ -13,6 +13,7 @@ import numpy as np
 from ctxnav_ros.localizer.core.blocks import LEVEL_POSITION, LEVEL_VELOCITY
 from ctxnav_ros.localizer.core.keyframe import Keyframe
 from ctxnav_ros.localizer.core.transition import Transition
+from ctxnav_ros.localizer.health.claims import Claim
 from ctxnav_ros.localizer.sensors.gnss.fix_factor import FixFactor
 from ctxnav_ros.localizer.sensors.gnss.sensor import has_trusted_gnss
 from ctxnav_ros.localizer.sensors.odometry import is_zero
@@ -27,26 +28,32 @@ _STRAIGHTNESS = 0.7
 
 
 class StallWatch:
-    """Follows the fixes for as long as the wheels or the steps say that nothing moves."""
+    """Follows each source of position while the wheels or the steps say that nothing moves."""
 
     def __init__(self) -> None:
-        self._fixes: dict[str, deque[tuple[float, Array]]] = {}  # by receiver
+        self._fixes: dict[str, deque[tuple[float, Array]]] = {}  # by source
 
-    def update(self, keyframe: Keyframe, change: Transition) -> bool:
+    def update(self, keyframe: Keyframe, change: Transition, claim: Claim | None) -> bool:
         """Tell whether the fixes are steadily leaving; if so, enter their motion into `change`."""
         if not _reads_zero(keyframe):
             self._fixes.clear()
             return False
         fix = keyframe.find(FixFactor)
-        if fix is None or fix.beside_raw or not has_trusted_gnss(keyframe):
+        if claim:
+            source, sigma_m = claim.source, claim.sigma_m
+            position_ecef_m = change.state.moved(claim.gap_m).position_ecef_m
+        elif fix and not fix.beside_raw and has_trusted_gnss(keyframe):
+            source, sigma_m = fix.source, fix.whole_sigma_m[:2].max()
+            position_ecef_m = fix.position_ecef_m
+        else:
             return False
-        fixes = self._fixes.setdefault(fix.source, deque())
-        fixes.append((keyframe.utc_s, fix.position_ecef_m))
+        fixes = self._fixes.setdefault(source, deque())
+        fixes.append((keyframe.utc_s, position_ecef_m))
         while keyframe.utc_s - fixes[0][0] > _MEMORY_S:
             fixes.popleft()
         path_m = np.array([place_m for _, place_m in fixes]) @ change.state.enu_from_ecef[:2].T
         travel_m = math.dist(path_m[0], path_m[-1])
-        if travel_m < _LEAST_TRAVEL_M + _TRAVEL_SIGMAS * fix.whole_sigma_m[:2].max():
+        if travel_m < _LEAST_TRAVEL_M + _TRAVEL_SIGMAS * sigma_m:
             return False
         steps_m = [math.dist(*pair) for pair in pairwise(path_m)]
         if max(steps_m) > _LEAP_SHARE * travel_m or travel_m < _STRAIGHTNESS * sum(steps_m):
@@ -55,7 +62,8 @@ class StallWatch:
         change.state[LEVEL_VELOCITY] = velocity_mps
         change.reset(LEVEL_VELOCITY, math.hypot(*velocity_mps))
         change.widen(LEVEL_POSITION, travel_m)
-        fix.forget_biases(change)  # they have taken up the drag
+        if fix:
+            fix.forget_biases(change)  # they have taken up the drag
         self._fixes.clear()
         return True
 

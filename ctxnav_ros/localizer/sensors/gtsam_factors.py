@@ -44,10 +44,12 @@ class _Model:
         self._measurement, factor, origin = measurement, measurement.factor, measurement.origin
         self.origin_ecef_m = np.zeros(3) if origin is None else to_ecef(*origin)
         self.frame_from_ecef = np.eye(3) if origin is None else enu_from_ecef(*origin[:2])
-        if isinstance(factor, gtsam.NoiseModelFactor) and isinstance(
-            factor.noiseModel(), gtsam.noiseModel.Constrained
-        ):
+        noise = factor.noiseModel() if isinstance(factor, gtsam.NoiseModelFactor) else None
+        if isinstance(noise, gtsam.noiseModel.Robust):  # which would silence it far from the answer
+            factor = factor.cloneWithNewNoiseModel(noise := noise.noise())
+        if isinstance(noise, gtsam.noiseModel.Constrained):
             raise SensorError(f"{type(factor).__name__}: has a sigma of zero; give it a small one")
+        self._factor = factor
         keys = (key for key in factor.keys() if not measurement.constants.exists(key))  # noqa: SIM118
         self._kinds = {key: chr(gtsam.Symbol(key).chr()) for key in keys}
         kinds = [kind if kind in "vn" else "x" for kind in self._kinds.values()]
@@ -59,7 +61,7 @@ class _Model:
 
     def rows(self, rotation: Array, position_m: Array, velocity_mps: Array) -> tuple[Array, Array]:
         """Return the whitened residual, and its Jacobian by rotation, position and velocity."""
-        factor, values = self._measurement.factor, gtsam.Values(self._measurement.constants)
+        factor, values = self._factor, gtsam.Values(self._measurement.constants)
         pose, tangents = gtsam.Pose3(gtsam.Rot3(rotation), position_m), {}
         in_body = np.kron(np.eye(3), rotation.T).astype(float)  # as GTSAM perturbs a pose
         for key, kind in self._kinds.items():
@@ -142,7 +144,9 @@ class GtsamFactors(Sensor):
 
     def add(self, sample: GtsamMeasurement) -> None:
         """Refuse a factor that does not fit the body now, while the caller can still be told."""
-        _Model(sample).rows(np.eye(3), np.ones(3), np.ones(3))
+        residual, _ = _Model(sample).rows(np.eye(3), np.ones(3), np.ones(3))
+        if not np.isfinite(residual).all():
+            raise ValueError("that are not finite")
 
     def first_position(self, sample: GtsamMeasurement) -> Array | None:
         """Return the position that a factor gives on its own, if it gives one."""

@@ -12,6 +12,7 @@ from ctxnav_ros.config import Config
 from ctxnav_ros.localizer.core.blocks import LEVEL_VELOCITY, STEP, Block, RandomWalk
 from ctxnav_ros.localizer.core.factor import Factor, Rows
 from ctxnav_ros.localizer.core.interval import Interval, Turn
+from ctxnav_ros.localizer.core.kernels import gate
 from ctxnav_ros.localizer.core.keyframe import Keyframe
 from ctxnav_ros.localizer.core.sample_log import SLOW_GAP_S, SampleLog, Span
 from ctxnav_ros.localizer.core.sensor import Sensor, known
@@ -31,6 +32,8 @@ _log = logging.getLogger(__name__)
 
 _EDGE_S = 0.3
 _SUDDEN_MPS, _HARDEST_BRAKING_MPS2 = 2.0, 15.0
+_UNSEEN_ACCEL_MPS2 = 1.0  # since the last sample
+_AGREEING_MPS, _SCALE_REACH = 0.3, 0.2
 _CLEAR_SPEED_MPS = 2.0  # at which a step has a direction
 
 
@@ -99,7 +102,7 @@ class Odometer(Sensor):
     def __init__(self, name: str, config: Config, options: Any = None) -> None:
         super().__init__(name, config, options or config.odometry)
         self._log = SampleLog(_EDGE_S, SLOW_GAP_S)
-        self._has_yaw_rate = self._dead = self._warned = False
+        self._has_yaw_rate = self._dead = self._warned = self._disagreed = False
         self._blocks: list[Block] = []
 
     def reset(self) -> None:
@@ -138,6 +141,8 @@ class Odometer(Sensor):
             interval.still_at_end = interval.still_throughout = interval.not_turning = False
         if (span := self._log.span(interval.start_utc_s, interval.end_utc_s)) is not None:
             interval.odometries[self.name] = span
+            if not self._monitor.holds:
+                interval.contradicted.add(self.name)
             if interval.measure_turn is None and math.isfinite(span.mean[3]):
                 interval.measure_turn = partial(self._turn, span, interval.duration_s)
 
@@ -151,14 +156,28 @@ class Odometer(Sensor):
         if (span := keyframe.interval.odometries.get(self.name)) is None:
             return
         if step := body_step(keyframe):
-            sigma_mps = self.options.speed_sigma_mps
-            yield self._monitor.admit(BodyStepFactor(self, span, dt_s, step, sigma_mps))
+            missed_mps = _UNSEEN_ACCEL_MPS2 * max(span.age_s - _EDGE_S / 2, 0.0)
+            sigma_mps = math.hypot(self.options.speed_sigma_mps, missed_mps / math.sqrt(dt_s))
+            factor: Factor = BodyStepFactor(self, span, dt_s, step, sigma_mps)
         elif not keyframe.turn and math.hypot(*keyframe.nominal[LEVEL_VELOCITY]) > _CLEAR_SPEED_MPS:
-            yield self._monitor.admit(DistanceFactor(self, span, dt_s))
+            factor = DistanceFactor(self, span, dt_s)
+        else:
+            return
+        if len(keyframe.interval.odometries) > 1:
+            factor.share = float(gate(np.square(self._gap(keyframe.interval)[0]), _AGREEING_MPS))
+        yield self._monitor.admit(factor)
 
     def learn(self, keyframe: Keyframe, change: Transition) -> None:
         """Judge it by how its rows fitted."""
         self._monitor.update(keyframe, OdometryFactor, self.name)
+        if self.name in keyframe.interval.odometries and not self._disagreed:
+            gap_mps, other = self._gap(keyframe.interval)
+            if gap_mps > 2 * _AGREEING_MPS and self.name < other:
+                self._disagreed = True
+                _log.warning(
+                    "The speeds of %s and %s disagree; both count for little while they do.",
+                    *(self.name, other),
+                )
 
     def refute_rest(self, interval: Interval) -> None:
         """Forget its samples if they read zero."""
@@ -174,6 +193,15 @@ class Odometer(Sensor):
             (f"{self.name}_scale", self.key("scale"), 1.0, 0.01),
             (f"{self.name}_yaw_rate_scale", self.key("yaw_rate_scale"), 1.0, 0.03),
         )
+
+    def _gap(self, interval: Interval) -> tuple[float, str]:
+        """Return by how much the nearest other speed differs, beyond a scale's error, and whose."""
+        own_mps, gaps = interval.odometries[self.name].mean[0], []
+        for name, span in interval.odometries.items():
+            if name != self.name and name not in interval.contradicted:
+                slack_mps = _SCALE_REACH * abs(span.mean[0] + own_mps) / 2
+                gaps.append((max(abs(span.mean[0] - own_mps) - slack_mps, 0.0), name))
+        return min(gaps, default=(0.0, ""))
 
     def _turn(self, span: Span, dt_s: float, state: State) -> Turn:
         bias, scale = self.key("yaw_rate_bias"), self.key("yaw_rate_scale")

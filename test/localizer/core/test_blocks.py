@@ -143,3 +143,19 @@ def test_a_sample_from_before_the_window_is_counted():
 def test_a_factor_on_a_state_that_is_not_listed_names_it():
     with pytest.raises(SensorError, match="typo: no such state"):
         run(lambda _: (), {5: [(4.5, "typo", 1.0)]})
+
+
+def test_a_clone_can_be_listed_from_the_start():
+    keyframes, _ = run(lambda _: [Block("place", process=Clone(POSITION))])
+    assert keyframes[20].value_of("place") == pytest.approx(to_ecef(48.0, 11.0, 500.0), abs=0.01)
+
+
+def test_the_position_is_not_read_by_its_key():
+    with pytest.raises(SensorError, match="use position_ecef_m"):
+        run(lambda _: (), {5: [(4.5, POSITION, 1.0)]})
+
+
+def test_a_mistake_in_a_factor_is_not_taken_for_the_solvers(monkeypatch):
+    monkeypatch.setattr(ReadingFactor, "linearize", lambda _, state: state[VELOCITY][3])
+    with pytest.raises(IndexError):
+        run(lambda _: (), {5: [(4.5, "a", 1.0)]})

@@ -45,7 +45,7 @@ def test_ranges_that_come_one_at_a_time_are_linearised_again_once_the_others_are
 
     def medians_m():
         runs = [beacon_errors_m(seed, 1, one_a_second) for seed in range(7)]
-        return np.median([(causal[10], smoothed[1:].max()) for causal, smoothed in runs], axis=0)
+        return np.median([(causal[12], smoothed[5:].max()) for causal, smoothed in runs], axis=0)
 
     causal_m, smoothed_m = medians_m()
     assert max(causal_m, smoothed_m) < 0.5

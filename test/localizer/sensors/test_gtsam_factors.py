@@ -134,3 +134,16 @@ def test_a_wrong_factor_is_outweighed_like_any_other():
 def test_a_factor_that_does_not_fit_the_body_is_refused_at_once(factor, cause):
     with pytest.raises(SensorError, match=cause):
         Pipeline(config_from_dotted({})).localizer.add(GtsamMeasurement(START_S, factor))
+
+
+def test_a_robust_noise_model_starts_a_track_and_a_nan_is_counted():
+    def robust(world, utc_s):
+        noise = gtsam.noiseModel.Robust(
+            gtsam.noiseModel.mEstimator.Tukey(3.0), sigmas(0.1, 0.1, 0.1)
+        )
+        yield GtsamMeasurement(utc_s, gtsam.GPSFactor(X(0), world.ecef_m(utc_s), noise))
+        yield GtsamMeasurement(utc_s, gtsam.GPSFactor(X(0), np.full(3, np.nan), noise))
+
+    result = World().run(robust)
+    assert result.rms_m(5, 49) < 0.25
+    assert result.localizer.refused == {"factors samples that are not finite": len(TIMES_S)}

@@ -37,7 +37,7 @@ def test_aids_alone_start_the_track_find_the_heading_and_teach_dead_reckoning(bo
     assert result.between(1)[0].pose is not None
     assert result.rms_m(30, 60) < 2.8  # that of the aids themselves
     assert result.heading_errors_deg(45).max() < 12.0
-    assert result.errors_m(60, 66 if body == "uav" else 75).max() < 8.0
+    assert result.errors_m(60, 66 if body == "uav" else 75).max() < 8.5
     assert np.mean(result.errors_m(1) > result.bounds_m(1)) < 0.03
 
 

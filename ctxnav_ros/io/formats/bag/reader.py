@@ -119,7 +119,8 @@ class _Replay:
     def finish(self) -> Iterator[Measurement]:
         for epoch in self._receiver.flush():
             self._timeline.add_epoch(epoch, None, self._arrival_s)
-        if warning := self._receiver_clock.warning or self._decoder.fix_clock.warning:
+        own = self._receiver_clock.warning
+        for warning in [own] if own else self._decoder.clock_warnings():
             self._decoder.warn_once(warning)
         return self.release(at_end=True)
 

@@ -1,0 +1,96 @@
+"""Where each source of position, taken alone, puts the body against a keyframe's estimate."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ctxnav_ros.localizer.core.blocks import POSITION
+from ctxnav_ros.localizer.core.factor import Factor
+from ctxnav_ros.localizer.core.keyframe import Keyframe
+from ctxnav_ros.localizer.sensors.aids import AidFactor
+from ctxnav_ros.localizer.sensors.gnss.fix_factor import FixFactor
+from ctxnav_ros.localizer.sensors.gnss.sensor import has_trusted_gnss
+from ctxnav_ros.localizer.sensors.gnss.signal_factors import PseudorangeFactor
+from ctxnav_ros.localizer.sensors.gnss.states import CLOCK
+from ctxnav_ros.measurements import Array
+
+_CONTRADICTING_SIGMAS = 3.5
+_CONTRADICTING_SHARE = 0.45  # so one range of three may be a reflection, but not two of four
+_WEAKEST_AXIS = 0.05  # of the best one; a direction that is seen worse gets no gap
+
+
+class Claim(NamedTuple):
+    """One source's word in one keyframe."""
+
+    utc_s: float
+    source: str
+    gap_m: Array  # from the estimate, east north up
+    sigma_m: float  # of one of its measurements
+    contradicts: bool
+    is_gnss: bool
+
+    @property
+    def distance_m(self) -> float:
+        """The level length of the gap."""
+        return math.hypot(*self.gap_m[:2])
+
+
+def claims(keyframe: Keyframe) -> Iterator[Claim]:
+    """Yield the claim of each source that measures the level position. Aids have their own vote."""
+    by_source: dict[str, list[Factor]] = {}
+    for factor in keyframe.factors:
+        if factor.level_rows().any() and not isinstance(factor, AidFactor):
+            by_source.setdefault(factor.source, []).append(factor)
+    for source, factors in by_source.items():
+        fix, ranges = keyframe.find(FixFactor, source), keyframe.find(PseudorangeFactor, source)
+        if not (fix or ranges):
+            yield _of_factors(keyframe, factors)
+        elif fix and (fix.fixed or (has_trusted_gnss(keyframe) and not ranges)):
+            yield _of_fix(keyframe, fix)
+        elif ranges and has_trusted_gnss(keyframe) and ranges.trust().any():
+            yield _of_ranges(keyframe, ranges)
+
+
+def _of_fix(keyframe: Keyframe, fix: FixFactor) -> Claim:
+    # Its bias states take up a disagreement, so that counts too.
+    gap_m = _left(keyframe, fix)[:3] + fix.bias_m(keyframe.estimate())
+    sigma_m = math.hypot(fix.whole_sigma_m[:2].max(), fix.innovation_sigma[:2].max())
+    contradicts = math.hypot(*gap_m[:2]) > _CONTRADICTING_SIGMAS * sigma_m
+    return Claim(keyframe.utc_s, fix.source, gap_m, sigma_m, contradicts, is_gnss=True)
+
+
+def _of_ranges(keyframe: Keyframe, ranges: PseudorangeFactor) -> Claim:
+    trust, layout = ranges.trust(), keyframe.layout
+    design = np.column_stack([ranges.jacobian[:, layout[key]] for key in (POSITION, CLOCK)])
+    scale = np.sqrt(trust) / ranges.sigma
+    gap_m = _solved(design * scale[:, None], _left(keyframe, ranges) * scale)[:3]
+    off = np.abs(ranges.normalised()) > _CONTRADICTING_SIGMAS
+    contradicts = bool(np.average(off, weights=trust) > _CONTRADICTING_SHARE)
+    sigma_m = float(np.average(ranges.sigma, weights=trust))
+    return Claim(keyframe.utc_s, ranges.source, gap_m, sigma_m, contradicts, is_gnss=True)
+
+
+def _of_factors(keyframe: Keyframe, factors: Sequence[Factor]) -> Claim:
+    designs, lefts, off = [], [], []
+    for factor in factors:
+        rows, sigma = factor.level_rows(), factor.sigma
+        designs.append((factor.jacobian[:, keyframe.layout[POSITION]] / sigma[:, None])[rows])
+        lefts.append((_left(keyframe, factor) / sigma)[rows])
+        off.append(np.abs(factor.normalised()[rows]).max() > _CONTRADICTING_SIGMAS)
+    design, left = np.concatenate(designs), np.concatenate(lefts)
+    gap_m = _solved(design, left)
+    sigma_m = float(np.mean(np.square(design).sum(axis=1)) ** -0.5)
+    contradicts = bool(np.mean(off) > _CONTRADICTING_SHARE)
+    if contradicts:  # where the rows bend, no step of their linear model may explain them
+        sigma_m *= max(math.sqrt(np.mean(np.square(left - design @ gap_m))), 1.0)
+    return Claim(keyframe.utc_s, factors[0].source, gap_m, sigma_m, contradicts, is_gnss=False)
+
+
+def _solved(design: Array, left: Array) -> Array:
+    return np.linalg.lstsq(design, left, _WEAKEST_AXIS)[0].astype(float)
+
+
+def _left(keyframe: Keyframe, factor: Factor) -> Array:
+    return factor.residual - factor.jacobian @ keyframe.error

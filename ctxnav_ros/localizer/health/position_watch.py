@@ -1,0 +1,73 @@
+"""Holds the further sources of position against the estimate, and against each other.
+
+The graph alone follows whichever has more rows, or the wheels, and rejects the rest in silence.
+"""
+
+import logging
+import math
+from collections.abc import Container
+
+import numpy as np
+
+from ctxnav_ros.localizer.core.keyframe import Keyframe
+from ctxnav_ros.localizer.health.claims import Claim, claims
+from ctxnav_ros.measurements import Array
+
+_log = logging.getLogger(__name__)
+
+_RECENT_S = 3.0
+_PATIENCE_S = 2.0  # a briefer disagreement is an outlier, and draws no warning
+_OUTCLASSED = 10.0  # by a source so much finer, a gap of up to so many own sigmas is one's own
+
+
+class PositionWatch:
+    """Does nothing until a further source has measured the position."""
+
+    def __init__(self, further: Container[str]) -> None:
+        """Start with no claims. `further` are the sources beyond the built-in ones."""
+        self._further, self._active = further, False
+        self._recent: dict[str, Claim] = {}
+        self._since_s: dict[str, float] = {}  # when each began to contradict the estimate
+        self._warned: set[frozenset[str]] = set()
+        self.disputed = False  # two sources disagree, so the motion sensors are not to blame
+
+    def update(self, keyframe: Keyframe) -> Claim | None:
+        """Take in a finished keyframe. Return a further source's claim that none disputes."""
+        utc_s, self._recent = keyframe.utc_s, self._with_claims_of(keyframe)
+        recent = self._recent.values()
+        against = [claim for claim in recent if claim.contradicts]
+        self._since_s = {each.source: self._since_s.get(each.source, utc_s) for each in against}
+        self.disputed = bool(against) and len(recent) > 1
+        lasting = [each for each in against if utc_s - self._since_s[each.source] >= _PATIENCE_S]
+        if self.disputed and lasting and (names := frozenset(self._recent)) not in self._warned:
+            self._warned.add(names)
+            _log.warning(
+                "%s disagree on the position by %.1f m; check their places and their frames.",
+                " and ".join(sorted(self._recent)),
+                max(math.dist(lasting[0].gap_m[:2], other.gap_m[:2]) for other in recent),
+            )
+        own = [each for each in recent if each.utc_s == utc_s and not each.is_gnss]
+        return own[0] if own and len(against) in (0, len(recent)) else None
+
+    def rival_m(self, keyframe: Keyframe) -> Array:
+        """Return the way to the furthest place that a source insists on, for the bound to cover."""
+        recent = self._with_claims_of(keyframe).values()
+        finest_m = min((each.sigma_m for each in recent if not each.contradicts), default=math.inf)
+        rivals = [
+            claim.gap_m * (1 + claim.sigma_m / max(claim.distance_m, 1e-9))
+            for claim in recent
+            if claim.contradicts
+            and not _OUTCLASSED * finest_m < claim.sigma_m > claim.distance_m / _OUTCLASSED
+        ]
+        return max(rivals, key=lambda gap_m: math.hypot(*gap_m[:2]), default=np.zeros(3))
+
+    def _with_claims_of(self, keyframe: Keyframe) -> dict[str, Claim]:
+        self._active = self._active or any(
+            each.source in self._further for each in keyframe.factors
+        )
+        if not self._active:
+            return {}
+        recent = self._recent | {claim.source: claim for claim in claims(keyframe)}
+        return {
+            name: each for name, each in recent.items() if keyframe.utc_s - each.utc_s < _RECENT_S
+        }
