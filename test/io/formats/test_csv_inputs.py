@@ -159,3 +159,18 @@ def test_a_track_keeps_rows_without_a_position(tmp_path):
     np.testing.assert_equal(
         [track.utc_s, track.lat_deg, track.hpl_m], [[1, 2], [48, np.nan], [3, np.nan]]
     )
+
+
+@pytest.mark.parametrize("delimiter", [",", ";", "\t"])
+@pytest.mark.parametrize("last", ["4,1", ","])
+def test_quality_and_hdop_are_read_and_another_programs_codes_are_unknown(
+    tmp_path, delimiter, last
+):
+    cells = ["fixed,0.8", "Float,3", "differential,1", "single,5", last]
+    rows = [f"{T0 + i},48.1,11.5,500,{each}" for i, each in enumerate(cells)]
+    text = table("utc_s,lat_deg,lon_deg,height_m,quality,hdop", rows).replace(",", delimiter)
+    fixes = [each.fix for each in read(write(tmp_path / "fix.csv", text))[0]]
+    names = ["RTK_FIXED", "RTK_FLOAT", "DIFFERENTIAL", "STANDALONE", "UNKNOWN"]
+    assert [fix.quality.name for fix in fixes] == names
+    sigmas_m = [None if fix.sigma_enu_m is None else fix.sigma_enu_m[0] for fix in fixes]
+    assert sigmas_m == [None, 1.5, None, 20, None]

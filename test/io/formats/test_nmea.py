@@ -6,9 +6,11 @@ import pytest
 from input_files import assert_same, read, sentence, write
 from pynmeagps import NMEAReader
 
+from ctxnav_ros.config import Config
 from ctxnav_ros.errors import InputError
 from ctxnav_ros.io.formats.receiver.stream import ReceiverDecoder
 from ctxnav_ros.measurements import FixQuality
+from ctxnav_ros.pipeline import Pipeline
 
 MIDNIGHT_S = datetime(2024, 1, 1, tzinfo=UTC).timestamp()
 
@@ -136,3 +138,15 @@ def test_real_fixes_agree_with_pynmeagps(data_dir):
     expected = [(m.lat, m.lon, m.alt + m.sep) for m in map(NMEAReader.parse, lines)]
     fixes = [(e.fix.lat_deg, e.fix.lon_deg, e.fix.height_m) for e in read(path)[0]]
     np.testing.assert_allclose(fixes, expected, rtol=0, atol=1e-9)
+
+
+def test_without_gst_the_bound_follows_hdop_and_the_satellite_count():
+    def bound_m(satellites, hdop, *more):
+        fields = f"3330.000,S,07045.000,W,1,{satellites},{hdop},500.0,M,30.5,M,,"
+        epochs = decode(sentence(f"GNGGA,000001,{fields}"), rmc("000001"), *more)
+        return next(Pipeline(Config()).run(epochs)).estimate.pose.hpl_m
+
+    good_m = bound_m(12, 0.8)
+    assert good_m == bound_m("", "") == bound_m("00", "0.0")
+    assert good_m < bound_m(12, 2) < bound_m(12, 4) < bound_m(4, 4) < bound_m(4, 25)
+    assert bound_m(4, 25, gst("000001")) < good_m

@@ -97,3 +97,9 @@ def test_scatter_is_found_at_any_rate_and_neither_a_bend_nor_a_glitch_passes_for
     jitter_m, _, drift_mps = scatters(hz, lambda t: np.array([2 * t, 0, 0]))[-1]
     assert jitter_m < 0.01
     assert drift_mps == pytest.approx(1.7, abs=0.1)
+
+
+def test_a_spell_of_vague_fixes_leaves_no_tight_bound_behind(data_dir):
+    folder = data_dir / "drives/beijing_elevated_1"
+    epochs = open_recording([folder / "receiver.nmea.gz"], Config()).measurements()
+    assert scored(epochs, folder).over_hpl == 0

@@ -13,6 +13,7 @@ from ctxnav_ros.io.checks import limits, units
 from ctxnav_ros.io.formats.csv.numbers import sat_name
 from ctxnav_ros.measurements import (
     Array,
+    FixQuality,
     GnssEpoch,
     ImuSample,
     Mask,
@@ -101,8 +102,11 @@ def _possible_fixes(table: Array) -> Mask:
 
 def _fixes(table: Array, source: str) -> Iterator[GnssEpoch]:
     for row in table:
-        utc_s, lat_deg, lon_deg, height_m, *rest = row.tolist()
-        fix = limits.checked_fix(lat_deg, lon_deg, height_m, rest[:3], rest[3:])
+        utc_s, lat_deg, lon_deg, height_m, *rest, code, hdop = row.tolist()
+        quality = FixQuality.UNKNOWN if math.isnan(code) else FixQuality(int(code))
+        fix = limits.checked_fix(
+            lat_deg, lon_deg, height_m, rest[:3], rest[3:], quality, dilution=hdop
+        )
         yield GnssEpoch(utc_s, fix, source=source)
 
 
@@ -228,6 +232,8 @@ FIX = CsvKind(
         "v_east_mps",
         "v_north_mps",
         "v_up_mps",
+        "quality",
+        "hdop",
     ),
     check=units.check_fixes,
     possible=_possible_fixes,

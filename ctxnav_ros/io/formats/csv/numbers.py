@@ -15,7 +15,7 @@ from ctxnav_ros.io.checks.limits import MAX_UTC_S
 from ctxnav_ros.io.formats.csv import rows as csv_rows
 from ctxnav_ros.io.formats.csv.rows import UNREADABLE
 from ctxnav_ros.io.reading import ReadPass
-from ctxnav_ros.measurements import Array, Mask
+from ctxnav_ros.measurements import Array, FixQuality, Mask
 
 _LOG = logging.getLogger(__name__)
 
@@ -27,6 +27,12 @@ _EXAMPLE_ROWS = 200  # from which a column's format is learnt
 _MIN_EXAMPLES = 5
 _MAX_VALUE = 1e100  # its square is still finite
 _SAT = re.compile(r"([A-Z]) ?(\d{1,3})")
+_QUALITIES = {
+    "fixed": FixQuality.RTK_FIXED,
+    "float": FixQuality.RTK_FLOAT,
+    "differential": FixQuality.DIFFERENTIAL,
+    "single": FixQuality.STANDALONE,
+}
 _MARK = re.compile("[.,]")
 _GROUPED = re.compile(r"\s*[+-]?[1-9]\d{0,2}([,.'\u2019\s])\d{3}(\1\d{3})*((?!\1)[.,]\d+)?\s*")
 
@@ -100,7 +106,7 @@ class NumberReader:
             cells = np.loadtxt(
                 lines,
                 delimiter=delimiter.strip(" ") or None,
-                converters={places["sat"]: _sat_code} if "sat" in places else None,
+                converters={places[name]: code for name, code in _CODES.items() if name in places},
                 comments=None,
                 ndmin=2,
             )
@@ -140,7 +146,7 @@ class NumberReader:
 
     def _parse_column(self, name: str, cells: list[str], line_numbers: list[int]) -> Array:
         try:
-            values = np.array(list(map(_sat_code if name == "sat" else float, cells)), dtype=float)
+            values = np.array(list(map(_CODES.get(name, float), cells)), dtype=float)
         except ValueError:
             parse = csv_rows.parse_stamp if name == "utc_s" else csv_rows.parse_number
             values = np.array(list(map(parse, cells)))
@@ -220,3 +226,11 @@ def _form(cell: str) -> tuple[bool, int]:
 def _sat_code(cell: str) -> float:
     match = _SAT.fullmatch(cell.strip().upper())
     return ord(match[1]) * 1000 + int(match[2]) if match else UNREADABLE
+
+
+def _quality_code(cell: str) -> float:
+    """Return a FixQuality. Any other word or number is unknown: no two programs count alike."""
+    return float(_QUALITIES.get(cell.strip().lower(), FixQuality.UNKNOWN))
+
+
+_CODES: dict[str, Callable[[str], float]] = {"sat": _sat_code, "quality": _quality_code}

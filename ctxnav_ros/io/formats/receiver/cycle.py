@@ -42,6 +42,7 @@ class Report:
     position: Triple | None = None  # latitude, longitude, height
     quality: FixQuality = FixQuality.UNKNOWN
     sigma_enu_m: Triple | None = None
+    dilution: float | None = None
     velocity_enu_mps: Triple | None = None
     height_is_held: bool = False  # a 2D fix
     sightings: list[TrackedSatellite] | None = None
@@ -171,6 +172,7 @@ def _fix(reports: list[Report]) -> Fix | None:
         next((report.sigma_enu_m for report in ranked if report.sigma_enu_m), None),
         next((report.velocity_enu_mps for report in ranked if report.velocity_enu_mps), None),
         status.quality,
+        dilution=next((report.dilution for report in ranked if report.dilution), math.nan),
     )
 
 

@@ -166,20 +166,25 @@ class FixFactor(Factor):
     def _scale_biases(self, brief_m: Array, lasting_m: Array) -> None:
         """Keep the biases' scales steady, or each change of sigma would seem to reveal them."""
         self._due_m = self._scales_m = np.concatenate([brief_m, lasting_m])
+        self._kept: float | Array = 1.0
         if self._held_m is not None and not (self.fixed or self.beside_raw):
             self._scales_m = np.minimum(self._held_m, _MOST_HELD * self._due_m)
-            rise_m2 = np.maximum(self._due_m**2 - self._scales_m**2, 0.0)
-            self.sigma[:3] = np.sqrt(self.sigma[:3] ** 2 + rise_m2[:3] + rise_m2[3:])
+            # What was learned of a much larger error says little of the one that follows it.
+            self._kept = self._scales_m / self._held_m
+            new_m2 = (
+                np.maximum(self._due_m, self._scales_m) ** 2 - (self._kept * self._scales_m) ** 2
+            )
+            self.sigma[:3] = np.sqrt(self.sigma[:3] ** 2 + new_m2[:3] + new_m2[3:])
 
     def hand_on(self, change: Transition) -> Array | None:
-        """Return the next fix's `held_m`. A rise enters `change` as a new, independent error."""
+        """Return the next fix's `held_m`. A rise or a steep fall enters `change` as a new error."""
         if self.fixed or self.beside_raw:
             return None
         lag_m = np.maximum(self._scales_m - self._due_m, 0.0) * math.exp(
             -self._sample.dt_s / _HOLD_S
         )
-        rises = np.log(np.maximum(self._due_m / self._scales_m, 1.0)).reshape(2, 3)
-        for key, memories in zip(self._biases, rises, strict=True):
+        changes = np.log(np.maximum(self._due_m / self._scales_m, 1.0) / self._kept).reshape(2, 3)
+        for key, memories in zip(self._biases, changes, strict=True):
             change.fade(key, 1.0, memories)
         return self._due_m + lag_m
 
