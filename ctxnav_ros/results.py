@@ -172,6 +172,7 @@ class Pose:
     enu_from_body: Array | None  # rotation matrix; None while heading is unknown
     attitude_cov_enu_rad2: Array | None  # (3, 3), about the east, north and up axes
     angular_rate_body_radps: Array  # zero where nothing measures it
+    has_tilt: bool = False  # an IMU gives roll and pitch; otherwise the attitude is taken as level
 
 
 @dataclass(frozen=True, slots=True)

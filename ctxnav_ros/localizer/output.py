@@ -34,7 +34,9 @@ def body_pose(
     `course` is a yaw and its sigma, for a state that has no attitude.
     """
     state = keyframe.estimate()
-    attitude, attitude_cov = _attitude(state, keyframe, course, rig)
+    # A hand holds the IMU at any angle, so there the body is the walker.
+    mode = Mode.KINEMATIC if state.walks and rig.body_from_imu is None else state.mode
+    attitude, attitude_cov = _attitude(state, keyframe, course, mode)
     rate_radps = _angular_rate_radps(state, keyframe)
     velocity_mps = state[VELOCITY]
     position_cov = (keyframe.covariance_of(POSITION) + drift_m2 * _EYE) * _HEAVY_TAILS**2
@@ -56,14 +58,13 @@ def body_pose(
         enu_from_body=attitude,
         attitude_cov_enu_rad2=attitude_cov,
         angular_rate_body_radps=rate_radps,
+        has_tilt=mode is Mode.INERTIAL,
     )
 
 
 def _attitude(
-    state: State, keyframe: Keyframe, course: tuple[float, float] | None, rig: Rig
+    state: State, keyframe: Keyframe, course: tuple[float, float] | None, mode: Mode
 ) -> tuple[Array, Array] | tuple[None, None]:
-    # A hand holds the IMU at any angle, so there the body is the walker.
-    mode = Mode.KINEMATIC if state.walks and rig.body_from_imu is None else state.mode
     if mode is Mode.INERTIAL:
         jacobian = state.layout.dense(3, state.by_attitude(np.eye(3)))
         return state.enu_from_body, jacobian @ keyframe.covariance @ jacobian.T

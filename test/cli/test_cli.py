@@ -22,7 +22,7 @@ from ctxnav_ros.sim.scenario import Scenario
 OUTPUTS = ["config.yaml", "rays.gz", "report.html", "trajectory.csv"]
 COLUMNS = (
     "utc_s,lat_deg,lon_deg,height_m,v_east_mps,v_north_mps,v_up_mps,heading_deg,"
-    "sigma_east_m,sigma_north_m,sigma_up_m,hpl_m,context"
+    "sigma_east_m,sigma_north_m,sigma_up_m,hpl_m,context,solution,roll_deg,pitch_deg"
 )
 
 
@@ -71,6 +71,7 @@ def test_trajectory_has_the_fixed_columns_and_a_finite_row_per_epoch(result):
     assert 0 <= float(rows[-1]["heading_deg"]) < 360
     for row in rows:
         ContextLabel(row.pop("context"))
+        assert row.pop("solution") == "single"
         assert all(math.isfinite(float(cell)) for cell in row.values() if cell)
 
 

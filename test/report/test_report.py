@@ -30,6 +30,7 @@ from ctxnav_ros.results import (
     PositionAid,
     SatelliteWeights,
 )
+from ctxnav_ros.rotations import from_rpy_deg
 
 T0 = 1.7e9
 MARKUP = '</script><img src=x onerror="document.body.remove()"> $plotly & co'
@@ -183,3 +184,6 @@ def test_a_trajectory_row_leaves_unknowns_empty_and_heading_under_360():
     just_west_of_north = np.array([[-1e-6, -1, 0], [1, -1e-6, 0], [0, 0, 1]])
     row = cells(dataclasses.replace(POSE, enu_from_body=just_west_of_north, height_m=np.nan))
     assert (row["heading_deg"], row["height_m"], row["hpl_m"]) == ("0.00", "", "3.000")
+    assert (row["solution"], row["roll_deg"], row["pitch_deg"]) == ("dead_reckoning", "", "")
+    row = cells(dataclasses.replace(POSE, enu_from_body=from_rpy_deg((3, -5, 70)), has_tilt=True))
+    assert (row["roll_deg"], row["pitch_deg"]) == ("3.00", "-5.00")

@@ -10,6 +10,7 @@ import numpy as np
 from ctxnav_ros.geodesy import heading_deg
 from ctxnav_ros.io.outputs.replacing import starting_with
 from ctxnav_ros.results import Estimate, Pose
+from ctxnav_ros.rotations import rpy_rad
 
 _POSE_DECIMALS = {
     "lat_deg": 9,
@@ -25,7 +26,7 @@ _POSE_DECIMALS = {
     "hpl_m": 3,
 }
 
-HEADER = ",".join(["utc_s", *_POSE_DECIMALS, "context"]) + "\n"
+HEADER = ",".join(["utc_s", *_POSE_DECIMALS, "context,solution,roll_deg,pitch_deg"]) + "\n"
 
 # Spelled out, since these are the columns that every release starts with. The first row's
 # decimals tell the file from another program's table of the same columns.
@@ -52,7 +53,14 @@ def trajectory_row(estimate: Estimate) -> str:
         f"{value:z.{decimals}f}" if math.isfinite(value) else ""
         for value, decimals in zip(values, _POSE_DECIMALS.values(), strict=True)
     )
-    return f"{estimate.utc_s:.3f},{','.join(cells)},{estimate.context}\n"
+    words = f"{estimate.context},{estimate.solution if estimate.pose else ''}"
+    return f"{estimate.utc_s:.3f},{','.join(cells)},{words},{_tilt_cells(estimate.pose)}\n"
+
+
+def _tilt_cells(pose: Pose | None) -> str:
+    if pose is None or pose.enu_from_body is None or not pose.has_tilt:
+        return ","
+    return ",".join(f"{math.degrees(angle):z.2f}" for angle in rpy_rad(pose.enu_from_body)[:2])
 
 
 def _pose_values(pose: Pose) -> list[float]:

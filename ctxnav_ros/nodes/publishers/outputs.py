@@ -15,7 +15,7 @@ from ctxnav_ros.nodes.publishers.nav2 import Nav2Services
 from ctxnav_ros.nodes.publishers.transforms import Transforms
 from ctxnav_ros.nodes.publishers.views import Views
 from ctxnav_ros.nodes.stage import StageNode
-from ctxnav_ros.results import Estimate, Pose
+from ctxnav_ros.results import Estimate, Pose, Solution
 from ctxnav_ros.ros.frames.autopilot import AutopilotTrack
 from ctxnav_ros.ros.frames.body import BodyState
 from ctxnav_ros.ros.frames.heading import Heading, HeadingSource
@@ -27,6 +27,14 @@ _log = logging.getLogger(__name__)
 
 # MAVROS knows how these two, and no others, lie against the autopilot's frames.
 _MAVROS_FRAMES = "odom", "base_link"
+_STATUSES = {  # with the service that each rests on
+    Solution.FIXED: (NavSatStatus.STATUS_GBAS_FIX, NavSatStatus.SERVICE_GPS),
+    Solution.FLOAT: (NavSatStatus.STATUS_GBAS_FIX, NavSatStatus.SERVICE_GPS),
+    Solution.DIFFERENTIAL: (NavSatStatus.STATUS_SBAS_FIX, NavSatStatus.SERVICE_GPS),
+    Solution.SINGLE: (NavSatStatus.STATUS_FIX, NavSatStatus.SERVICE_GPS),
+    Solution.AIDED: (NavSatStatus.STATUS_FIX, 0),
+    Solution.DEAD_RECKONING: (NavSatStatus.STATUS_NO_FIX, 0),
+}
 
 
 class Outputs:
@@ -87,6 +95,7 @@ class Outputs:
         if (pose := estimate.pose) and self._map_frame(estimate.utc_s, pose):
             fix = self._fix_message(estimate.utc_s, pose.lat_deg, pose.lon_deg, pose.height_m)
             fix.header.frame_id = self._config.base_frame
+            fix.status.status, fix.status.service = _STATUSES[estimate.solution]
             fix.position_covariance = pose.position_cov_enu_m2.ravel()
             fix.position_covariance_type = NavSatFix.COVARIANCE_TYPE_KNOWN
             self._fix.publish(fix)

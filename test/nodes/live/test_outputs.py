@@ -228,3 +228,9 @@ def test_nav2_services_convert_both_ways(run):
     assert math.isnan(nowhere.map_point.x)
     run.ros.call(ToLL, "/rover/toLL", map_point=Point(x=math.inf, y=1e308))
     assert run.ros.processes["localizer"].running
+
+
+def test_status_of_the_filtered_fix_tells_an_outage(run):
+    before, within = (nearest(run.robot.fixes, OUTAGE_S[0] + s).status for s in (-2, 4))
+    assert (before.status, before.service) == (before.STATUS_FIX, before.SERVICE_GPS)
+    assert (within.status, within.service) == (within.STATUS_NO_FIX, 0)
