@@ -30,6 +30,7 @@ class Adapter:
     # Given all paths of this kind; yields in time order. None: it holds no measurements.
     read: Callable[[Sequence[Path], ReadPass], Iterable[Measurement]] | None
     has_position: bool = True
+    mixed: bool = False  # one input holds several sensors
 
 
 def source_adapter(source: Source) -> Adapter:
@@ -49,7 +50,7 @@ def _read_bags(paths: Sequence[Path], reading: ReadPass) -> Iterable[Measurement
 ADAPTERS = (
     Adapter("rinex observations", is_observations, read_rinex),
     Adapter(NAVIGATION, is_navigation, None, has_position=False),
-    Adapter("gnsslogger", gnss_logger.is_log, gnss_logger.read_logs),
+    Adapter("gnsslogger", gnss_logger.is_log, gnss_logger.read_logs, mixed=True),
     Adapter(FRAMES, is_frames, read_frames, has_position=False),
     *(
         Adapter(
@@ -60,7 +61,7 @@ ADAPTERS = (
         )
         for kind in TABLES
     ),
-    Adapter("bag", marks.is_bag, _read_bags),
+    Adapter("bag", marks.is_bag, _read_bags, mixed=True),
     # Last, since other formats can carry a receiver's messages inside them.
     Adapter("ubx", partial(logs.holds, "ubx"), logs.read_logs),
     Adapter("rtcm", partial(logs.holds, "rtcm"), logs.read_logs),

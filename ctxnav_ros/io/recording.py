@@ -57,8 +57,10 @@ def readers(inputs: Iterable[InputFile]) -> Iterator[tuple[Adapter, list[Path]]]
 class _Stream:
     """One adapter's measurements, with the span that has been read so far."""
 
-    def __init__(self, paths: list[Path], measurements: Iterable[Measurement]) -> None:
-        self.name = name_paths(paths)
+    def __init__(
+        self, paths: list[Path], measurements: Iterable[Measurement], *, mixed: bool
+    ) -> None:
+        self.name, self.mixed = name_paths(paths), mixed
         remaining = iter(measurements)
         first = next(remaining, None)
         if first is None:
@@ -87,7 +89,7 @@ class Recording:
         for path in self._paths(NAVIGATION):
             load_navigation(path, reading)
         streams = [
-            _Stream(paths, adapter.read(paths, reading))
+            _Stream(paths, adapter.read(paths, reading), mixed=adapter.mixed)
             for adapter, paths in readers(self.sources)
             if adapter.read
         ]
@@ -191,11 +193,14 @@ def _size(path: Path) -> int:
 
 def _merged(streams: list[_Stream], paths: list[Path], config: Config) -> Iterator[Measurement]:
     """Return the streams as one, with the checks that they belong together."""
-    if len(streams) == 1:
+    if len(streams) == 1 and not streams[0].mixed:
         return merge_streams([_watched(streams[0], streams)], paths)
     agreement = Agreement(streams[0].first_s, config.sources)
-    watched = (agreement.watch(stream.name, _watched(stream, streams)) for stream in streams)
-    return agreement.judged(in_one_place(merge_streams(watched, paths), paths))
+    watched = (
+        agreement.watch(each.name, _watched(each, streams), mixed=each.mixed) for each in streams
+    )
+    merged = merge_streams(watched, paths)
+    return agreement.judged(in_one_place(merged, paths) if len(streams) > 1 else merged)
 
 
 def _watched(stream: _Stream, streams: list[_Stream]) -> Iterator[Measurement]:

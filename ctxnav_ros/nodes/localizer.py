@@ -10,6 +10,7 @@ from geometry_msgs.msg import PoseWithCovarianceStamped
 from tf2_msgs.msg import TFMessage
 
 from ctxnav_ros.errors import ConfigError
+from ctxnav_ros.io.checks.agreement import LiveAgreement
 from ctxnav_ros.localizer.localizer import Localizer
 from ctxnav_ros.measurements import GNSS, IMU, ODOMETRY, Sample, is_main_epoch
 from ctxnav_ros.nodes.base import run_node
@@ -70,6 +71,7 @@ class LocalizerNode(StageNode):
     def start(self) -> None:
         """Build the localizer."""
         self._localizer = Localizer(self.config)
+        self._agreement = LiveAgreement()
         self._outputs.start()
         self._latest: Estimate | None = None
         self._output_s, self._followers_led = -math.inf, False
@@ -96,7 +98,7 @@ class LocalizerNode(StageNode):
             values["context"] = estimate.context
         if self._static.count:  # the robot has a description, so a gap in it is a mistake
             problems += self._unplaced()
-        problems += self._unused_maps()
+        problems += self._unused_maps() + self._agreement.faults
         if self.has_started:
             unheard = (stream.topic for stream in self._further if not stream.count)
             problems += [f"{topic} silent: nothing received yet" for topic in unheard]
@@ -171,6 +173,7 @@ class LocalizerNode(StageNode):
             self.rewind("the stamps of the main inputs", step_s)
         self._followers_led = False
         self._prepare(sample.utc_s)
+        self._agreement.add(sample)
         if not is_main_epoch(sample):
             self._localizer.add(sample)
         elif estimate := self._localizer.add_gnss(sample):

@@ -1,6 +1,5 @@
 """`solution` tells what the estimate rests on, not what the receiver claims."""
 
-
 import numpy as np
 import pytest
 from drives import GNSS_ONLY, RAW_ONLY, START_S, on, run_drive, without_fix

@@ -80,7 +80,7 @@ class Integral:
         """Take the next sample."""
         if not self._rows:
             self._missed_s = 0.0
-        elif utc_s - self._rows[0] > _MAX_SPAN_S:
+        elif utc_s < self._last_s or utc_s - self._rows[0] > _MAX_SPAN_S:
             return
         else:
             step_s = utc_s - self._last_s

@@ -386,3 +386,16 @@ def test_a_leftover_filter_on_the_same_transform_or_topic_is_named(ros):
     ros.probe.create_timer(0.05, lambda: tf.publish(transform(robot, START_S, "map", "odom")))
     complaints = "also sends the parent of odom", "also publishes /odometry/filtered"
     ros.diagnostic("localizer: status", lambda s: all(text in s.message for text in complaints))
+
+
+def test_a_reversed_gyro_is_named_in_the_diagnostics(ros):
+    def reversed_gyro(topic, message):
+        if topic == "imu/data":
+            message.angular_velocity.z *= -1
+        return message
+
+    ros.launch("ctxnav.launch.xml", only=["localizer"], use_sim_time="true")
+    robot = Robot(ros, clock=True)
+    drive = Drive(Scenario(gnss="fix", duration_s=65, imu_hz=20, wheel_hz=0))
+    robot.play(drive.measurements(), reversed_gyro)
+    ros.diagnostic("localizer: status", lambda status: "the IMU turns left" in status.message)
