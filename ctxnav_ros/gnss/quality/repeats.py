@@ -8,7 +8,7 @@ from typing import NamedTuple
 from ctxnav_ros.measurements import SAME_EPOCH_S, Fix
 
 _DEGREE_M = 111_200.0
-_ROUNDING_DEG = 1e-11
+_ROUNDING_DEG, _FINE_DEG = 1e-11, 1.5e-7  # a finer grid than seven decimals makes no difference
 _BRAKING_MPS2 = 5.0
 _HOLD_MPS = 1.0  # below this, a receiver with static hold pins its position
 _SLACK_SIGMAS = 2.0
@@ -64,6 +64,8 @@ class Repeats:
 
     def _move_to(self, utc_s: float, fix: Fix) -> None:
         self._places.append((utc_s, fix))
+        if self._grid_deg < _FINE_DEG:
+            return
         for axis in zip(*((each.lat_deg, each.lon_deg) for _, each in self._places), strict=True):
             step_deg = axis[-1] - axis[-2] if len(axis) > 1 else 0.0
             bend_deg = step_deg - (axis[1] - axis[0]) if len(axis) > 2 else 0.0
@@ -83,7 +85,7 @@ class Repeats:
         speed_mps = max(
             _stated_mps(fix),
             had_mps - _BRAKING_MPS2 * braking_s,
-            min(witness.carried_mps, had_mps),  # an IMU that drifts must not oust a resting fix
+            witness.carried_mps,
         )
         return speed_mps if speed_mps > min(self._still_speed_mps + sigma_m, _HOLD_MPS) else 0.0
 

@@ -30,19 +30,23 @@ class FixWatch:
         self._last_s = self._leapt_s = -math.inf
         self._last_innovation_m: Array = np.zeros(3)
         self._path_mps: Array = np.full(3, np.nan)  # between the last two fixes
-        self._agreed_s = 0.0
+        self._agreed_s = self._repeated_s = 0.0
 
     def excess_innovation(
         self, keyframe: Keyframe, fix: FixFactor, change: Transition
     ) -> tuple[Array, Array]:
         """Return how far to inflate the position (m) and the velocity (m/s) for this fix's sake."""
         newly_fixed = fix.fixed and not (self._last and self._last.fixed)
+        thawed = self._has_thawed(keyframe, fix)
         leapt = self._has_leapt(keyframe, fix)
-        if newly_fixed:  # the float solution's errors end here, so a leap is a correction
+        if thawed:
+            self._agreed_s = 0.0  # should it be a glitch, the way back is open
+            change.widen(VELOCITY, np.minimum(np.abs(fix.innovation[:3]), _LARGEST_INNOVATION))
+        if newly_fixed or thawed:  # the earlier fixes' errors end here, so a leap is a correction
             fix.forget_biases(change)
             change.widen(POSITION, np.abs(fix.innovation[:3]))
             self._leapt_s = -math.inf
-        if newly_fixed or leapt:
+        if newly_fixed or thawed or leapt:
             return np.zeros(3), np.zeros(3)
         excess = fix.excess(_SLACK_SIGMAS) * np.max(fix.share)
         # The bias states absorb a slow drag, so count what they hold beyond a fix's own error.
@@ -52,6 +56,15 @@ class FixWatch:
         if self._wheeled:  # in flight, a receiver that runs away does so in velocity first
             excess_mps[: len(excess) - 3] += np.minimum(excess[3:], _LARGEST_INNOVATION)
         return _POSITION_GAIN * excess_m, excess_mps
+
+    def _has_thawed(self, keyframe: Keyframe, fix: FixFactor) -> bool:
+        """Tell whether a fix leaps after a long repeat, when no other sensor showed a rest."""
+        if (last := self._last) is not None and last.place_deg == fix.place_deg:
+            self._repeated_s += keyframe.utc_s - self._last_s
+            return False
+        repeated_s, self._repeated_s = self._repeated_s, 0.0
+        witnessed = keyframe.interval.odometry is not None or keyframe.interval.not_turning
+        return repeated_s > _CONSECUTIVE_S and not witnessed and bool(fix.weight[0] < 0.5)
 
     def _has_leapt(self, keyframe: Keyframe, fix: FixFactor) -> bool:
         """Tell whether the fixes have lately left us faster than our own errors can grow.

@@ -9,6 +9,7 @@ from drives import GNSS_ONLY, START_S, run_drive
 from ctxnav_ros.config import Config
 from ctxnav_ros.config.files import config_from_dotted
 from ctxnav_ros.geodesy import Plane
+from ctxnav_ros.io.recording import open_recording
 from ctxnav_ros.measurements import Fix, GnssEpoch, Odometry
 from ctxnav_ros.pipeline import Pipeline
 
@@ -101,6 +102,25 @@ def test_a_slow_robots_rtk_fix_stays_out_after_it_has_stopped(source, caplog):
     assert errors_m.max() < 0.5
     assert bounds_m[-3] < 0.1
     assert [f"{source} fix is stuck" in each for each in caplog.messages] == [True]
+
+
+def test_a_freeze_that_passed_for_a_stop_is_left_as_soon_as_it_ends():
+    def east_m(time_s):
+        return 8 * max(time_s - 25, 0)
+
+    ride = straight(east_m, lambda t: east_m(t) * (t >= 50), 60, 1.0, wheels=False)
+    errors_m, bounds_m = errors_and_bounds_m(Pipeline(Config()).run(ride), east_m)
+    assert (errors_m < bounds_m)[51:].all()
+
+
+def test_an_imu_alone_exposes_an_rtk_fix_that_froze_at_rest(data_dir, caplog):
+    folder = data_dir / "gnss/suburb_drive"
+    recorded = list(open_recording([folder], Config()).measurements())
+    start_s, edit = recorded[0].utc_s + 130, frozen(70, 100)
+    ride = (edit(m.utc_s - start_s, m) for m in recorded if 0 <= m.utc_s - start_s < 102)
+    poses = [step.estimate.pose for step in Pipeline(Config()).run(ride)]
+    assert [("gnss fix is stuck" in each) for each in caplog.messages] == [True]
+    assert max(pose.hpl_m for pose in poses) > 2 > 0.1 > poses[-1].hpl_m
 
 
 def test_a_stuck_fix_starts_no_new_track():

@@ -88,6 +88,7 @@ class FixFactor(Factor):
         self.fixed, self._guessed = is_fixed(fix, config), fix.sigma_enu_m is None
         self.utc_s, self.beside_raw = sample.utc_s, sample.beside_raw
         height_m = fix.height_m if math.isfinite(fix.height_m) else state.geodetic[2]
+        self.place_deg = fix.lat_deg, fix.lon_deg
         self.position_ecef_m = to_ecef(fix.lat_deg, fix.lon_deg, height_m)
         self.velocity_mps = _NO_VELOCITY if fix.velocity_enu_mps is None else fix.velocity_enu_mps
 
@@ -115,7 +116,7 @@ class FixFactor(Factor):
     @property
     def locates(self) -> bool:
         """Whether the context admits it."""
-        return bool(np.any(self.share))
+        return bool(np.count_nonzero(self.share))
 
     @property
     def solution(self) -> Solution:
@@ -185,7 +186,8 @@ class FixFactor(Factor):
         )
         changes = np.log(np.maximum(self._due_m / self._scales_m, 1.0) / self._kept).reshape(2, 3)
         for key, memories in zip(self._biases, changes, strict=True):
-            change.fade(key, 1.0, memories)
+            if np.count_nonzero(memories):
+                change.fade(key, 1.0, memories)
         return self._due_m + lag_m
 
     def bias_m(self, state: State) -> Array:
@@ -218,7 +220,7 @@ class FixFactor(Factor):
 def is_fixed(fix: Fix, config: GnssConfig) -> bool:
     """Tell whether a fix claims the accuracy of RTK with its ambiguities fixed."""
     is_float = fix.quality is FixQuality.RTK_FLOAT
-    return not is_float and bool(_stated_sigma_m(fix, config)[:2].max() < FIXED_SIGMA_M)
+    return not is_float and bool(max(_stated_sigma_m(fix, config)[:2].tolist()) < FIXED_SIGMA_M)
 
 
 def _stated_sigma_m(fix: Fix, config: GnssConfig) -> Array:
