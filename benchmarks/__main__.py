@@ -25,6 +25,7 @@ MODULES = {
     "shadow": "maps.shadow",
     "sky": "vision.sky",
     "speed": "speed.commands",
+    "starts": "localizer.starts",
     "walking": "localizer.walking",
 }
 

@@ -62,7 +62,7 @@ def as_track(steps: Iterable[Step]) -> Track:
         for estimate in estimates
         if (pose := estimate.pose)
     ]
-    return Track(*np.array(rows).T)
+    return Track(*np.reshape(rows, (-1, 5)).T)
 
 
 def _cut(measurements: Iterable[Measurement], start_s: float) -> Iterator[Measurement]:

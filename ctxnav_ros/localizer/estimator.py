@@ -190,6 +190,7 @@ class Estimator:
         prior = transition.propagate(last.covariance)
         keyframe = Keyframe(last.key + 1, transition, prior, interval, rig, last.supported_s)
         keyframe.previous_error, keyframe.turn = last.error.copy(), turn
+        keyframe.variance_factor = self._supervisor.variance_factor
         if transition.state.has_tilt:
             start = change.state, change.jacobian, last.error.copy()
             keyframe.predict_again = partial(_predict_again, predict, *start)

@@ -39,7 +39,8 @@ def body_pose(
     attitude, attitude_cov = _attitude(state, keyframe, course, mode)
     rate_radps = _angular_rate_radps(state, keyframe)
     velocity_mps = state[VELOCITY]
-    position_cov = (keyframe.covariance_of(POSITION) + drift_m2 * _EYE) * _HEAVY_TAILS**2
+    position_cov = keyframe.variance_factor * keyframe.covariance_of(POSITION) + drift_m2 * _EYE
+    position_cov *= _HEAVY_TAILS**2
     position_cov += np.outer(keyframe.rival_m, keyframe.rival_m) / _RIVAL_SIGMAS**2
     lever_m = rig.antenna_body_m
     if attitude is None or attitude_cov is None:  # the body is somewhere on a circle below

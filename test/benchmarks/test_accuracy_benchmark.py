@@ -1,10 +1,15 @@
 import json
 import sys
+from dataclasses import replace
 
 import pytest
 from command_line import ctxnav
 
+from benchmarks.localizer.starts import score_start
 from benchmarks.writers.tables import save_drive
+from ctxnav_ros.config import Config
+from ctxnav_ros.io.recording import open_recording
+from ctxnav_ros.io.tracks import read_track
 from ctxnav_ros.sim.scenario import Scenario
 
 BENCHMARK = [sys.executable, "-m", "benchmarks", "accuracy", "--data"]
@@ -39,3 +44,15 @@ def test_an_unknown_recording_is_answered_with_the_known_ones(data):
     process = ctxnav(data, "--only", "tuesday", command=BENCHMARK)
     assert process.returncode == 1
     assert "broken, monday" in process.stderr
+
+
+def test_a_start_is_scored_against_the_truth_from_its_first_position(data_dir):
+    folder = data_dir / "drives/whampoa_novatel"
+    measurements = list(open_recording([folder], Config()).measurements())
+    truth = read_track(folder / "truth.csv")
+    beyond, rms_m = score_start(measurements, truth, truth.utc_s[0])
+    assert beyond == 0
+    assert rms_m < 10
+    shifted = replace(truth, lat_deg=truth.lat_deg + 0.001)
+    assert score_start(measurements, shifted, truth.utc_s[0]) == pytest.approx((1, 111), rel=0.1)
+    assert score_start(measurements, truth, truth.utc_s[-1] + 100) is None

@@ -11,6 +11,7 @@ from ctxnav_ros.measurements import Array
 
 _STRAY_SIGMAS = 4.0  # the width of the errors that are neither noise nor reflection
 _STRAY_SHARE = 0.02
+_REFLECTED_PULL = 0.3  # of the slope that a reflected range's likelihood has
 _LOG_ROOT_TWO_PI = math.log(math.tau) / 2
 _LEARNING_S = 30.0
 
@@ -26,15 +27,17 @@ def reflection_mixture(
     z = innovation / width
     squared = z * z
     direct = np.exp(-0.5 * squared - _LOG_ROOT_TWO_PI) * clean
-    reach = tail / width + 1
+    reach, pull = tail / width + 1, direct
     fall = reach / (reach + 0.5 * np.abs(z))
     reflected = (0.5 - 0.5 * clean) * fall * fall * fall / reach
     if one_sided:
         reflected += reflected * np.tanh(0.8 * z)
+        # Short reflections are the likelier, so even a reflected range says something.
+        pull = direct + _REFLECTED_PULL * reflected * (fall / reach) ** 2
     stray_fall = 1 / (squared + _STRAY_SIGMAS**2)
     stray = _STRAY_SHARE * _STRAY_SIGMAS / math.pi * stray_fall
     # A stray keeps a weak pull, so that an early range can tug a wrong estimate back.
-    weight: Array = (direct + 2 * stray * stray_fall) / (direct + reflected + stray)
+    weight: Array = (pull + 2 * stray * stray_fall) / (direct + reflected + stray)
     return weight
 
 

@@ -47,6 +47,7 @@ class Keyframe:
     # Predicts again from another error of the previous keyframe. None: the motion is linear.
     predict_again: Callable[[Array], Transition] | None = None
     rival_m: Array = field(default_factory=lambda: np.zeros(3))  # where else the body may be
+    variance_factor: float = 1.0  # by which the position's variance is understated
     factors: list[Factor] = field(default_factory=list)
     context: Context | None = None
     is_new: bool = True  # not weighed yet, so its prediction may still be revised

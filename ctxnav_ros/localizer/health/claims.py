@@ -54,8 +54,7 @@ def claims(keyframe: Keyframe) -> Iterator[Claim]:
 
 
 def _of_fix(keyframe: Keyframe, fix: FixFactor) -> Claim:
-    # Its bias states take up a disagreement, so that counts too.
-    gap_m = _left(keyframe, fix)[:3] + fix.bias_m(keyframe.estimate())
+    gap_m = fix.gap_m(keyframe, keyframe.estimate())
     sigma_m = math.hypot(fix.whole_sigma_m[:2].max(), fix.innovation_sigma[:2].max())
     contradicts = math.hypot(*gap_m[:2]) > _CONTRADICTING_SIGMAS * sigma_m
     return Claim(keyframe.utc_s, fix.source, gap_m, sigma_m, contradicts, is_gnss=True)

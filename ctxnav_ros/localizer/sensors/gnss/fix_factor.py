@@ -12,7 +12,7 @@ import numpy as np
 
 from ctxnav_ros.config import GnssConfig
 from ctxnav_ros.geodesy import to_ecef
-from ctxnav_ros.localizer.core.blocks import ATTITUDE, VELOCITY, Key
+from ctxnav_ros.localizer.core.blocks import ATTITUDE, LEVEL_POSITION, VELOCITY, Key
 from ctxnav_ros.localizer.core.factor import Factor, Rows, independent_share
 from ctxnav_ros.localizer.core.kernels import gate
 from ctxnav_ros.localizer.core.keyframe import Keyframe
@@ -34,7 +34,9 @@ from ctxnav_ros.results import Context, Solution
 _MIN_SIGMA_M = 0.01
 _UNSTATED_SIGMA_M = np.array([0.8, 0.8, 1.6])  # multipath, which receivers leave out of their sigma
 _BESIDE_RAW_SCALE = 1.2  # the fix is made of the same signals, so only its filtering is news
-_BESIDE_RAW_DRIFT_MPS = 0.25  # with more, it has not filtered the reflections out
+_BESIDE_RAW_SIGMAS = 2.0  # further from the raw signals, it has not filtered the reflections out
+_BESIDE_RAW_DRIFT_MPS = 0.25  # nor has it with more drift
+_VAGUE_RAW_M2 = 25.0  # beyond such a level variance, even a fix that drifts is of use
 _SOLUTIONS = {
     FixQuality.DIFFERENTIAL: Solution.DIFFERENTIAL,
     FixQuality.DEAD_RECKONING: Solution.DEAD_RECKONING,
@@ -61,6 +63,7 @@ class FollowedFix:
     dt_s: float  # since the last one
     scatter: Scatter
     beside_raw: bool
+    misfit: float  # how it has lately lain against the raw signals; see `FixFactor.misfit`
     context: Context | None = None  # for a keyframe that has none of its own
 
 
@@ -86,7 +89,9 @@ class FixFactor(Factor):
         claim_m = self._stated_m[:2].max()
         self.corrected = fix.quality >= FixQuality.RTK_FLOAT or bool(claim_m < CORRECTED_SIGMA_M)
         self.fixed, self._guessed = is_fixed(fix, config), fix.sigma_enu_m is None
-        self.utc_s, self.beside_raw = sample.utc_s, sample.beside_raw
+        self.utc_s, self.dt_s, self.beside_raw = sample.utc_s, sample.dt_s, sample.beside_raw
+        level_m2 = keyframe.variance_factor * keyframe.prior_covariance_of(LEVEL_POSITION).trace()
+        self._bearable_drift_mps = _BESIDE_RAW_DRIFT_MPS * max(level_m2 / _VAGUE_RAW_M2, 1.0)
         height_m = fix.height_m if math.isfinite(fix.height_m) else state.geodetic[2]
         self.place_deg = fix.lat_deg, fix.lon_deg
         self.position_ecef_m = to_ecef(fix.lat_deg, fix.lon_deg, height_m)
@@ -152,7 +157,8 @@ class FixFactor(Factor):
             if self.beside_raw:
                 sigma_m *= _BESIDE_RAW_SCALE
                 share[3:] = 0.0
-                share *= gate(np.square(scatter.drift_mps), _BESIDE_RAW_DRIFT_MPS)
+                share *= gate(np.array(self._sample.misfit), _BESIDE_RAW_SIGMAS)
+                share *= gate(np.square(scatter.drift_mps), self._bearable_drift_mps)
         jitter_m, leap_m, drift_mps = Scatter() if self.corrected else scatter
         brief_m = np.maximum(_BRIEF_SHARE * sigma_m, _AXES * _BRIEF_PER_DRIFT_S * scale * drift_mps)
         brief_m = np.hypot(brief_m, _AXES * _BRIEF_PER_JITTER * jitter_m)
@@ -181,9 +187,7 @@ class FixFactor(Factor):
         """Return the next fix's `held_m`. A rise or a steep fall enters `change` as a new error."""
         if self.fixed or self.beside_raw:
             return None
-        lag_m = np.maximum(self._scales_m - self._due_m, 0.0) * math.exp(
-            -self._sample.dt_s / _HOLD_S
-        )
+        lag_m = np.maximum(self._scales_m - self._due_m, 0.0) * math.exp(-self.dt_s / _HOLD_S)
         changes = np.log(np.maximum(self._due_m / self._scales_m, 1.0) / self._kept).reshape(2, 3)
         for key, memories in zip(self._biases, changes, strict=True):
             if np.count_nonzero(memories):
@@ -195,6 +199,17 @@ class FixFactor(Factor):
         brief, lasting = self._biases
         bias_m: Array = self._scales_m[:3] * state[brief] + self._scales_m[3:] * state[lasting]
         return bias_m
+
+    def gap_m(self, keyframe: Keyframe, estimate: State) -> Array:
+        """Return the way from the estimate to the fix, with what the biases have taken up."""
+        gap_m: Array = self.residual[:3] - self.jacobian[:3] @ keyframe.error
+        return gap_m + self.bias_m(estimate)
+
+    def misfit(self, keyframe: Keyframe, estimate: State) -> float:
+        """Return the mean square of the level gap, in its standard deviations."""
+        estimate_m2 = keyframe.variance_factor * keyframe.covariance_of(LEVEL_POSITION).diagonal()
+        gap_m = self.gap_m(keyframe, estimate)[:2]
+        return float(gap_m @ (gap_m / (self.whole_sigma_m[:2] ** 2 + estimate_m2))) / 2
 
     def forget_biases(self, change: Transition) -> None:
         """Start the lasting errors of this receiver's fixes afresh."""

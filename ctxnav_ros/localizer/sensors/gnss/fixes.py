@@ -24,6 +24,8 @@ from ctxnav_ros.localizer.sensors.gnss.states import COMMON_BIAS_BLOCK
 from ctxnav_ros.measurements import Array, GnssEpoch
 
 _BIAS_MEMORIES_S = 30.0, 600.0
+# A misfit is learned before the fix has dragged the estimate along, and is slowly forgiven.
+_MISFIT_RISE_S, _MISFIT_MEMORY_S, _LARGEST_MISFIT = 3.0, 120.0, 25.0
 
 
 class FixSensor(Sensor):
@@ -41,6 +43,7 @@ class FixSensor(Sensor):
         """Start from steady fixes."""
         self._noise, self._fix_s = FixNoise(), -math.inf
         self._scales_m: Array | None = None
+        self._misfit = 0.0
 
     def add(self, sample: GnssEpoch) -> None:
         """Note that there are fixes."""
@@ -73,7 +76,9 @@ class FixSensor(Sensor):
         dt_s, self._fix_s = max(epoch.utc_s - self._fix_s, 1e-3), epoch.utc_s
         flies = PLATFORMS[self.config.platform].flies  # there, unsteady fixes are running away
         scatter = Scatter() if flies else self._noise.follow(epoch.utc_s, epoch.fix)
-        return FollowedFix(epoch.utc_s, self.name, epoch.fix, dt_s, scatter, beside_raw)
+        return FollowedFix(
+            epoch.utc_s, self.name, epoch.fix, dt_s, scatter, beside_raw, self._misfit
+        )
 
     def blocks(self, interval: Interval) -> Sequence[Block]:
         """Return the lasting errors, from the first fix on."""
@@ -92,6 +97,10 @@ class FixSensor(Sensor):
         if (fix := keyframe.find(FixFactor, self.name)) is None:
             return
         self._scales_m = fix.hand_on(change)
+        if fix.beside_raw and not fix.corrected:
+            misfit = min(fix.misfit(keyframe, change.state), _LARGEST_MISFIT)
+            memory_s = _MISFIT_RISE_S if misfit > self._misfit else _MISFIT_MEMORY_S
+            self._misfit += min(fix.dt_s / memory_s, 1.0) * (misfit - self._misfit)
         if fix.is_filtered() and not (change.state.has_heading or change.state.walks):
             # Its velocity is already in its position. With no other sensor, follow the position.
             root_s = math.sqrt(keyframe.interval.duration_s)

@@ -15,6 +15,8 @@ from ctxnav_ros.measurements import Array
 _LASTING_RANGE_SIGMA_M = 1.0  # orbit and atmosphere, overhead
 _MULTIPATH_SIGMA_M = 0.5  # of a strong signal
 _JITTER_GAIN = 2.0  # tracking loops smooth the code, so its changes understate its noise
+_HIDDEN_NOISE_M = 0.3  # but by no more than this
+_WHITE_JITTER_GAIN = 0.7  # a phone's metres of jitter are white, and average out
 _GLONASS_RANGE_SCALE = 7.0  # each frequency channel has its own delay in the receiver
 _RANGE_DB_PER_DECADE = 22.0
 _RATE_SIGMA_MPS = 0.03
@@ -51,7 +53,9 @@ class ReceiverNoise:
         channel = np.array([_GLONASS_RANGE_SCALE if sat[0] == "R" else 1.0 for sat, _ in sky.names])
         weakness = 10 ** (self._drop_db(sky) / _RANGE_DB_PER_DECADE)
         lasting_m = _LASTING_RANGE_SIGMA_M * slant * channel
-        strong_m = math.hypot(_MULTIPATH_SIGMA_M, _JITTER_GAIN * self._jitter_m)
+        jitter_m = self._jitter_m
+        noise_m = min(_JITTER_GAIN * jitter_m, _HIDDEN_NOISE_M + _WHITE_JITTER_GAIN * jitter_m)
+        strong_m = math.hypot(_MULTIPATH_SIGMA_M, noise_m)
         sigma_m: Array = np.hypot(lasting_m, weakness * strong_m)
         return sigma_m
 

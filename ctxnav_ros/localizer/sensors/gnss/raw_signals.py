@@ -7,7 +7,7 @@ import numpy as np
 
 from ctxnav_ros.config import Config
 from ctxnav_ros.gnss.quality.history import median
-from ctxnav_ros.localizer.core.blocks import VELOCITY
+from ctxnav_ros.localizer.core.blocks import POSITION, VELOCITY
 from ctxnav_ros.localizer.core.factor import Factor, independent_share
 from ctxnav_ros.localizer.core.kernels import KERNELS
 from ctxnav_ros.localizer.core.keyframe import Keyframe
@@ -15,6 +15,7 @@ from ctxnav_ros.localizer.core.transition import Transition
 from ctxnav_ros.localizer.core.update import row_variances
 from ctxnav_ros.localizer.sensors.gnss.fix_factor import FixFactor
 from ctxnav_ros.localizer.sensors.gnss.geometry import SatelliteGeometry
+from ctxnav_ros.localizer.sensors.gnss.lasting_rates import LastingRates
 from ctxnav_ros.localizer.sensors.gnss.noise import ReceiverNoise
 from ctxnav_ros.localizer.sensors.gnss.signal_factors import (
     CarrierStepFactor,
@@ -39,6 +40,7 @@ _REFLECTED_RATE_PER_SPEED = 0.15
 _LONG_REFLECTION_M = 50.0
 _CLOCK_STEP_SIGMAS = 4.0
 _CARRIER_STEP_SIGMAS = 10.0
+_WALK_AXES = np.array([1.0, 1.0, 0.5])
 _LOST_CLOCK_M = 1e4  # after a long time without raw signals; such a variance would cost precision
 
 
@@ -47,7 +49,7 @@ class RawSignals:
 
     def __init__(self, config: Config) -> None:
         """Start with the noise of an ordinary receiver."""
-        self._config, self._noise = config, ReceiverNoise()
+        self._config, self._noise, self._lasting = config, ReceiverNoise(), LastingRates()
         kinds: list[type[SignalFactor]] = [PseudorangeFactor, DopplerFactor, CarrierStepFactor]
         self._kernels = {kind: KERNELS[config.localizer.robust]() for kind in kinds}
         self._skies: dict[float, SatelliteGeometry] = {}  # by the time of their keyframes
@@ -95,13 +97,16 @@ class RawSignals:
             yield factor
 
     def learn(self, keyframe: Keyframe, change: Transition) -> None:
-        """Fit the noise to a finished keyframe, and let the clock wander as this one does."""
+        """Fit the noise to a finished keyframe, and let clock and position wander as they do."""
         dt_s = keyframe.interval.duration_s
         for factor in keyframe.all(SignalFactor):
             normalised = factor.normalised()
             factor.kernel.learn(normalised, dt_s)
             if isinstance(factor, DopplerFactor):
-                self._noise.learn_rates(normalised, factor.trust(), dt_s)
+                trust, innovations = factor.trust(), (factor.innovation, factor.innovation_sigma)
+                self._noise.learn_rates(normalised, trust, dt_s)
+                self._lasting.learn(factor.names, *innovations, trust, dt_s)
+                change.widen(POSITION, self._lasting.walk_m_rts * math.sqrt(dt_s) * _WALK_AXES)
         if CLOCK in keyframe.layout:
             change.widen(CLOCK, self._noise.clock_walk_m_rts * math.sqrt(dt_s))
 

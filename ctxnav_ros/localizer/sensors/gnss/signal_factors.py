@@ -36,7 +36,7 @@ class SignalFactor(Factor):
         self._picked = picked = np.flatnonzero(np.isfinite(sigma))
         self._sky, self._independent_share, self._tail = sky, share, tail
         self._direct_sigma = self.sigma = sigma[picked]
-        self._sats = [sky.signals.sats[row] for row in picked.tolist()]
+        self.names = [sky.names[row] for row in picked.tolist()]  # satellite and band
         self._in_sight: Array | None = None
         self._clean: Array | None = None
 
@@ -47,7 +47,7 @@ class SignalFactor(Factor):
         if context is None:
             return
         by_sat = dict(zip(context.sats, context.los_probability.tolist(), strict=True))
-        self._in_sight = in_sight = np.array([by_sat.get(sat, 0.5) for sat in self._sats])
+        self._in_sight = in_sight = np.array([by_sat.get(sat, 0.5) for sat, _ in self.names])
         clean = in_sight * _CLEAN_ODDS / (1 - in_sight * (1 - _CLEAN_ODDS))
         self._clean = self.weight = np.clip(clean, *_CLEAN_RANGE)
         self.share = self._independent_share * context.policy.weight
@@ -115,7 +115,7 @@ class PseudorangeFactor(SignalFactor):
         self._tail = policy.reflection_m
         kept = self._in_sight >= policy.drop_below
         if (
-            len({sat for sat, keep in zip(self._sats, kept, strict=True) if keep})
+            len({sat for (sat, _), keep in zip(self.names, kept, strict=True) if keep})
             >= _KEPT_SATELLITES
         ):
             self.share = np.where(kept, self.share, 0.0)
