@@ -15,6 +15,7 @@ from ctxnav_ros.localizer.core.sensor import Sensor
 from ctxnav_ros.localizer.core.state import Mode
 from ctxnav_ros.localizer.core.transition import Transition
 from ctxnav_ros.localizer.health.aid_watch import AidWatch
+from ctxnav_ros.localizer.health.path_watch import PathWatch
 from ctxnav_ros.localizer.health.position_watch import PositionWatch
 from ctxnav_ros.localizer.health.recovery import Recovery
 from ctxnav_ros.localizer.health.stall import StallWatch
@@ -35,7 +36,8 @@ class Supervisor:
         self.aid_watch = AidWatch()
         factors = (each.name for each in sensors if isinstance(each, GtsamFactors))
         self._position_watch = PositionWatch({*config.sources, *factors})
-        self._range_fit, self.variance_factor = VarianceFactor(), 1.0
+        self._range_fit, self._path_watch = VarianceFactor(), PathWatch()
+        self.variance_factor = 1.0
         self._aligner, self._walk_aligner = Aligner(config), WalkAligner()
 
     def is_paused(self, utc_s: float) -> bool:
@@ -50,7 +52,9 @@ class Supervisor:
     def update(self, keyframe: Keyframe, new: list[Factor], change: Transition, rig: Rig) -> Rig:
         """Enter into `change` what a finished keyframe and the new factors tell. Return the rig."""
         aids = [factor for factor in new if isinstance(factor, AidFactor)]
-        self.variance_factor = self._range_fit.update(keyframe)
+        self.variance_factor = max(
+            self._range_fit.update(keyframe), self._path_watch.update(keyframe)
+        )
         inertial = keyframe.nominal.has_tilt
         sliding = inertial and not self._wheels.holds
         claim, disputed = self._position_watch.update(keyframe), self._position_watch.disputed

@@ -163,7 +163,9 @@ def test_a_context_drops_factors_that_are_already_in_the_window():
     after = localizer.tick(end_s)
     assert after.satellites.weight.max() == 0 < before.satellites.weight.max()
     assert after.pose.hpl_m > 1.5 * before.pose.hpl_m
-    assert after.pose.hpl_m == pytest.approx(never_told.tick(end_s).pose.hpl_m, rel=0.05)
+    untold = never_told.tick(end_s).pose
+    assert after.pose.velocity_cov_enu_m2ps2 == pytest.approx(untold.velocity_cov_enu_m2ps2, 0.05)
+    assert after.pose.hpl_m == pytest.approx(untold.hpl_m, rel=0.2)
 
 
 def test_gnss_that_arrives_after_later_imu_samples_is_fused_at_its_own_time():

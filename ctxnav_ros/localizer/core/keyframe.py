@@ -28,7 +28,7 @@ from ctxnav_ros.results import Context
 _Kind = TypeVar("_Kind", bound=Factor)
 
 DISTRUSTED = 0.5  # a policy weight
-_LOST_M = 500.0
+_FINE_M, _LOST_M = 1.0, 500.0
 _MOTION_LINEAR_WITHIN_RAD = 0.03
 
 
@@ -91,6 +91,11 @@ class Keyframe:
     def is_lost(self) -> bool:
         """Whether the position is too vague to be worth telling."""
         return not self.covariance_of(LEVEL_POSITION).trace() < _LOST_M**2
+
+    @property
+    def is_fine(self) -> bool:
+        """Whether the position is better than GNSS without corrections can make it."""
+        return bool(self.covariance_of(LEVEL_POSITION).trace() < _FINE_M**2)
 
     def estimate(self) -> State:
         """Return the best state."""

@@ -77,6 +77,12 @@ class BodyStepFactor(OdometryFactor):
         """Return the rows."""
         return self._rows(state, *self._step.at(state, self._axes))
 
+    def level_step_m(self, keyframe: Keyframe) -> complex:
+        """Return the step forward and to the left, with the scale's error taken out."""
+        by_axis = dict(zip(self._axes, self._reported_m.tolist(), strict=True))
+        scale = 1 + float(keyframe.value_of(self._scale))
+        return scale * complex(by_axis.get(0, 0.0), by_axis.get(1, 0.0))
+
 
 class DistanceFactor(OdometryFactor):
     """The step's length, which is all that a speed says without a heading."""

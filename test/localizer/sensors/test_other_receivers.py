@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from benchmarks.localizer.outages import track_of
+from benchmarks.localizer.starts import score_start
 from ctxnav_ros.config import Config
 from ctxnav_ros.evaluation import score
 from ctxnav_ros.io.recording import open_recording
@@ -63,3 +64,12 @@ def test_a_bad_fix_does_no_harm_beside_raw_signals(data_dir):
 def test_a_good_fix_helps_poor_raw_signals(data_dir):
     folder = data_dir / "drives/tst_mi8"
     assert scored(folder).rms_m < 0.8 * scored(folder, RAW).rms_m
+
+
+def test_a_start_at_rest_in_a_canyon_is_doubted_until_the_spot_is_left(data_dir, monkeypatch):
+    folder = data_dir / "gnss/mongkok_novatel"
+    measurements = list(open_recording([folder], Config()).measurements())
+    truth = read_track(folder / "truth.csv")
+    assert score_start(measurements, truth, truth.utc_s[0] + 1440)[0] < 0.1
+    monkeypatch.setattr(variance_factor, "_ONE_SPOT_FACTOR", 1.0)
+    assert score_start(measurements, truth, truth.utc_s[0] + 1440)[0] > 0.3

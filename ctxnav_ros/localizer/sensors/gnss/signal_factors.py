@@ -120,6 +120,10 @@ class PseudorangeFactor(SignalFactor):
         ):
             self.share = np.where(kept, self.share, 0.0)
 
+    def nlos_share(self) -> float:
+        """Return the share of the signals that the context takes for NLOS; half without one."""
+        return 0.5 if self._in_sight is None else 1 - float(self._in_sight.mean())
+
     def satellite_weights(self) -> SatelliteWeights:
         """Return each satellite's weight, which is that of its best pseudorange."""
         sky = self._sky

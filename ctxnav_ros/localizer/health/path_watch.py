@@ -1,0 +1,74 @@
+"""Lays the path of plain fixes over that of the odometry, and widens the bound where they differ.
+
+The two cannot tell which is wrong, and the graph lies between them, heading and all. The comparison
+needs neither the estimate's position nor its heading, so a dragged one cannot hide the gap.
+"""
+
+import cmath
+import math
+from collections import deque
+
+import numpy as np
+
+from ctxnav_ros.localizer.core.keyframe import Keyframe
+from ctxnav_ros.localizer.sensors.gnss.fix_factor import FixFactor
+from ctxnav_ros.localizer.sensors.odometry import BodyStepFactor
+from ctxnav_ros.measurements import Array
+
+_WINDOW_S, _SPACING_S, _ENOUGH = 20.0, 0.9, 5
+_SOUND_SIGMAS = 0.45  # the RMS gap of sound fixes; most of their error outlasts the window
+_LARGEST_FACTOR = 25.0
+_MEMORY_S = 30.0  # of moving under fixes, which is all that can mend a heading
+_MOVING_MPS = 0.1
+
+
+class PathWatch:
+    """Keeps the last fixes of one receiver, each with its place by dead reckoning."""
+
+    def __init__(self) -> None:
+        """Start with no gap."""
+        self._points: deque[tuple[float, complex, Array]] = deque()
+        self._place_m, self._yaw_rad = 0j, 0.0
+        self._source: str | None = None
+        self._factor = 1.0
+
+    def update(self, keyframe: Keyframe) -> float:
+        """Take in a finished keyframe, and return the factor on the next one's variance."""
+        fix, wheels = keyframe.find(FixFactor), keyframe.find(BodyStepFactor)
+        if (fix and (fix.corrected or fix.beside_raw)) or keyframe.is_fine:
+            self._factor = 1.0
+            self._points.clear()
+        elif wheels and keyframe.turn:
+            turn_rad, step_m = keyframe.turn.angle_rad, wheels.level_step_m(keyframe)
+            self._place_m += step_m * cmath.rect(1.0, self._yaw_rad + turn_rad / 2)
+            self._yaw_rad += turn_rad
+            if fix and (not self._points or keyframe.utc_s - self._points[-1][0] > _WINDOW_S):
+                self._source = fix.source
+            if self._source and (fix := keyframe.find(FixFactor, self._source)):
+                if abs(step_m) > _MOVING_MPS * keyframe.interval.duration_s:
+                    self._forget(fix)
+                self._compare(keyframe, fix)
+        elif fix:
+            self._forget(fix)
+            self._points.clear()
+        return self._factor
+
+    def _forget(self, fix: FixFactor) -> None:
+        self._factor = max(self._factor * math.exp(-min(fix.dt_s, 1.0) / _MEMORY_S), 1.0)
+
+    def _compare(self, keyframe: Keyframe, fix: FixFactor) -> None:
+        points = self._points
+        if not fix.locates or (points and keyframe.utc_s - points[-1][0] < _SPACING_S):
+            return
+        points.append((keyframe.utc_s, self._place_m, fix.position_ecef_m))
+        while keyframe.utc_s - points[0][0] > _WINDOW_S:
+            points.popleft()
+        if len(points) < _ENOUGH:
+            return
+        _, reckoned, fixed = map(np.array, zip(*points, strict=True))
+        fixed_m = (fixed - fixed.mean(axis=0)) @ keyframe.nominal.enu_from_ecef[:2].T @ [1, 1j]
+        reckoned_m = reckoned - reckoned.mean()
+        turned = cmath.rect(1.0, cmath.phase(np.vdot(reckoned_m, fixed_m)))
+        gap_m2 = float(np.mean(np.abs(fixed_m - turned * reckoned_m) ** 2))
+        factor = gap_m2 / (_SOUND_SIGMAS * float(fix.whole_sigma_m[:2].max())) ** 2
+        self._factor = max(self._factor, min(factor, _LARGEST_FACTOR))
