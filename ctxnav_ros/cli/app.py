@@ -68,7 +68,7 @@ def main() -> None:
     for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
         os.environ[variable] = "1"
     # The libraries' many objects last to the end, so searching them for cycles is wasted.
-    gc.set_threshold(100_000)
+    gc.set_threshold(500_000)
     atexit.register(gc.freeze)
     logging.basicConfig(level=logging.WARNING, handlers=[_Warnings()])
     # Being told to stop unwinds like Ctrl-C, which clears away unfinished outputs.

@@ -43,8 +43,8 @@ def reflection_mixture(
 
 def gate(squared: Array, sigmas: float) -> Array:
     """Return weights that fall steeply beyond so many sigmas, given the squared innovations."""
-    weight: Array = 1 / (1 + (squared / sigmas**2) ** 2) ** 2
-    return weight
+    root: Array = sigmas**4 / (sigmas**4 + squared * squared)
+    return root * root
 
 
 class Kernel:
@@ -54,7 +54,7 @@ class Kernel:
 
     def weights(self, z: Array, rounds: int) -> Array:
         """Return the weights, after so many earlier rounds of weighing."""
-        return 1 / (1 + (z / self.width) ** 2)
+        return self.width**2 / (self.width**2 + z * z)
 
     def learn(self, z: Array, dt_s: float) -> None:
         """Take in an epoch's final innovations."""

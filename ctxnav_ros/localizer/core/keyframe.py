@@ -55,6 +55,7 @@ class Keyframe:
     covariance: Array = field(init=False)
     supported_s: float = field(init=False)  # when something last measured or carried the position
     _motion_offset: Array | None = None
+    _weighed_error: Array | float = 0.0
 
     def __post_init__(self) -> None:
         """Start from the prediction."""
@@ -163,7 +164,7 @@ class Keyframe:
         self.error, self.covariance = update.robust_update(
             self.factors, self.nominal, self.prior_covariance
         )
-        self.is_new = False
+        self.is_new, self._weighed_error = False, self.error.copy()
         if not math.isfinite(self.error.sum() + self.covariance.sum() + self.nominal.values.sum()):
             raise SolverError("the solution is not finite")
         held = self.is_carried or any(factor.locates for factor in reversed(self.factors))
@@ -176,7 +177,12 @@ class Keyframe:
 
     def reweight(self) -> bool:
         """Weigh the factors against the smoothed estimate; tell whether that changed much."""
+        self._weighed_error = self.error.copy()
         return update.reweight(self.factors, self.error, self.covariance)
+
+    def has_moved(self) -> bool:
+        """Tell whether the estimate has changed enough to weigh the factors again."""
+        return update.moves_any(self.factors, self.error - self._weighed_error)
 
     def is_stale(self) -> bool:
         """Tell whether the estimate has left the reach of any factor's linearisation."""
@@ -214,5 +220,6 @@ class Keyframe:
         self.prior_covariance = change.propagate(self.prior_covariance)
         self.error, self.covariance = np.zeros(self.layout.size), self.prior_covariance.copy()
         self.predict_again = self._motion_offset = None
+        self._weighed_error = 0.0
         for factor in self.factors:
             factor.linearize_at(self.nominal)

@@ -12,6 +12,7 @@ from ctxnav_ros.measurements import Array
 _MAX_ROUNDS = 7
 _SETTLED_WEIGHT = 0.1  # a smaller change gains nothing
 _SETTLED_SIGMAS = 0.1  # by which a linearisation may mispredict a row
+_UNMOVED_SIGMAS = 0.3
 _SETTLED_COST = 0.01  # a chi-square
 _MAX_STEPS = 40
 _LEAST_DAMPING = 1e-4
@@ -63,6 +64,15 @@ def reweight(factors: Sequence[Factor], error: Array, covariance: Array) -> bool
     before = _weights(factors)
     weight = _reweight(factors, left, variance, before * _full_precisions(factors))
     return bool(np.abs(weight - before).max() >= _SETTLED_WEIGHT)
+
+
+def moves_any(factors: Sequence[Factor], change: Array) -> bool:
+    """Tell whether a change of the error moves any row far enough to bear on its weight."""
+    if not factors:
+        return False
+    moved = np.concatenate([factor.jacobian @ change for factor in factors])
+    sigma = np.concatenate([factor.innovation_sigma for factor in factors])
+    return bool(np.count_nonzero(np.abs(moved) > _UNMOVED_SIGMAS * sigma))
 
 
 def fold(factors: Sequence[Factor], size: int) -> tuple[Array, Array]:

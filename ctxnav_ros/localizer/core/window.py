@@ -71,6 +71,7 @@ class Window:
         if keyframes == [self.newest] and not self._outdated:
             self.newest.update()
         else:
+            self._solve()
             self._reweight(keyframes)
 
     @property
@@ -79,13 +80,15 @@ class Window:
         return self.newest.utc_s - self._reviewed_s >= self._span_s * _REVIEW_SHARE
 
     def review(self) -> None:
-        """If it is due, weigh all keyframes again with what has been learned since."""
+        """If it is due, weigh again the keyframes that would not last until the next review."""
         if self.review_due:
             self._reviewed_s = self.newest.utc_s
-            self._reweight(self.keyframes)
+            lasting_s = self._reviewed_s - self._span_s * (1 - _REVIEW_SHARE)
+            self._solve()
+            due = (each for each in self.keyframes if each.utc_s < lasting_s + 1e-3)
+            self._reweight([each for each in due if each.has_moved()])
 
     def _reweight(self, keyframes: list[Keyframe]) -> None:
-        self._solve()
         for keyframe in keyframes:
             self._smoother.read_covariance(keyframe)
             if keyframe.reweight():

@@ -3,8 +3,7 @@
 import logging
 import math
 from functools import partial
-
-import numpy as np
+from itertools import filterfalse
 
 from ctxnav_ros.config import Config
 from ctxnav_ros.gnss.quality.repeats import Repeats, Witness
@@ -48,7 +47,8 @@ class FrozenFixWatch:
     def _witness(self, keyframe: Keyframe) -> Witness:
         interval = keyframe.interval
         if interval.odometry is not None:
-            return Witness(math.hypot(*np.nan_to_num(interval.odometry.at_end[:2])))
+            level_mps = interval.odometry.at_end[:2].tolist()
+            return Witness(math.hypot(*filterfalse(math.isnan, level_mps)))
         if keyframe.nominal.walks and interval.gait is not None:
             return Witness(float(interval.gait.at_end[0]))
         sigma_mps = math.sqrt(keyframe.covariance_of(LEVEL_VELOCITY).trace() / 2)

@@ -151,8 +151,10 @@ def _early_m(ranges: SignalFactor) -> float:
 
 def _median_excess(factor: SignalFactor, slack_sigmas: float) -> float:
     """Return by how much the majority of the trusted signals is off."""
-    excess = np.minimum(factor.excess(slack_sigmas), _LARGEST_EXCESS)
+    excess, trust = factor.excess(slack_sigmas), factor.trust()
+    if trust @ np.where(excess, 1.0, -1.0) <= 0:  # as it mostly is
+        return 0.0
     order = np.argsort(excess)
-    rising = np.cumsum(factor.trust()[order])
-    median = excess[order[np.searchsorted(rising, rising[-1] / 2)]]
+    rising = np.cumsum(trust[order])
+    median = min(excess[order[np.searchsorted(rising, rising[-1] / 2)]], _LARGEST_EXCESS)
     return float(median * rising[-1] / (rising[-1] + 0.5))

@@ -211,8 +211,8 @@ class Odometer(Sensor):
 
     def _turn(self, span: Span, dt_s: float, state: State) -> Turn:
         bias, scale = self.key("yaw_rate_bias"), self.key("yaw_rate_scale")
-        stated_radps = np.array([span.mean[3], np.nan_to_num(span.at_end[3])])
-        mean, last = (stated_radps * (1 + state[scale]) - state[bias]).tolist()
+        stated_radps = span.mean.item(3), 0.0 if math.isnan(end := span.at_end.item(3)) else end
+        mean, last = (float(each * (1 + state[scale]) - state[bias]) for each in stated_radps)
         noise = self.options.yaw_rate_noise_radps_rthz
         return Turn.over(dt_s, mean, last, noise, {bias: -dt_s, scale: span.mean[3] * dt_s})
 

@@ -30,7 +30,7 @@ def test_a_doppler_bias_is_told_from_noise_while_satellites_come_and_go(hz, bias
         seen = np.delete(np.arange(12), epoch // (100 * hz))
         errors_mps = rng.normal(biases_mps[seen], 0.1)
         lasting.learn(seen.tolist(), errors_mps, np.full(11, 0.2), np.ones(11), 1 / hz)
-    assert lasting.walk_m_rts == pytest.approx(10 * bias_mps, abs=0.15)
+    assert lasting.walk_m_rts == pytest.approx(9 * bias_mps, abs=0.15)
 
 
 def test_a_phone_at_rest_does_not_drift_away_on_its_biased_doppler(data_dir):

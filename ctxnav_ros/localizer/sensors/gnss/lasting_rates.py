@@ -9,7 +9,7 @@ from ctxnav_ros.measurements import Array
 
 _RECENT_S, _EARLIER_S = 3.0, 20.0
 _LEARNING_S = 120.0
-_LASTING_S = 50.0  # the correlation time that such an error is taken to have
+_LASTING_S = 40.0  # the correlation time that such an error is taken to have
 _OUTLIER_SIGMAS = 3.0
 
 

@@ -71,10 +71,10 @@ class ReceiverNoise:
         level costs up to 5 % of accuracy in canyons.
         """
         cn0_dbhz = sky.signals.cn0_dbhz
-        strongest = np.sort(cn0_dbhz[np.isfinite(cn0_dbhz)])[-3:]
-        if len(strongest):
+        strongest = sorted(cn0_dbhz[np.isfinite(cn0_dbhz)].tolist())[-3:]
+        if strongest:
             sunk_dbhz = self._level_dbhz - _LEVEL_FALL_DB_PER_S * dt_s
-            self._level_dbhz = max(float(strongest.mean()), sunk_dbhz)
+            self._level_dbhz = max(sum(strongest) / len(strongest), sunk_dbhz)
 
     def learn_ranges(
         self, sky: SatelliteGeometry, before: SatelliteGeometry, dt_s: float, skew_mps: float

@@ -105,8 +105,9 @@ class RawSignals:
             if isinstance(factor, DopplerFactor):
                 trust, innovations = factor.trust(), (factor.innovation, factor.innovation_sigma)
                 self._noise.learn_rates(normalised, trust, dt_s)
-                self._lasting.learn(factor.names, *innovations, trust, dt_s)
-                change.widen(POSITION, self._lasting.walk_m_rts * math.sqrt(dt_s) * _WALK_AXES)
+                if keyframe.interval.odometry is None:  # else Doppler does not carry the track
+                    self._lasting.learn(factor.names, *innovations, trust, dt_s)
+                    change.widen(POSITION, self._lasting.walk_m_rts * math.sqrt(dt_s) * _WALK_AXES)
         if CLOCK in keyframe.layout:
             change.widen(CLOCK, self._noise.clock_walk_m_rts * math.sqrt(dt_s))
 

@@ -15,7 +15,7 @@ from ctxnav_ros.results import Context, SatelliteWeights
 
 _LOW_SATELLITE_SCALE = 3.0
 _KEPT_SATELLITES = 8  # NLOS signals are dropped only while this many satellites remain
-_CLEAN_RANGE = (0.01, 0.85)  # a signal in line of sight may still carry multipath
+_LEAST_CLEAN, _MOST_CLEAN = 0.01, 0.85  # a signal in line of sight may still carry multipath
 _CLEAN_ODDS = 0.25
 _LOWER_BAND_DELAY = 1.7  # the ionosphere's delay near 1.2 GHz, over that at L1
 _EARTH_OVER_SHELL = 0.948  # radii of the Earth and of the ionosphere, as a thin shell 350 km up
@@ -49,7 +49,7 @@ class SignalFactor(Factor):
         by_sat = dict(zip(context.sats, context.los_probability.tolist(), strict=True))
         self._in_sight = in_sight = np.array([by_sat.get(sat, 0.5) for sat, _ in self.names])
         clean = in_sight * _CLEAN_ODDS / (1 - in_sight * (1 - _CLEAN_ODDS))
-        self._clean = self.weight = np.clip(clean, *_CLEAN_RANGE)
+        self._clean = self.weight = np.minimum(np.maximum(clean, _LEAST_CLEAN), _MOST_CLEAN)
         self.share = self._independent_share * context.policy.weight
         low = self._sky.elevation_deg[self._picked] < context.policy.low_elevation_deg
         self.sigma = self._direct_sigma * np.where(low, _LOW_SATELLITE_SCALE, 1.0)
@@ -59,7 +59,7 @@ class SignalFactor(Factor):
         if self._clean is None:
             return super().weigh()
         if not self.mixture:
-            return super().weigh() * self._clean / _CLEAN_RANGE[1]
+            return super().weigh() * self._clean / _MOST_CLEAN
         innovations = self.innovation, self.innovation_sigma
         return reflection_mixture(*innovations, self._clean, self._tail, one_sided=self.one_sided)
 
@@ -103,7 +103,7 @@ class PseudorangeFactor(SignalFactor):
     @property
     def locates(self) -> bool:
         """Whether the context admits any range."""
-        return bool(np.any(self.share))
+        return bool(np.count_nonzero(self.share))
 
     def apply(self, context: Context | None) -> None:
         """Also drop the signals that are surely NLOS, while geometry allows."""
