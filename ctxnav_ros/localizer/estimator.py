@@ -141,6 +141,7 @@ class Estimator:
             )
             keyframe.update()
         keyframe.rival_m = self._supervisor.rival_m(keyframe)
+        keyframe.variance_factor = self._supervisor.variance_factor(keyframe)
         return keyframe
 
     def _open_window(self, state: State, variances: Array) -> None:
@@ -190,7 +191,7 @@ class Estimator:
         prior = transition.propagate(last.covariance)
         keyframe = Keyframe(last.key + 1, transition, prior, interval, rig, last.supported_s)
         keyframe.previous_error, keyframe.turn = last.error.copy(), turn
-        keyframe.variance_factor = self._supervisor.variance_factor
+        keyframe.earlier_variance_factor = last.variance_factor
         if transition.state.has_tilt:
             start = change.state, change.jacobian, last.error.copy()
             keyframe.predict_again = partial(_predict_again, predict, *start)

@@ -133,12 +133,13 @@ class Localizer:
 
     def tick(self, utc_s: float) -> Estimate:
         """Return the estimate carried forward to this time, without adding to the graph."""
-        pose = None
+        pose, variance_factor = None, 1.0
         if self._estimator is not None and utc_s - self._estimator.newest.utc_s <= _COAST_S:
             with self._restart_on_failure():
                 keyframe = self._estimator.predict(utc_s)
                 self._basis.follow(utc_s, [keyframe, *reversed(self._estimator.window.keyframes)])
                 pose = self._pose(keyframe, self._estimator.course, self._basis)
+                variance_factor = keyframe.variance_factor
         context = self._context_at(utc_s)
         estimate = Estimate(
             utc_s=utc_s,
@@ -148,7 +149,7 @@ class Localizer:
             satellites=_satellites(self._estimator.newest, utc_s) if self._estimator else None,
             solution=self._basis.solution,
         )
-        return self._shadows.fused(estimate, self._rig)
+        return self._shadows.fused(estimate, self._rig, variance_factor)
 
     def calibration(self) -> dict[str, float]:
         """Return the delays, scale and mounting that the data have revealed so far."""
@@ -172,7 +173,7 @@ class Localizer:
             pose, utc_s = self._pose(keyframe, course, basis), keyframe.utc_s
             satellites = _satellites(keyframe, utc_s)
             estimate = Estimate(utc_s, pose, label, False, satellites, solution=basis.solution)
-            sink(self._batch_shadows.fused(estimate, self._rig))
+            sink(self._batch_shadows.fused(estimate, self._rig, keyframe.variance_factor))
 
         self._batch = Batch(deliver)
 

@@ -34,8 +34,8 @@ class Shadows:
         """Keep an aid for the first estimate at or after its time."""
         self._waiting.append(aid)
 
-    def fused(self, estimate: Estimate, rig: Rig) -> Estimate:
-        """Return an estimate as the shadows correct it."""
+    def fused(self, estimate: Estimate, rig: Rig, variance_factor: float) -> Estimate:
+        """Return an estimate as the shadows correct it. They share the doubt of its signals."""
         pose = estimate.pose
         while self._waiting and self._waiting[0].utc_s <= estimate.utc_s + SAME_EPOCH_S:
             aid = self._waiting.popleft()
@@ -47,7 +47,7 @@ class Shadows:
         if (age_s := estimate.utc_s - aid.utc_s) > _FORGOTTEN_S:
             return estimate
         cov_m2 = pose.position_cov_enu_m2.copy()
-        information = np.linalg.inv(cov_m2[:2, :2] + aid.cov_en_m2)
+        information = np.linalg.inv(cov_m2[:2, :2] + variance_factor * aid.cov_en_m2)
         information /= max(1.0, float(gap_m @ information @ gap_m) / _TAIL_SIGMAS**2) ** 2
         gain = cov_m2[:2, :2] @ information * math.exp(-max(age_s - _FRESH_S, 0.0) / _FADING_S)
         cov_m2[:2] -= _SURE_SHARE * gain @ cov_m2[:2]

@@ -7,6 +7,7 @@ from dataclasses import replace
 from ctxnav_ros.config import Config
 from ctxnav_ros.localizer.alignment.aligner import Aligner
 from ctxnav_ros.localizer.alignment.walker import WalkAligner
+from ctxnav_ros.localizer.core.blocks import LEVEL_POSITION
 from ctxnav_ros.localizer.core.factor import Factor
 from ctxnav_ros.localizer.core.keyframe import Keyframe
 from ctxnav_ros.localizer.core.platforms import PLATFORMS
@@ -22,8 +23,11 @@ from ctxnav_ros.localizer.health.stall import StallWatch
 from ctxnav_ros.localizer.health.variance_factor import VarianceFactor
 from ctxnav_ros.localizer.sensors.aids import AidFactor
 from ctxnav_ros.localizer.sensors.constraints import Constraints
+from ctxnav_ros.localizer.sensors.gnss.fix_factor import FixFactor
 from ctxnav_ros.localizer.sensors.gtsam_factors import GtsamFactors
 from ctxnav_ros.measurements import Array
+
+_FINE_M = 1.0  # GNSS without corrections gives no smaller level sigma
 
 
 class Supervisor:
@@ -37,7 +41,6 @@ class Supervisor:
         factors = (each.name for each in sensors if isinstance(each, GtsamFactors))
         self._position_watch = PositionWatch({*config.sources, *factors})
         self._range_fit, self._path_watch = VarianceFactor(), PathWatch()
-        self.variance_factor = 1.0
         self._aligner, self._walk_aligner = Aligner(config), WalkAligner()
 
     def is_paused(self, utc_s: float) -> bool:
@@ -49,12 +52,18 @@ class Supervisor:
         rivals = self.aid_watch.rival_m, self._position_watch.rival_m(keyframe)
         return max(rivals, key=lambda gap_m: math.hypot(*gap_m[:2]))
 
+    def variance_factor(self, keyframe: Keyframe) -> float:
+        """Return by how much an unfinished keyframe understates its position's variance."""
+        if _is_fine(keyframe):
+            return 1.0
+        return max(self._range_fit.of(keyframe), self._path_watch.factor)
+
     def update(self, keyframe: Keyframe, new: list[Factor], change: Transition, rig: Rig) -> Rig:
         """Enter into `change` what a finished keyframe and the new factors tell. Return the rig."""
         aids = [factor for factor in new if isinstance(factor, AidFactor)]
-        self.variance_factor = max(
-            self._range_fit.update(keyframe), self._path_watch.update(keyframe)
-        )
+        keyframe.variance_factor, fine = self.variance_factor(keyframe), _is_fine(keyframe)
+        self._range_fit.learn(keyframe, fine=fine)
+        self._path_watch.learn(keyframe, fine=fine)
         inertial = keyframe.nominal.has_tilt
         sliding = inertial and not self._wheels.holds
         claim, disputed = self._position_watch.update(keyframe), self._position_watch.disputed
@@ -76,3 +85,10 @@ class Supervisor:
             self._aligner.update(keyframe, aids, change, rig)
             self._walk_aligner.update(keyframe, aids, change)
         return rig
+
+
+def _is_fine(keyframe: Keyframe) -> bool:
+    """Tell whether a better source than plain GNSS holds the position."""
+    if (fix := keyframe.find(FixFactor)) and fix.corrected:
+        return True
+    return bool(keyframe.covariance_of(LEVEL_POSITION).trace() < _FINE_M**2)

@@ -28,7 +28,7 @@ from ctxnav_ros.results import Context
 _Kind = TypeVar("_Kind", bound=Factor)
 
 DISTRUSTED = 0.5  # a policy weight
-_FINE_M, _LOST_M = 1.0, 500.0
+_LOST_M = 500.0
 _MOTION_LINEAR_WITHIN_RAD = 0.03
 
 
@@ -48,6 +48,7 @@ class Keyframe:
     predict_again: Callable[[Array], Transition] | None = None
     rival_m: Array = field(default_factory=lambda: np.zeros(3))  # where else the body may be
     variance_factor: float = 1.0  # by which the position's variance is understated
+    earlier_variance_factor: float = 1.0  # the previous keyframe's
     factors: list[Factor] = field(default_factory=list)
     context: Context | None = None
     is_new: bool = True  # not weighed yet, so its prediction may still be revised
@@ -92,11 +93,6 @@ class Keyframe:
     def is_lost(self) -> bool:
         """Whether the position is too vague to be worth telling."""
         return not self.covariance_of(LEVEL_POSITION).trace() < _LOST_M**2
-
-    @property
-    def is_fine(self) -> bool:
-        """Whether the position is better than GNSS without corrections can make it."""
-        return bool(self.covariance_of(LEVEL_POSITION).trace() < _FINE_M**2)
 
     def estimate(self) -> State:
         """Return the best state."""

@@ -15,7 +15,8 @@ from ctxnav_ros.localizer.sensors.gnss.signal_factors import PseudorangeFactor
 
 # Sound ranges fit better than their sigma says, since the graph absorbs their common error.
 _SOUND_FIT = 0.35
-_MEMORY_S = 10.0
+_MEMORY_S, _OUTAGE_S = 10.0, 5.5
+_PROVEN = 0.99
 _ONE_SPOT_FACTOR, _SPOT_M = 4.0, 20.0
 _CANYON_NLOS_SHARE = 0.25  # from which that factor counts in full
 
@@ -26,34 +27,51 @@ class VarianceFactor:
     def __init__(self) -> None:
         """Start with no misfit, at one spot."""
         self._fit = self._nlos_share = self._seen_s = 0.0
-        self._ranged_m2 = 0.0  # the level variance at the last ranges
+        self._ranged_s, self._ranged_m2 = -math.inf, 0.0  # the last ranges, and the variance then
         self._proven = 0.0  # from 0 at one spot to 1 after travel
-        self._ranged_share = 1.0
 
-    def update(self, keyframe: Keyframe) -> float:
-        """Take in a finished keyframe, and return the factor on the next one's variance."""
-        level_m2 = float(keyframe.covariance_of(LEVEL_POSITION).trace())
-        ranges = keyframe.find(PseudorangeFactor)
-        if ranges and ranges.locates:
-            self._learn(keyframe, ranges)
-            self._ranged_m2 = level_m2
-        if keyframe.is_fine:
-            self._ranged_m2, self._proven, self._ranged_share = 0.0, 1.0, 1.0
-            return 1.0
-        # What an outage adds to the variance is not the ranges' doing.
-        self._ranged_share = min(self._ranged_m2 / level_m2, 1.0)
-        doubt = (1 - self._proven) * min(self._nlos_share / _CANYON_NLOS_SHARE, 1.0)
+    def of(self, keyframe: Keyframe) -> float:
+        """Return the factor on the variance of a keyframe that has not been learned from yet."""
+        proven, nlos_share, ranged_share = self._proven, self._nlos_share, 1.0
+        if (ranges := _ranges(keyframe)) is None:
+            # What an outage adds to the variance is not the ranges' doing.
+            ranged_share = min(self._ranged_m2 / _level_m2(keyframe), 1.0)
+        elif keyframe.utc_s - self._ranged_s > _OUTAGE_S:
+            proven, nlos_share = self._proven_after_outage(keyframe), ranges.nlos_share()
+        doubt = (1 - proven) * min(nlos_share / _CANYON_NLOS_SHARE, 1.0)
         factor = max(self._fit / _SOUND_FIT, 1.0) * (1 + (_ONE_SPOT_FACTOR - 1) * doubt)
-        return 1 + (factor - 1) * self._ranged_share
+        return 1 + (factor - 1) * ranged_share
 
-    def _learn(self, keyframe: Keyframe, ranges: PseudorangeFactor) -> None:
-        dt_s = max(keyframe.interval.duration_s, 1e-3)
-        self._seen_s = min(self._seen_s + dt_s, _MEMORY_S)
-        pace = min(dt_s / self._seen_s, 1.0)
-        fit = float(ranges.weight @ np.square(ranges.normalised()) / (ranges.weight.sum() + 1e-9))
-        self._fit += pace * (fit - self._fit)
-        # After an outage the position is found anew, as far as it had been lost.
-        unproven = 1 - self._proven * self._ranged_share
-        self._proven = 1 - unproven * math.exp(-keyframe.nominal.travel_m / _SPOT_M)
-        if unproven > 0.01:
-            self._nlos_share += pace * (ranges.nlos_share() - self._nlos_share)
+    def learn(self, keyframe: Keyframe, *, fine: bool) -> None:
+        """Take in a finished keyframe. `fine`: a better source holds its position."""
+        since_s = keyframe.utc_s - self._ranged_s
+        if ranges := _ranges(keyframe):
+            self._seen_s = min(self._seen_s + (dt_s := min(since_s, 1.0)), _MEMORY_S)
+            weight, pace = ranges.weight, dt_s / self._seen_s
+            fit = float(weight @ np.square(ranges.normalised()) / (weight.sum() + 1e-9))
+            self._fit += pace * (fit - self._fit)
+            if since_s > _OUTAGE_S:
+                self._proven, pace = self._proven_after_outage(keyframe), 1.0
+            if self._proven < _PROVEN:
+                self._nlos_share += pace * (ranges.nlos_share() - self._nlos_share)
+            self._ranged_s, self._ranged_m2 = keyframe.utc_s, _level_m2(keyframe)
+        elif since_s > _OUTAGE_S and any(factor.locates for factor in keyframe.factors):
+            self._ranged_m2 *= math.exp(-keyframe.interval.duration_s / _MEMORY_S)
+        if fine:
+            self._ranged_m2, self._proven = 0.0, 1.0
+        elif since_s <= _OUTAGE_S:
+            self._proven = 1 - (1 - self._proven) * math.exp(-keyframe.nominal.travel_m / _SPOT_M)
+
+    def _proven_after_outage(self, keyframe: Keyframe) -> float:
+        """Return less, for the position is found anew as far as it had been lost."""
+        lost_m2 = float(keyframe.prior_covariance_of(LEVEL_POSITION).trace())
+        return self._proven * min(self._ranged_m2 / lost_m2, 1.0)
+
+
+def _ranges(keyframe: Keyframe) -> PseudorangeFactor | None:
+    ranges = keyframe.find(PseudorangeFactor)
+    return ranges if ranges and ranges.locates else None
+
+
+def _level_m2(keyframe: Keyframe) -> float:
+    return float(keyframe.covariance_of(LEVEL_POSITION).trace())

@@ -12,7 +12,7 @@ from ctxnav_ros.evaluation import score
 from ctxnav_ros.io.recording import open_recording
 from ctxnav_ros.io.tracks import read_track
 from ctxnav_ros.localizer.health import path_watch
-from ctxnav_ros.measurements import GnssEpoch
+from ctxnav_ros.measurements import GnssEpoch, Odometry
 
 WHEELS = {"gnss": "fix", "imu_hz": 0, "duration_s": 70}
 
@@ -39,3 +39,26 @@ def test_a_real_robots_bound_holds_through_drifting_fixes(data_dir):
     folder = data_dir / "robots/nclt_20130405"
     track = track_of(open_recording([folder], Config()).measurements(), Config())
     assert score(track, read_track(folder / "truth.csv")).over_hpl < 0.03
+
+
+def leapt(epoch):
+    return replace(epoch, fix=replace(epoch.fix, lat_deg=epoch.fix.lat_deg + 40 / 111_200))
+
+
+@pytest.mark.parametrize(
+    ("edit", "lever_m"), [(on(GnssEpoch, leapt, 30, 30.5), (0, 0, 0)), (on((), None), (3, 0, 0))]
+)
+def test_neither_a_rejected_fix_nor_a_swinging_antenna_doubles_it(edit, lever_m, monkeypatch):
+    def bounds_m():
+        settings = {"gnss.antenna_body_m": lever_m}
+        return run_drive(edit, settings, antenna_body_m=lever_m, **WHEELS).bounds_m(0, 62)
+
+    watched_m = bounds_m()
+    monkeypatch.setattr(path_watch, "_LARGEST_FACTOR", 1.0)
+    assert watched_m == pytest.approx(bounds_m(), rel=0.5)
+
+
+def test_odometry_that_has_been_switched_off_is_no_witness():
+    slow = on(Odometry, lambda each: replace(each, forward_mps=0.4 * each.forward_mps), 30)
+    bounds_m = run_drive(slow, **WHEELS | {"duration_s": 130}).bounds_m(30)
+    assert bounds_m[-1] < bounds_m.max() / 2

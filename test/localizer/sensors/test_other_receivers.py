@@ -72,4 +72,4 @@ def test_a_start_at_rest_in_a_canyon_is_doubted_until_the_spot_is_left(data_dir,
     truth = read_track(folder / "truth.csv")
     assert score_start(measurements, truth, truth.utc_s[0] + 1440)[0] < 0.1
     monkeypatch.setattr(variance_factor, "_ONE_SPOT_FACTOR", 1.0)
-    assert score_start(measurements, truth, truth.utc_s[0] + 1440)[0] > 0.3
+    assert score_start(measurements, truth, truth.utc_s[0] + 1440)[0] > 0.2

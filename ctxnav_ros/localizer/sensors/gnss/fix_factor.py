@@ -90,7 +90,8 @@ class FixFactor(Factor):
         self.corrected = fix.quality >= FixQuality.RTK_FLOAT or bool(claim_m < CORRECTED_SIGMA_M)
         self.fixed, self._guessed = is_fixed(fix, config), fix.sigma_enu_m is None
         self.utc_s, self.dt_s, self.beside_raw = sample.utc_s, sample.dt_s, sample.beside_raw
-        level_m2 = keyframe.variance_factor * keyframe.prior_covariance_of(LEVEL_POSITION).trace()
+        level_m2 = keyframe.prior_covariance_of(LEVEL_POSITION).trace()
+        level_m2 *= keyframe.earlier_variance_factor
         self._bearable_drift_mps = _BESIDE_RAW_DRIFT_MPS * max(level_m2 / _VAGUE_RAW_M2, 1.0)
         height_m = fix.height_m if math.isfinite(fix.height_m) else state.geodetic[2]
         self.place_deg = fix.lat_deg, fix.lon_deg
@@ -207,7 +208,8 @@ class FixFactor(Factor):
 
     def misfit(self, keyframe: Keyframe, estimate: State) -> float:
         """Return the mean square of the level gap, in its standard deviations."""
-        estimate_m2 = keyframe.variance_factor * keyframe.covariance_of(LEVEL_POSITION).diagonal()
+        factor = keyframe.earlier_variance_factor
+        estimate_m2 = factor * keyframe.covariance_of(LEVEL_POSITION).diagonal()
         gap_m = self.gap_m(keyframe, estimate)[:2]
         return float(gap_m @ (gap_m / (self.whole_sigma_m[:2] ** 2 + estimate_m2))) / 2
 

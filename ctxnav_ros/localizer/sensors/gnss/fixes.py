@@ -25,7 +25,8 @@ from ctxnav_ros.measurements import Array, GnssEpoch
 
 _BIAS_MEMORIES_S = 30.0, 600.0
 # A misfit is learned before the fix has dragged the estimate along, and is slowly forgiven.
-_MISFIT_RISE_S, _MISFIT_MEMORY_S, _LARGEST_MISFIT = 3.0, 120.0, 25.0
+_MISFIT_RISE_S, _MISFIT_MEMORY_S = 3.0, 120.0
+_MISFIT_STEP, _LARGEST_MISFIT = 3.0, 25.0
 
 
 class FixSensor(Sensor):
@@ -99,6 +100,7 @@ class FixSensor(Sensor):
         self._scales_m = fix.hand_on(change)
         if fix.beside_raw and not fix.corrected:
             misfit = min(fix.misfit(keyframe, change.state), _LARGEST_MISFIT)
+            misfit = min(misfit, self._misfit + _MISFIT_STEP)  # so one glitch teaches little
             memory_s = _MISFIT_RISE_S if misfit > self._misfit else _MISFIT_MEMORY_S
             self._misfit += min(fix.dt_s / memory_s, 1.0) * (misfit - self._misfit)
         if fix.is_filtered() and not (change.state.has_heading or change.state.walks):
