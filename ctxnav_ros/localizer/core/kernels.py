@@ -153,7 +153,7 @@ class LearnedMixture(MaxMixture):
 
 # `reflection_mixture` needs a context; without one, the best fixed symmetric kernel stands in.
 KERNELS: dict[str, type[Kernel]] = {
-    "reflection_mixture": DynamicCovariance,
+    "reflection_mixture": Graduated,
     "huber": Huber,
     "cauchy": Kernel,
     "switchable": Switchable,
