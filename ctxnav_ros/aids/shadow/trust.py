@@ -17,7 +17,7 @@ _PATIENCE = 60.0  # looks without a say, after which the map is set aside
 _BOUNDS_M, _LENIENCIES, _PULL_SPANS = (12.0, 22.0), (0.0, 0.1), (20.0, 80.0)
 _BOUND_SPAN, _BOUND_LIMITS_M = 200.0, (6.0, 44.0)
 _SETTLING = 30.0  # looks; before, the test is stricter, as a wrong map may have fitted by chance
-_PULL_LIMIT, _PULL_RAMP = 0.45, 0.25  # in bounds
+_PULL_LIMIT, _PULL_RAMP = 0.5, 0.25  # in bounds
 
 
 class Trust:
