@@ -1,14 +1,14 @@
 """Nonlinear factors are linearised anew: in the newest keyframe, in the window and in batch."""
 
-from itertools import chain
+from itertools import chain, pairwise
 
 import numpy as np
-import pytest
 from beacons import START_S, Yard, error_m
 
 from ctxnav_ros.config import Config
-from ctxnav_ros.geodesy import Plane
 from ctxnav_ros.io.recording import open_recording
+from ctxnav_ros.localizer.core.batch import Batch
+from ctxnav_ros.localizer.core.blocks import NAVIGATION
 from ctxnav_ros.localizer.core.factor import Factor
 from ctxnav_ros.localizer.core.keyframe import Keyframe
 from ctxnav_ros.measurements import GnssEpoch
@@ -53,23 +53,27 @@ def test_ranges_that_come_one_at_a_time_are_linearised_again_once_the_others_are
     assert (medians_m() > (2 * causal_m, 2 * smoothed_m)).all()
 
 
-def test_smoothing_a_long_inertial_outage_gains_from_predicting_the_motion_again(
+def test_the_smoothed_motion_of_a_long_inertial_outage_is_what_the_imu_predicts_from_there(
     data_dir, monkeypatch
 ):
     driven = list(open_recording([data_dir / "gnss/suburb_drive"], Config()).measurements())
     start_s, end_s = driven[0].utc_s + 70, driven[0].utc_s + 400
-    epochs = [each for each in driven if isinstance(each, GnssEpoch)]
-    plane = Plane(epochs[0].fix.lat_deg, epochs[0].fix.lon_deg)
-    times_s = [each.utc_s for each in epochs]
-    truth_m = [complex(*plane.from_geodetic(e.fix.lat_deg, e.fix.lon_deg)) for e in epochs]
     kept = [m for m in driven if not (isinstance(m, GnssEpoch) and start_s < m.utc_s < end_s)]
+    keyframes, add = [], Batch.add
+    monkeypatch.setattr(Batch, "add", lambda batch, new: keyframes.append(new) or add(batch, new))
 
-    def worst_m():
-        poses = {each.utc_s: each.pose for each in tracks(Config(), kept)[1] if each.pose}
-        places_m = [complex(*plane.from_geodetic(p.lat_deg, p.lon_deg)) for p in poses.values()]
-        return np.abs(places_m - np.interp(list(poses), times_s, truth_m)).max()
+    def missed(before, keyframe):
+        """Return how far the linear motion lies from the nonlinear one, in m, m/s or rad."""
+        jacobian, offset = keyframe.motion()
+        linear = (jacobian @ before.error + offset)[keyframe.layout[NAVIGATION]]
+        predicted = keyframe.predict_again(before.error).state
+        return np.abs(keyframe.nominal.navigation_error(predicted) - linear).max()
 
-    relinearised_m = worst_m()
+    def worst():
+        keyframes.clear()
+        tracks(Config(), kept)
+        return max(missed(*pair) for pair in pairwise(keyframes) if pair[1].predict_again)
+
+    relinearised = worst()
     monkeypatch.setattr(Keyframe, "relinearize_motion", lambda *_: False)
-    assert relinearised_m < 0.8 * worst_m()
-    assert relinearised_m == pytest.approx(7, abs=2)
+    assert relinearised < 0.6 * worst()
