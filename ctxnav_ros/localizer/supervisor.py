@@ -7,7 +7,6 @@ from dataclasses import replace
 from ctxnav_ros.config import Config
 from ctxnav_ros.localizer.alignment.aligner import Aligner
 from ctxnav_ros.localizer.alignment.walker import WalkAligner
-from ctxnav_ros.localizer.core.blocks import LEVEL_POSITION
 from ctxnav_ros.localizer.core.factor import Factor
 from ctxnav_ros.localizer.core.keyframe import Keyframe
 from ctxnav_ros.localizer.core.platforms import PLATFORMS
@@ -91,4 +90,4 @@ def _is_fine(keyframe: Keyframe) -> bool:
     """Tell whether a better source than plain GNSS holds the position."""
     if (fix := keyframe.find(FixFactor)) and fix.corrected:
         return True
-    return bool(keyframe.covariance_of(LEVEL_POSITION).trace() < _FINE_M**2)
+    return bool(keyframe.level_variance_m2 < _FINE_M**2)

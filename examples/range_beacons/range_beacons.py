@@ -9,7 +9,7 @@ from pydantic import Field, PositiveFloat
 from ctxnav_ros.config.section import Place, Section
 from ctxnav_ros.geodesy import to_ecef
 from ctxnav_ros.io.formats.csv.kinds import table_of
-from ctxnav_ros.localizer.core.blocks import LEVEL_POSITION, Block, GaussMarkov
+from ctxnav_ros.localizer.core.blocks import Block, GaussMarkov
 from ctxnav_ros.localizer.core.factor import Factor, Rows
 from ctxnav_ros.localizer.core.interval import Interval
 from ctxnav_ros.localizer.core.keyframe import Keyframe
@@ -99,7 +99,7 @@ class Beacons(Sensor):
         """Yield a factor for each range, at its own time."""
         # Too few beacons leave a circle, which bends away from any one linearisation.
         few = len(self._heard(keyframe.utc_s, 5.0)) < 3
-        vague_m2 = few * keyframe.prior_covariance_of(LEVEL_POSITION).trace()
+        vague_m2 = few * keyframe.prior_level_variance_m2
         for each in samples:
             tag, beacon_m = Point(keyframe, each.utc_s, self.name), self._places[each.beacon]
             sigma_m = self.options.sigma_m + 4 * vague_m2 / each.range_m

@@ -5,7 +5,7 @@ import math
 from collections.abc import Callable
 
 from ctxnav_ros.errors import SolverError
-from ctxnav_ros.localizer.core.blocks import LEVEL_POSITION, POSITION
+from ctxnav_ros.localizer.core.blocks import POSITION
 from ctxnav_ros.localizer.core.keyframe import Keyframe
 from ctxnav_ros.localizer.core.smoother import Smoother, solver_errors
 
@@ -60,7 +60,7 @@ def _read(smoother: Smoother, keyframe: Keyframe) -> None:
 
     Past and future share more of their reflections than the graph knows, on a phone above all.
     """
-    before_m2 = keyframe.covariance_of(LEVEL_POSITION).trace()
+    before_m2 = keyframe.level_variance_m2
     smoother.read_covariance(keyframe)
-    gain = before_m2 / keyframe.covariance_of(LEVEL_POSITION).trace()
+    gain = before_m2 / keyframe.level_variance_m2
     keyframe.covariance_of(POSITION)[:] *= min(max(gain, 1.0), _LASTING_SCALE**2)

@@ -105,6 +105,10 @@ class Factor:
         self.weight = self.weigh()
         self.rounds += 1
 
+    def left(self, error: Array) -> Array:
+        """Return what an error of the nominal state leaves of each residual."""
+        return self.residual - self.jacobian @ error
+
     def normalised(self) -> Array:
         """Return each innovation in standard deviations."""
         return self.innovation / self.innovation_sigma

@@ -92,7 +92,20 @@ class Keyframe:
     @property
     def is_lost(self) -> bool:
         """Whether the position is too vague to be worth telling."""
-        return not self.covariance_of(LEVEL_POSITION).trace() < _LOST_M**2
+        return not self.level_variance_m2 < _LOST_M**2
+
+    @property
+    def level_variance_m2(self) -> float:
+        """The position's variance, east and north together."""
+        # It stays a NumPy scalar, whose overflow counts as a failure of the solver.
+        variance_m2: float = self.covariance_of(LEVEL_POSITION).trace()
+        return variance_m2
+
+    @property
+    def prior_level_variance_m2(self) -> float:
+        """The same before this keyframe's factors."""
+        variance_m2: float = self.prior_covariance_of(LEVEL_POSITION).trace()
+        return variance_m2
 
     def estimate(self) -> State:
         """Return the best state."""

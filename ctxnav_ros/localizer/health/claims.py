@@ -64,7 +64,7 @@ def _of_ranges(keyframe: Keyframe, ranges: PseudorangeFactor) -> Claim:
     trust, layout = ranges.trust(), keyframe.layout
     design = np.column_stack([ranges.jacobian[:, layout[key]] for key in (POSITION, CLOCK)])
     scale = np.sqrt(trust) / ranges.sigma
-    gap_m = _solved(design * scale[:, None], _left(keyframe, ranges) * scale)[:3]
+    gap_m = _solved(design * scale[:, None], ranges.left(keyframe.error) * scale)[:3]
     off = np.abs(ranges.normalised()) > _CONTRADICTING_SIGMAS
     contradicts = bool(np.average(off, weights=trust) > _CONTRADICTING_SHARE)
     sigma_m = float(np.average(ranges.sigma, weights=trust))
@@ -76,7 +76,7 @@ def _of_factors(keyframe: Keyframe, factors: Sequence[Factor]) -> Claim:
     for factor in factors:
         rows, sigma = factor.level_rows(), factor.sigma
         designs.append((factor.jacobian[:, keyframe.layout[POSITION]] / sigma[:, None])[rows])
-        lefts.append((_left(keyframe, factor) / sigma)[rows])
+        lefts.append((factor.left(keyframe.error) / sigma)[rows])
         off.append(np.abs(factor.normalised()[rows]).max() > _CONTRADICTING_SIGMAS)
     design, left = np.concatenate(designs), np.concatenate(lefts)
     gap_m = _solved(design, left)
@@ -89,7 +89,3 @@ def _of_factors(keyframe: Keyframe, factors: Sequence[Factor]) -> Claim:
 
 def _solved(design: Array, left: Array) -> Array:
     return np.linalg.lstsq(design, left, _WEAKEST_AXIS)[0].astype(float)
-
-
-def _left(keyframe: Keyframe, factor: Factor) -> Array:
-    return factor.residual - factor.jacobian @ keyframe.error

@@ -9,7 +9,6 @@ import math
 
 import numpy as np
 
-from ctxnav_ros.localizer.core.blocks import LEVEL_POSITION
 from ctxnav_ros.localizer.core.keyframe import Keyframe
 from ctxnav_ros.localizer.sensors.gnss.signal_factors import PseudorangeFactor
 
@@ -35,7 +34,7 @@ class VarianceFactor:
         proven, nlos_share, ranged_share = self._proven, self._nlos_share, 1.0
         if (ranges := _ranges(keyframe)) is None:
             # What an outage adds to the variance is not the ranges' doing.
-            ranged_share = min(self._ranged_m2 / _level_m2(keyframe), 1.0)
+            ranged_share = min(self._ranged_m2 / keyframe.level_variance_m2, 1.0)
         elif keyframe.utc_s - self._ranged_s > _OUTAGE_S:
             proven, nlos_share = self._proven_after_outage(keyframe), ranges.nlos_share()
         doubt = (1 - proven) * min(nlos_share / _CANYON_NLOS_SHARE, 1.0)
@@ -54,7 +53,7 @@ class VarianceFactor:
                 self._proven, pace = self._proven_after_outage(keyframe), 1.0
             if self._proven < _PROVEN:
                 self._nlos_share += pace * (ranges.nlos_share() - self._nlos_share)
-            self._ranged_s, self._ranged_m2 = keyframe.utc_s, _level_m2(keyframe)
+            self._ranged_s, self._ranged_m2 = keyframe.utc_s, keyframe.level_variance_m2
         elif since_s > _OUTAGE_S and any(factor.locates for factor in keyframe.factors):
             self._ranged_m2 *= math.exp(-keyframe.interval.duration_s / _MEMORY_S)
         if fine:
@@ -64,14 +63,9 @@ class VarianceFactor:
 
     def _proven_after_outage(self, keyframe: Keyframe) -> float:
         """Return less, for the position is found anew as far as it had been lost."""
-        lost_m2 = float(keyframe.prior_covariance_of(LEVEL_POSITION).trace())
-        return self._proven * min(self._ranged_m2 / lost_m2, 1.0)
+        return self._proven * min(self._ranged_m2 / keyframe.prior_level_variance_m2, 1.0)
 
 
 def _ranges(keyframe: Keyframe) -> PseudorangeFactor | None:
     ranges = keyframe.find(PseudorangeFactor)
     return ranges if ranges and ranges.locates else None
-
-
-def _level_m2(keyframe: Keyframe) -> float:
-    return float(keyframe.covariance_of(LEVEL_POSITION).trace())

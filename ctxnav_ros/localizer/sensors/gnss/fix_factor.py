@@ -90,8 +90,7 @@ class FixFactor(Factor):
         self.corrected = fix.quality >= FixQuality.RTK_FLOAT or bool(claim_m < CORRECTED_SIGMA_M)
         self.fixed, self._guessed = is_fixed(fix, config), fix.sigma_enu_m is None
         self.utc_s, self.dt_s, self.beside_raw = sample.utc_s, sample.dt_s, sample.beside_raw
-        level_m2 = keyframe.prior_covariance_of(LEVEL_POSITION).trace()
-        level_m2 *= keyframe.earlier_variance_factor
+        level_m2 = keyframe.prior_level_variance_m2 * keyframe.earlier_variance_factor
         self._bearable_drift_mps = _BESIDE_RAW_DRIFT_MPS * max(level_m2 / _VAGUE_RAW_M2, 1.0)
         height_m = fix.height_m if math.isfinite(fix.height_m) else state.geodetic[2]
         self.place_deg = fix.lat_deg, fix.lon_deg
@@ -203,8 +202,7 @@ class FixFactor(Factor):
 
     def gap_m(self, keyframe: Keyframe, estimate: State) -> Array:
         """Return the way from the estimate to the fix, with what the biases have taken up."""
-        gap_m: Array = self.residual[:3] - self.jacobian[:3] @ keyframe.error
-        return gap_m + self.bias_m(estimate)
+        return self.left(keyframe.error)[:3] + self.bias_m(estimate)
 
     def misfit(self, keyframe: Keyframe, estimate: State) -> float:
         """Return the mean square of the level gap, in its standard deviations."""
