@@ -39,6 +39,15 @@ class Solution(StrEnum):
     DEAD_RECKONING = "dead_reckoning"
 
 
+class Health(StrEnum):
+    """How far the localizer believes a source."""
+
+    HEALTHY = "healthy"
+    SUSPECT = "suspect"  # in use, but it may be the one that is wrong
+    EXCLUDED = "excluded"  # only watched
+    RECOVERING = "recovering"  # in use again, and quick to be excluded anew
+
+
 class VisionAdvice(StrEnum):
     """Which image features a visual front end should track."""
 
@@ -176,6 +185,16 @@ class Pose:
 
 
 @dataclass(frozen=True, slots=True)
+class SourceHealth:
+    """One source's standing."""
+
+    source: str
+    state: Health
+    test_ratio: float  # its recent innovations over what is allowed; from 1 on the test fails
+    reason: str = ""  # a few words, such as "frozen" or "disagrees with odometry"; empty if healthy
+
+
+@dataclass(frozen=True, slots=True)
 class Estimate:
     """The localizer's answer for one instant, from nothing later than that instant."""
 
@@ -186,6 +205,13 @@ class Estimate:
     satellites: SatelliteWeights | None  # None between epochs, and without raw signals
     unshaded: Pose | None = None  # the pose as it is without shadow matching, where that differs
     solution: Solution = Solution.DEAD_RECKONING  # it means nothing without a pose
+    health: tuple[SourceHealth, ...] = ()  # of each source that has been heard
+
+    @property
+    def distrusted(self) -> tuple[str, ...]:
+        """The sources that are suspect or excluded."""
+        doubted = Health.SUSPECT, Health.EXCLUDED
+        return tuple(each.source for each in self.health if each.state in doubted)
 
 
 @dataclass(frozen=True, slots=True)
