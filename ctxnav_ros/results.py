@@ -193,6 +193,16 @@ class SourceHealth:
     test_ratio: float  # its recent innovations over what is allowed; from 1 on the test fails
     reason: str = ""  # a few words, such as "frozen" or "disagrees with odometry"; empty if healthy
 
+    @property
+    def is_distrusted(self) -> bool:
+        """Whether it is suspect or excluded."""
+        return self.state in (Health.SUSPECT, Health.EXCLUDED)
+
+    @property
+    def verdict(self) -> str:
+        """The state and its reason, as in "excluded (frozen)"."""
+        return f"{self.state} ({self.reason})" if self.reason else str(self.state)
+
 
 @dataclass(frozen=True, slots=True)
 class Estimate:
@@ -210,8 +220,7 @@ class Estimate:
     @property
     def distrusted(self) -> tuple[str, ...]:
         """The sources that are suspect or excluded."""
-        doubted = Health.SUSPECT, Health.EXCLUDED
-        return tuple(each.source for each in self.health if each.state in doubted)
+        return tuple(each.source for each in self.health if each.is_distrusted)
 
 
 @dataclass(frozen=True, slots=True)

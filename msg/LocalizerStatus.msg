@@ -9,3 +9,4 @@ bool context_stale           # the classifier is silent, so GNSS has the context
 SatelliteWeights satellites  # empty without raw signals
 uint32 restarts              # of the solver
 uint32 late_epochs           # GNSS epochs that came too late to be fused
+SourceHealth[] health        # of each source that has been heard

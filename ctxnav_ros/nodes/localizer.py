@@ -96,6 +96,10 @@ class LocalizerNode(StageNode):
             else:
                 problems.append("no position")
             values["context"] = estimate.context
+            for each in estimate.health:
+                problems += [f"{each.source} is {each.verdict}"] * each.is_distrusted
+                values[f"health: {each.source}"] = each.verdict
+                values[f"test_ratio: {each.source}"] = f"{each.test_ratio:.2f}"
         if self._static.count:  # the robot has a description, so a gap in it is a mistake
             problems += self._unplaced()
         problems += self._unused_maps() + self._agreement.faults

@@ -5,6 +5,14 @@ function mark() {
   markTimeline(element("cursor").valueAsNumber);
 }
 
+function healthAt({ source, state, reason, test_ratio }, index) {
+  const why = reason[index] ? ` (${reason[index]})` : "";
+  const ratio = test_ratio[index] === null ? "" : `, test ratio ${test_ratio[index].toFixed(2)}`;
+  const entry = node("li", `${source}: ${state[index] ?? "not heard"}${why}${ratio}`);
+  entry.style.borderColor = HEALTH_COLOURS[state[index]] ?? GRID;
+  return entry;
+}
+
 function show(index) {
   const known = run.lat_deg[index] !== null;
   const rows = {
@@ -16,6 +24,7 @@ function show(index) {
   };
   element("instant").replaceChildren(
     ...Object.entries(rows).flatMap(([key, text]) => [node("dt", key), node("dd", text)]));
+  element("health").replaceChildren(...run.health.map((lane) => healthAt(lane, index)));
   element("cursor").value = index;
   drawSky(index);
   mark();

@@ -12,6 +12,7 @@ from ctxnav_ros.geodesy import Plane, heading_deg
 from ctxnav_ros.io.outputs.colours import CONTEXT_RGB_HEX
 from ctxnav_ros.io.tracks import Track
 from ctxnav_ros.measurements import Indices
+from ctxnav_ros.report.health import lanes
 from ctxnav_ros.report.reference import Reference
 from ctxnav_ros.report.run_log import (
     DROPPED_WEIGHT,
@@ -66,6 +67,7 @@ def plot_data(log: RunLog, reference: Reference | None) -> Json:
         "sigma_m": _rounded(sigma_m, 3),
         "speed_mps": _rounded(speed_mps, 1),
         "context": [estimate.context for estimate in estimates],
+        "health": lanes(log.health.items),
         "sky": [_sky(instant) for instant in instants],
         "skyline": [_skyline(instant) for instant in instants],
         "track": {

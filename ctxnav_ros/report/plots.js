@@ -12,6 +12,7 @@ const AID_STYLES = {
   aerial: { color: "#0b8f8f", symbol: "triangle-up" },
   places: { color: "#8a5a2b", symbol: "diamond" },
 };
+const HEALTH_COLOURS = { healthy: "#dcebe0", recovering: "#a9cdea", suspect: "#f2b544", excluded: "#c9372c" };
 
 const spoken = (label) => label.replace("_", " ");
 const utc = (time_s) => new Date((run.start_utc_s + time_s) * 1000).toISOString().slice(0, -1);
@@ -36,12 +37,13 @@ function place(id, pixels) {
   for (const [name, value] of Object.entries(pixels)) element(id).style[name] = `${value}px`;
 }
 
-/** Return, per context, the index spans [first, last] that it covers. Neighbouring spans touch. */
-function spansByContext(contexts) {
-  const spans = Object.fromEntries(Object.keys(run.colours).map((label) => [label, []]));
-  contexts.forEach((label, index) => {
-    const next = Math.min(index + 1, contexts.length - 1);
-    if (label === contexts[index - 1]) spans[label].at(-1)[1] = next;
+/** Return, per label that has a colour, the index spans [first, last] that it covers. Neighbouring spans touch. */
+function spansByLabel(labels, colours) {
+  const spans = Object.fromEntries(Object.keys(colours).map((label) => [label, []]));
+  labels.forEach((label, index) => {
+    const next = Math.min(index + 1, labels.length - 1);
+    if (label === null) return;
+    if (label === labels[index - 1]) spans[label].at(-1)[1] = next;
     else spans[label].push([index, next]);
   });
   return Object.entries(spans).filter(([, list]) => list.length);

@@ -9,6 +9,7 @@ from ctxnav_ros.config import Config
 from ctxnav_ros.gnss.indicators import GnssIndicators
 from ctxnav_ros.measurements import GNSS
 from ctxnav_ros.pipeline import Pipeline, Step
+from ctxnav_ros.report.health import concern
 from ctxnav_ros.report.tally import Tally
 from ctxnav_ros.results import (
     AidSource,
@@ -18,6 +19,7 @@ from ctxnav_ros.results import (
     PositionAid,
     SatelliteWeights,
     SkyView,
+    SourceHealth,
 )
 
 if TYPE_CHECKING:
@@ -58,7 +60,7 @@ class Instant(NamedTuple):
 class Sample(Generic[T]):
     """At most `limit` items, each the highest in `rank` of an equal stretch of a stream."""
 
-    def __init__(self, limit: int, rank: Callable[[T], float]) -> None:
+    def __init__(self, limit: int, rank: Callable[[T], float | tuple[float, ...]]) -> None:
         self.items: list[T] = []
         self.count = 0  # of the whole stream
         self._limit, self._rank = limit, rank
@@ -98,6 +100,8 @@ class RunLog:
         self.distance_m = 0.0
         self.context_s: dict[ContextLabel, float] = defaultdict(float)
         self.instants = Sample[Instant](MAX_INSTANTS, _doubt)
+        self.health = Sample[tuple[SourceHealth, ...]](MAX_INSTANTS, concern)  # one per instant
+        self.distrusted_s: dict[tuple[str, str], float] = defaultdict(float)  # by source, verdict
         self.track = Sample[TrackPoint](MAX_TRACK_POINTS, lambda at: math.isfinite(at.lat_deg))
         self.sightings: Sample[SkyObservation] = Sample(MAX_SIGHTINGS, _interest)
         self.aids: dict[AidSource, Sample[PositionAid]] = defaultdict(
@@ -126,6 +130,10 @@ class RunLog:
         step_s = utc_s - self.last_utc_s if self.rows else 0.0
         self.first_utc_s, self.last_utc_s = self.first_utc_s if self.rows else utc_s, utc_s
         self.context_s[estimate.context] += step_s
+        self.health.add(estimate.health)
+        for each in estimate.health:
+            if each.is_distrusted:
+                self.distrusted_s[each.source, each.verdict] += step_s
         if pose:
             self.positioned += 1
             self.distance_m += math.hypot(*pose.velocity_enu_mps.tolist()[:2]) * step_s

@@ -55,10 +55,16 @@ class Summary:
             ("Used", self.inputs),
             ("Span", f"{span} from {name_time(log.first_utc_s)} UTC"),
             ("Rows", f"{log.rows}, of which {log.positioned} have a position"),
+            ("Distrusted", self._distrusted()),
             ("Calibration", ", ".join(calibration)),
             ("Solver restarts", str(log.restarts)),
         ]
         return [(heading, text) for heading, text in rows if text]
+
+    def _distrusted(self) -> str:
+        longest_first = sorted(self.log.distrusted_s.items(), key=lambda item: -item[1])
+        spells = (f"{name} {verdict} for {duration(s)}" for (name, verdict), s in longest_first)
+        return "; ".join(spells) or "no source"
 
     def _aid(self, source: AidSource) -> str:
         count = self.log.aids[source].count if source in self.log.aids else 0

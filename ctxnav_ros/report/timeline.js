@@ -1,18 +1,24 @@
-// Context, aids, bound, error and satellites against time.
+// Context, health, aids, bound, error and satellites against time.
 
 const GAP_S = 5; // an error is not drawn across a longer gap in the truth
 
-function contextStrip(name, { time_s, context }) {
+function strip(name, time_s, labels, colours, outlined = []) {
   const wide_s = run.time_s.at(-1) / 200; // measuring thousands of labels that cannot fit is slow
-  return spansByContext(context).map(([label, spans]) => ({
+  return spansByLabel(labels, colours).map(([label, spans]) => ({
     type: "bar", orientation: "h", showlegend: false, width: 0.8,
     y: spans.map(() => name), base: spans.map(([first]) => utc(time_s[first])),
     x: spans.map(([first, last]) => (time_s[last] - time_s[first]) * 1000),
     text: spans.map(([first, last]) => (time_s[last] - time_s[first] > wide_s ? spoken(label) : "")),
-    marker: { color: run.colours[label], line: { width: 0 } }, hoverinfo: "skip",
+    marker: { color: colours[label], line: { color: colours[label], width: outlined.includes(label) ? 1 : 0 } },
+    hoverinfo: "skip",
     textposition: "inside", insidetextanchor: "middle", textangle: 0,
   }));
 }
+
+const contextStrip = (name, { time_s, context }) => strip(name, time_s, context, run.colours);
+
+// The outline keeps a fault visible that is shorter than a pixel.
+const healthStrip = ({ label, state }) => strip(label, run.time_s, state, HEALTH_COLOURS, ["suspect", "excluded"]);
 
 function aidStrip([source, { time_s }]) {
   return {
@@ -33,7 +39,7 @@ function drawTimeline() {
   const metres = { yaxis: "y2", legend: "legend", hovertemplate: "%{y:.2f} m" };
   const strips = [contextStrip("Context", run)];
   if (reference.contexts) strips.push(contextStrip("Truth", reference.contexts));
-  strips.push(...Object.entries(run.aids).map(aidStrip));
+  strips.push(...run.health.map(healthStrip), ...Object.entries(run.aids).map(aidStrip));
   const traces = [
     ...strips.flat(),
     line("99 % bound", times, run.hpl_m, { color: BOUND, width: 2 }, metres),

@@ -103,6 +103,7 @@ class Encoder:
             context_stale=bool(estimate.context_stale),
             restarts=restarts,
             late_epochs=late_epochs,
+            health=[to_message(self.make, "SourceHealth", each) for each in estimate.health],
             **extra,
         )
 

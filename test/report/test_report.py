@@ -26,9 +26,11 @@ from ctxnav_ros.results import (
     AidSource,
     ContextLabel,
     Estimate,
+    Health,
     Pose,
     PositionAid,
     SatelliteWeights,
+    SourceHealth,
 )
 from ctxnav_ros.rotations import from_rpy_deg
 
@@ -48,7 +50,7 @@ def lon_deg(second):
     return (359.9999 + second * 1e-5) % 360 - 180
 
 
-def log_of(seconds, sky=SKY):
+def log_of(seconds, sky=SKY, health=lambda second: ()):
     """A drive across the 180th meridian, a third of it in a canyon, with one second of outage."""
     log = RunLog(Config())
     log.statuses = {AidSource.SHADOW: "matching"}
@@ -56,7 +58,7 @@ def log_of(seconds, sky=SKY):
         pose = None if second == 21 else dataclasses.replace(POSE, lon_deg=lon_deg(second))
         label = ContextLabel.URBAN_CANYON if second > seconds * 2 / 3 else ContextLabel.OPEN_SKY
         aid = PositionAid(T0 + second, AidSource.SHADOW, 0.0, lon_deg(second), 8 * np.eye(2))
-        estimate = Estimate(T0 + second, pose, label, False, sky)
+        estimate = Estimate(T0 + second, pose, label, False, sky, health=health(second))
         log.add(Step(estimate, None, None, aids=(aid,) if second % 10 == 0 else ()))
     return log
 
@@ -134,13 +136,42 @@ def test_without_satellites_the_sky_says_why_it_is_empty(tmp_path):
     assert "RMS error" not in shown
 
 
+def test_each_source_has_a_lane_and_its_test_ratio_at_the_chosen_instant(tmp_path):
+    def health(second):
+        gnss = SourceHealth("gnss", Health.HEALTHY, 0.25)
+        if 30 <= second < 45:
+            gnss = SourceHealth("gnss", Health.EXCLUDED, second / 10, "frozen")
+        state = Health.SUSPECT if 40 <= second < 43 else Health.RECOVERING
+        return (gnss, SourceHealth(MARKUP, state, np.inf, MARKUP))[: 1 + (second >= 10)]
+
+    page = written(tmp_path, log_of(60, health=health))
+    body = drawn(page, then="showAt(41)")
+    assert {
+        "gnss health",
+        f"{MARKUP} health",
+        *Health,
+        "gnss: excluded (frozen), test ratio 4.10",
+        f"{MARKUP}: suspect ({MARKUP})",
+        f"gnss excluded (frozen) for 15 s; {MARKUP} suspect ({MARKUP}) for 3 s",
+    } <= set(texts(body))
+    assert "<img" not in re.sub(r'"[^"]*"', "", body)  # Plotly keeps a label's source in quotes
+    early = texts(drawn(page, then="showAt(5)"))
+    assert {"gnss: healthy, test ratio 0.25", f"{MARKUP}: not heard"} <= set(early)
+
+
 def test_ten_hours_make_a_small_page_that_keeps_the_worst_and_follows_the_pointer(tmp_path):
-    log = log_of(36_001)
+    def health(second):
+        state = Health.EXCLUDED if second == 7_001 else Health.HEALTHY
+        return (SourceHealth("imu", state, second % 2 / 2),)
+
+    log = log_of(36_001, health=health)
     page = written(tmp_path, log, reference_of(36_001))
     data = plotted(page)
     assert MAX_INSTANTS / 2 <= len(data["time_s"]) <= MAX_INSTANTS
     assert 0 < min(np.diff(data["time_s"])) <= max(np.diff(data["time_s"])) < 32
     assert [s for s, m in zip(data["time_s"], data["hpl_m"], strict=True) if not m] == [21]
+    excluded = data["health"][0]["state"].index("excluded")
+    assert data["time_s"][excluded] == pytest.approx(7_001, abs=16)
     assert max(data["reference"]["errors"]["error_m"]) == pytest.approx(50, abs=0.01)
     assert MAX_TRACK_POINTS / 2 <= len(data["track"]["time_s"]) <= MAX_TRACK_POINTS
     assert (log.rows, log.positioned) == (36_001, 36_000)
@@ -173,8 +204,8 @@ def test_the_truth_of_a_folder_is_found_and_one_of_another_drive_draws_a_warning
 
 
 def test_a_trajectory_row_leaves_unknowns_empty_and_heading_under_360():
-    def cells(pose):
-        row = trajectory_row(Estimate(1.5, pose, ContextLabel.WATER, False, None))
+    def cells(pose, health=()):
+        row = trajectory_row(Estimate(1.5, pose, ContextLabel.WATER, False, None, health=health))
         return dict(zip(HEADER.split()[0].split(","), row.strip().split(","), strict=True))
 
     assert {name: cell for name, cell in cells(None).items() if cell} == {
@@ -187,3 +218,5 @@ def test_a_trajectory_row_leaves_unknowns_empty_and_heading_under_360():
     assert (row["solution"], row["roll_deg"], row["pitch_deg"]) == ("dead_reckoning", "", "")
     row = cells(dataclasses.replace(POSE, enu_from_body=from_rpy_deg((3, -5, 70)), has_tilt=True))
     assert (row["roll_deg"], row["pitch_deg"]) == ("3.00", "-5.00")
+    each_state = tuple(SourceHealth(f"a_{state}", state, 1.0) for state in Health)
+    assert cells(None, each_state)["distrusted"] == "a_suspect a_excluded"

@@ -15,8 +15,10 @@ from ctxnav_ros.gnss.indicators import GnssIndicators
 from ctxnav_ros.io.formats.bag.definitions import known_types
 from ctxnav_ros.measurements import GnssEpoch, Mounting, Odometry
 from ctxnav_ros.pipeline import Pipeline
+from ctxnav_ros.results import Health, SourceHealth
 from ctxnav_ros.ros.decoder import Decoder
 from ctxnav_ros.ros.messages import rotation_matrix, stamp_s
+from ctxnav_ros.ros.records import from_message
 from ctxnav_ros.sim.drive import Drive
 from ctxnav_ros.sim.scenario import Scenario
 from ctxnav_ros.sources.encoder import SourceEncoder
@@ -104,6 +106,10 @@ def test_results_come_back_unchanged(drive):
     status = over_the_wire(ENCODER.status(estimate, 1, 2))
     assert (status.hpl_m, status.restarts, status.late_epochs) == (estimate.pose.hpl_m, 1, 2)
     assert_equal(status.satellites.weight, estimate.satellites.weight)
+    health = SourceHealth("gnss", Health.EXCLUDED, np.float64(2.5), "frozen")
+    status = over_the_wire(ENCODER.status(dataclasses.replace(estimate, health=(health,)), 0, 0))
+    assert [from_message(SourceHealth, each) for each in status.health] == [health]
+    assert status.health[0].state == status.health[0].STATE_EXCLUDED
     lost = dataclasses.replace(estimate, pose=None, satellites=None)
     assert over_the_wire(ENCODER.status(lost, 0, 0)).hpl_m == math.inf
 

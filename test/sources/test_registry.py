@@ -43,6 +43,8 @@ def configured(**keys):
         ({"a__type": "range_beacons"}, "sources.a.beacons: not set"),
         ({"a__type": "range_beacons", "a__beacons__1": [95, 0, 0]}, r"a.beacons.1: \[95.* not"),
         ({"imu__type": "twist"}, "sources.imu: this name is a built-in"),
+        ({"a,b__type": "twist"}, "sources.a,b: not allowed as a name"),  # trajectory.csv lists it
+        ({"-A1__type": "twist"}, "sources.-A1: not allowed as a name"),  # a spreadsheet's formula
         ({"my uwb__type": "twist"}, "sources.my uwb: not allowed as a name"),
         ({"a__type": "twist", "b__type": "twist", "b__topic": "/a"}, "2 of them have the topic a"),
     ],

@@ -1,11 +1,14 @@
 """What release 0.1 stored still opens, and means what it meant."""
 
 import json
+import shutil
+import sqlite3
+from contextlib import closing
 
 import numpy as np
 import pytest
 from command_line import ctxnav, read_rows
-from input_files import read
+from input_files import assert_same, read
 from place_routes import save_images
 from stored_files import STORED
 
@@ -38,6 +41,28 @@ def test_a_bag_gives_its_signals_and_its_odometry():
     assert (len(epochs), len(measurements), skipped.total()) == (10, 30, 0)
     ranges_m = np.concatenate([epoch.signals.pseudorange_m for epoch in epochs])
     assert 1.9e7 < ranges_m.min() < ranges_m.max() < 3e7
+
+
+@pytest.mark.parametrize("with_definitions", [True, False])  # before Iron, a bag holds none
+def test_a_bag_with_the_nodes_own_topics_opens_whole(with_definitions, tmp_path):
+    bag = shutil.copytree(STORED / "recorded", tmp_path / "recorded")
+    if not with_definitions:
+        with closing(sqlite3.connect(bag / "recorded.db3")) as database:
+            database.executescript(
+                "UPDATE schema SET schema_version = 3; DROP TABLE message_definitions;"
+            )
+    measurements, skipped = read(bag)
+    assert_same(measurements, read(STORED / "bag")[0][:9])
+    assert not skipped.total()
+    assert "undecodable" not in succeeds("doctor", bag)
+
+
+def test_a_run_folder_is_replaced_by_one_with_the_newer_columns(tmp_path):
+    out = shutil.copytree(STORED / "run", tmp_path / "run")
+    succeeds("run", STORED / "bag", "--smooth", "--out", out)
+    for name in ("trajectory.csv", "smoothed.csv"):
+        old, new = (list(read_rows(folder / name)[0]) for folder in (STORED / "run", out))
+        assert (new[: len(old)], new[-1]) == (old, "distrusted")
 
 
 def test_a_bag_runs_with_the_stored_parameters_and_maps(tmp_path):

@@ -26,7 +26,9 @@ _POSE_DECIMALS = {
     "hpl_m": 3,
 }
 
-HEADER = ",".join(["utc_s", *_POSE_DECIMALS, "context,solution,roll_deg,pitch_deg"]) + "\n"
+_LAST_COLUMNS = "context", "solution", "roll_deg", "pitch_deg", "distrusted"
+
+HEADER = ",".join(["utc_s", *_POSE_DECIMALS, *_LAST_COLUMNS]) + "\n"
 
 # Spelled out, since these are the columns that every release starts with. The first row's
 # decimals tell the file from another program's table of the same columns.
@@ -54,7 +56,9 @@ def trajectory_row(estimate: Estimate) -> str:
         for value, decimals in zip(values, _POSE_DECIMALS.values(), strict=True)
     )
     words = f"{estimate.context},{estimate.solution if estimate.pose else ''}"
-    return f"{estimate.utc_s:.3f},{','.join(cells)},{words},{_tilt_cells(estimate.pose)}\n"
+    distrusted = " ".join(estimate.distrusted)  # a `SourceName` needs no quoting
+    tilt = _tilt_cells(estimate.pose)
+    return f"{estimate.utc_s:.3f},{','.join(cells)},{words},{tilt},{distrusted}\n"
 
 
 def _tilt_cells(pose: Pose | None) -> str:
