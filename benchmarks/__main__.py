@@ -12,6 +12,7 @@ MODULES = {
     "aerial": "aerial.matching",
     "context": "context.classifier",
     "endurance": "localizer.endurance",
+    "faults": "faults.table",
     "fleet": "maps.fleet",
     "live": "live.load",
     "live_hour": "live.hour",

@@ -12,7 +12,8 @@ from ctxnav_ros.evaluation import errors_and_bounds_m
 from ctxnav_ros.io.recording import open_recording
 from ctxnav_ros.io.tracks import Track, read_track
 from ctxnav_ros.measurements import GnssEpoch, Measurement
-from ctxnav_ros.pipeline import Pipeline, Step
+from ctxnav_ros.pipeline import Pipeline
+from ctxnav_ros.results import Estimate
 from training.data import DEFAULT_DATA, DataFolder
 
 OUTAGE_S, _PERIOD_S = 30.0, 60.0
@@ -51,12 +52,11 @@ def measure(folder: Path, first_outages_s: Iterable[float]) -> dict[str, float]:
 
 def track_of(measurements: Iterable[Measurement], config: Config) -> Track:
     """Return the causal track that the pipeline makes of these measurements."""
-    return as_track(Pipeline(config).run(measurements))
+    return as_track(step.estimate for step in Pipeline(config).run(measurements))
 
 
-def as_track(steps: Iterable[Step]) -> Track:
-    """Return the steps that have a position."""
-    estimates = (step.estimate for step in steps)
+def as_track(estimates: Iterable[Estimate]) -> Track:
+    """Return the estimates that have a position."""
     rows = [
         (estimate.utc_s, pose.lat_deg, pose.lon_deg, pose.height_m, pose.hpl_m)
         for estimate in estimates

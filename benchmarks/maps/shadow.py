@@ -95,7 +95,7 @@ def _fixes_and_views(epochs: Iterable[GnssEpoch], config: Config) -> Iterator[Gn
 
 
 def _measure(steps: list[Step], truth_file: Path) -> tuple[list[str], dict[str, object]]:
-    track, truth = as_track(steps), read_poses(truth_file)
+    track, truth = as_track(step.estimate for step in steps), read_poses(truth_file)
     plane = geodesy.Plane(truth.lat_deg[0], truth.lon_deg[0])
     place = (np.interp(truth.utc_s, track.utc_s, part) for part in (track.lat_deg, track.lon_deg))
     east_m, north_m = (

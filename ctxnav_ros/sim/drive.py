@@ -47,7 +47,7 @@ class Drive:
         self._site = Site(scenario.origin)
         self._sky = Sky(scenario.systems, self._rng(0))
         self._walls = city.blocks if city else canyon_walls(self._rng(1))
-        self._route = city.tour(self._rng(1)) if city else LAP
+        self._route = city.tour(self._rng(1)) if city else LAP.waiting(scenario.stop_s)
 
     def buildings(self) -> BuildingMap:
         """Return the true buildings, with their heights above the ground."""

@@ -1,7 +1,7 @@
 """A robot's lap: a level loop with four turns and some stops, in a local ENU frame."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -74,6 +74,10 @@ class Route:
             tuple(corners_m[0] + first_m * corner_m / lengths_m[0]),
             math.copysign(math.pi / 2, np.linalg.det([first_m, second_m])),
         )
+
+    def waiting(self, stop_s: float) -> Self:
+        """Return the same lap, with a last stop of this length."""
+        return replace(self, legs=(*self.legs[:-1], (stop_s, self.legs[-1][1])))
 
     @property
     def lap_s(self) -> float:

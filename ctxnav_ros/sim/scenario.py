@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from ctxnav_ros.config.section import Vector
-from ctxnav_ros.sim.route import LAP_S
+from ctxnav_ros.sim.route import LAP, LAP_S
 
 
 @dataclass(frozen=True, slots=True)
@@ -14,6 +14,7 @@ class Scenario:
     seed: int = 0  # decides the buildings, the sky, the biases and the noise
     duration_s: float = LAP_S  # the robot keeps lapping
     start_s: float = 0.0  # how far into the lap the recording begins
+    stop_s: float = LAP.legs[1][0]  # how long the robot waits at its stop in the canyon
     start_utc_s: float = 1_717_243_200.0
     origin: Vector = (48.0, 11.0, 550.0)  # latitude, longitude and height of the start line
 

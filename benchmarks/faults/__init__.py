@@ -1,0 +1,1 @@
+"""Sensor faults, laid on recordings that have a truth."""
