@@ -11,6 +11,7 @@ from ctxnav_ros.context import features, gnss_evidence, line_of_sight
 from ctxnav_ros.context.camera_evidence import CameraEvidence, aligned
 from ctxnav_ros.context.map_prior import MapPrior
 from ctxnav_ros.context.policy import blend_policy, vision_advice
+from ctxnav_ros.context.unchecked import no_bolder
 from ctxnav_ros.gnss.indicators import GnssIndicators
 from ctxnav_ros.measurements import SAME_EPOCH_S, Array
 from ctxnav_ros.results import (
@@ -80,20 +81,23 @@ class ContextClassifier:
 
     def add_indicators(self, indicators: GnssIndicators) -> Context:
         """Return the context at this epoch. Indicators of the same instant replace each other."""
-        step_s = indicators.utc_s - self._utc_s
+        step_s, checked = indicators.utc_s - self._utc_s, gnss_evidence.tells_reception(indicators)
         if step_s > SAME_EPOCH_S:
             self._advance(indicators.utc_s, step_s)
         if step_s >= -SAME_EPOCH_S:
             self._update(indicators)
-            unaided = self._probabilities
+            seen = self._probabilities
             if self._prior:
-                self._probabilities = self._prior.applied(unaided, indicators)
-            # A map that no reception has checked names the context, but does not weigh the fix.
-            checked = gnss_evidence.tells_reception(indicators)
-            self._policy = blend_policy(self._probabilities if checked else unaided)
+                self._probabilities = self._prior.applied(seen, indicators)
+            # What no reception has checked names the context. A camera may then add caution.
+            self._policy = blend_policy(self._probabilities if checked else seen)
+            if not checked:
+                self._policy = no_bolder(blend_policy(self._belief), self._policy)
         from_sky = self._cameras.about_satellites(indicators)
         from_signal, from_map = self.signal_model.direct(indicators), self._from_map(indicators)
         los = line_of_sight.combine(from_signal, self._probabilities, from_sky, from_map)
+        if not checked and indicators.sats:
+            los = np.minimum(los, line_of_sight.combine(from_signal, self._belief))
         return _context(indicators.utc_s, self._probabilities, self._policy, indicators.sats, los)
 
     def tick(self, utc_s: float) -> Context | None:
@@ -104,7 +108,8 @@ class ContextClassifier:
         if utc_s - self._utc_s <= self._config.timeout_s:
             return None
         seen = self._cameras.sharpened(_NOTHING_KNOWN, utc_s)
-        return _context(utc_s, seen, blend_policy(seen), (), np.empty(0))
+        policy = no_bolder(blend_policy(_NOTHING_KNOWN), blend_policy(seen))
+        return _context(utc_s, seen, policy, (), np.empty(0))
 
     def _from_map(self, indicators: GnssIndicators) -> Array | None:
         view = self._map_view

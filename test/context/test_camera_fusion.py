@@ -81,6 +81,25 @@ def test_a_sky_camera_gives_a_bare_fix_its_context():
     assert context_after(FIX, VIEWS["urban_canyon"][0]).label == "urban_canyon"
 
 
+@pytest.mark.parametrize("gnss", [FIX, replace(FIX, fix_jump_m=10.0), None])
+def test_cameras_that_nothing_checks_may_widen_the_fix_and_never_tighten_it(gnss):
+    plain = context_after(gnss).policy
+    for views in VIEWS.values():
+        advised = context_after(gnss, *views).policy
+        assert advised.fix_scale >= plain.fix_scale
+        assert advised.weight <= plain.weight
+    assert context_after(gnss, *VIEWS["urban_canyon"]).policy.fix_scale > 1.2 * plain.fix_scale
+
+
+def test_without_cn0_a_mask_can_hide_a_satellite_and_cannot_vouch_for_one():
+    deaf = replace(CANYON, reference_cn0_dbhz=np.nan)
+    plain = context_after(deaf).los_probability
+    shown = context_after(deaf, sky(0.92, 8, 0.6, CANYON.sats, los=1.0)).los_probability
+    assert shown == pytest.approx(plain)
+    hidden = context_after(deaf, sky(0.2, 78, 0.0, CANYON.sats, los=0.0)).los_probability
+    assert (hidden < plain)[plain > 0].all()
+
+
 @pytest.mark.parametrize("gnss", [OPEN, FIX], ids=["signals", "fix"])
 def test_cameras_that_see_a_roof_cannot_lock_good_gnss_out(gnss):
     assert context_after(gnss, *VIEWS["deep_indoor"]).policy.weight > 0.99
