@@ -6,8 +6,9 @@ forward, y left, z up. Values are finite, except where a field says what NaN mea
 
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from enum import IntEnum, StrEnum
+from itertools import compress
 from typing import Protocol, TypeGuard
 
 import numpy as np
@@ -97,6 +98,11 @@ class Signals:
     cn0_dbhz: Array  # NaN: not stated
     sat_position_ecef_m: Array  # (n, 3)
     sat_velocity_ecef_mps: Array  # (n, 3)
+
+    def only(self, kept: Mask) -> "Signals":
+        """Return some of the rows."""
+        columns = (getattr(self, column.name)[kept] for column in fields(self)[1:])
+        return Signals(tuple(compress(self.sats, kept.tolist())), *columns)
 
 
 @dataclass(frozen=True, slots=True)

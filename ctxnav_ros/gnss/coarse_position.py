@@ -5,6 +5,7 @@ from collections import deque
 
 import numpy as np
 
+from ctxnav_ros.gnss import raim
 from ctxnav_ros.gnss.single_point import solve_position
 from ctxnav_ros.measurements import Array, Signals
 
@@ -12,7 +13,7 @@ _SOLUTIONS = 5  # their median outvotes two wild ones
 _SOLVE_EVERY_S = 3.0
 _TIME_CONSTANT_S = 30.0
 _MAX_MISFIT_M = 2e3
-_MIN_SATS_TO_SPARE_ONE = 7
+_UNCORRECTED_M = 15.0  # by which the atmosphere and the Earth's rotation scatter the ranges
 _JUMP_M = 15e3  # further than any vehicle gets ahead of the smoothing
 
 
@@ -45,11 +46,9 @@ class CoarsePosition:
         return False
 
     def _solve(self, signals: Signals) -> Array | None:
-        """Return a solution that fits, if need be without one satellite whose data is damaged."""
-        sats = sorted(set(signals.sats))
-        for left_out in ("", *sats) if len(sats) >= _MIN_SATS_TO_SPARE_ONE else ("",):
-            sigma_m = np.where(np.array(signals.sats) == left_out, np.inf, 1.0)
-            solution = solve_position(signals, sigma_m, self.ecef_m)
-            if solution and not (np.abs(solution.residuals_m) > _MAX_MISFIT_M).any():
-                return solution.position_ecef_m
-        return None
+        """Return a solution that fits, if need be without the satellites whose data is damaged."""
+        solution = solve_position(signals, near_ecef_m=self.ecef_m)
+        if solution and not (np.abs(solution.residuals_m) > _MAX_MISFIT_M).any():
+            return solution.position_ecef_m
+        verdict = raim.judge(signals, least_sigma_m=_UNCORRECTED_M)
+        return verdict.position_ecef_m if verdict else None

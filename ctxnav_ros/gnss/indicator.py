@@ -8,6 +8,7 @@ from ctxnav_ros.gnss.quality.history import GAP_S
 from ctxnav_ros.gnss.quality.ranges import RangeChecker
 from ctxnav_ros.gnss.quality.reception import Fields, Reception
 from ctxnav_ros.gnss.quality.speed import FixFollower, Speed, horizontal_sigma_m
+from ctxnav_ros.gnss.stale_rates import StaleRates
 from ctxnav_ros.measurements import SAME_EPOCH_S, Fix, GnssEpoch, SatelliteView, Signals
 
 _GOOD_DOPPLER_MPS = 0.15
@@ -25,7 +26,7 @@ class GnssIndicator:
         speed_axes = 3 if config.platform == "aerial" else 2
         self._fixes = FixFollower(speed_axes, config)
         self._ranges = RangeChecker(speed_axes)
-        self._reception = Reception()
+        self._reception, self._stale_rates = Reception(), StaleRates()
         self._utc_s = self._fix_s = self._signals_s = self._view_s = -math.inf
         self._fix: Fields = {}
         self._satellites: Fields = {}
@@ -42,12 +43,13 @@ class GnssIndicator:
         if epoch.fix is not None and utc_s > self._fix_s + SAME_EPOCH_S:
             self._add_fix(utc_s, epoch.fix)
             news = True
-        raw = epoch.signals is not None and bool(epoch.signals.sats)
+        signals = epoch.signals and self._stale_rates.screened(utc_s, epoch.signals)
+        raw = signals is not None and bool(signals.sats)
         if epoch.view is not None and utc_s > self._view_s + SAME_EPOCH_S:
             self._add_view(utc_s, epoch.view, raw)
             news = True
-        if epoch.signals is not None and utc_s > self._signals_s + SAME_EPOCH_S:
-            self._add_signals(utc_s, epoch.signals)
+        if signals is not None and utc_s > self._signals_s + SAME_EPOCH_S:
+            self._add_signals(utc_s, signals)
             news = True
         if not news:
             return None

@@ -1,13 +1,14 @@
 """Position and velocity from one epoch alone: a starting point, and a yardstick for residuals."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import compress
 
 import numpy as np
 
 from ctxnav_ros.gnss.geometry import ranges_and_directions
-from ctxnav_ros.measurements import Array, Signals
+from ctxnav_ros.measurements import Array, Mask, Signals
 
 _EARTH_RADII_M = (6.3e6, 6.5e6)
 _MAX_STEPS = 12
@@ -35,13 +36,11 @@ def solve_position(
     """
     scale = np.ones(len(signals.sats)) if sigma_m is None else 1 / sigma_m
     used = (scale > 0).tolist()
-    systems = [sat[0].replace("J", "G") for sat in signals.sats]  # QZSS keeps GPS time
-    if len(set(compress(signals.sats, used))) < 3 + len(set(compress(systems, used))):
+    if spare_satellites(compress(signals.sats, used)) < 0:
         return None
-    clock_of = list(zip(systems, signals.bands.tolist(), strict=True))
-    clocks = sorted(set(compress(clock_of, used)))
-    design = np.empty((len(used), 3 + len(clocks)))
-    design[:, 3:] = [[own == clock for clock in clocks] for own in clock_of]
+    clocks = clock_design(signals, used)
+    design = np.empty((len(used), 3 + clocks.shape[1]))
+    design[:, 3:] = clocks
     position_m = np.zeros(3) if near_ecef_m is None else near_ecef_m
     for _ in range(_MAX_STEPS):
         ranges_m, directions = ranges_and_directions(signals, position_m)
@@ -57,3 +56,20 @@ def solve_position(
             residuals_m = np.where(used, misfit_m - design @ step, np.nan)
             return SinglePoint(position_m, residuals_m, sum(used) - len(step))
     return None
+
+
+def spare_satellites(sats: Iterable[str]) -> int:
+    """Return how many more there are than a position and each system's clock need."""
+    distinct = set(sats)
+    return len(distinct) - 3 - len(set(map(_system, distinct)))
+
+
+def clock_design(signals: Signals, used: list[bool] | None = None) -> Mask:
+    """Return a row per signal, and a column for each clock that the used ones need."""
+    clock_of = list(zip(map(_system, signals.sats), signals.bands.tolist(), strict=True))
+    clocks = sorted(set(compress(clock_of, used) if used else clock_of))
+    return np.array([[own == clock for clock in clocks] for own in clock_of])
+
+
+def _system(sat: str) -> str:
+    return sat[0].replace("J", "G")  # QZSS keeps GPS time

@@ -13,6 +13,7 @@ from input_files import by_signal, read
 
 from benchmarks.writers.rtcm import rtklib_rinex
 from ctxnav_ros import geodesy
+from ctxnav_ros.config import Config
 from ctxnav_ros.geodesy import EARTH_RATE_RADPS, LIGHT_SPEED_MPS
 from ctxnav_ros.gnss import atmosphere
 from ctxnav_ros.gnss.coarse_position import CoarsePosition
@@ -20,10 +21,12 @@ from ctxnav_ros.gnss.corrector import Corrector
 from ctxnav_ros.gnss.geometry import ranges_and_directions, receiver_range_rates_mps
 from ctxnav_ros.gnss.observations import L1_HZ
 from ctxnav_ros.gnss.single_point import solve_position
+from ctxnav_ros.gnss.stale_rates import StaleRates
 from ctxnav_ros.io.formats.rinex.navigation import load_navigation
 from ctxnav_ros.io.formats.rinex.observations import read_raw_epochs
 from ctxnav_ros.io.reading import ReadPass
 from ctxnav_ros.io.tracks import read_track
+from ctxnav_ros.pipeline import Pipeline
 
 SYSTEMS = {"G": rtk.SYS_GPS, "E": rtk.SYS_GAL, "C": rtk.SYS_CMP, "R": rtk.SYS_GLO}
 
@@ -50,12 +53,6 @@ def raw(street):
 
     epochs = list(itertools.islice(read_raw_epochs(street / "rover.obs", reading), 40))
     return epochs, correct, reading.ephemerides
-
-
-def subset(signals, keep):
-    names = set(signals.__dataclass_fields__) - {"sats"}
-    arrays = {name: getattr(signals, name)[keep] for name in names}
-    return replace(signals, sats=tuple(np.array(signals.sats)[keep].tolist()), **arrays)
 
 
 def changed(epoch, change, sat=None):
@@ -113,7 +110,7 @@ def test_single_point_fixes_agree_with_rtklib(system, street):
                 sat[0] == system and band == 1 and status[rtk.satid2no(sat) - 1].vs == 1
                 for sat, band in zip(epoch.signals.sats, epoch.signals.bands, strict=True)
             ]
-            ours = solve_position(subset(epoch.signals, np.array(used)))
+            ours = solve_position(epoch.signals.only(np.array(used)))
             distances_m.append(math.dist(ours.position_ecef_m, list(solution.rr)[:3]))
     assert len(distances_m) >= 10
     assert np.median(distances_m) < 0.2
@@ -264,6 +261,46 @@ def test_a_range_that_is_off_by_a_millisecond_is_dropped_from_the_first_epoch_on
         assert set(clean.signals.sats) - set(damaged.signals.sats) == {"G08"}
 
 
+@pytest.mark.parametrize("error_m", [3e4, -3e4, 3e5, 2e6])
+def test_two_wrong_satellite_clocks_do_not_stop_the_others_from_the_first_epoch_on(error_m, raw):
+    epochs, correct, _ = raw
+    damaged = epochs = epochs[:12]
+    for sat in ("G08", "G07"):
+        damaged = [
+            changed(e, lambda o: o._replace(pseudorange_m=o.pseudorange_m + error_m), sat)
+            for e in damaged
+        ]
+    runs = (Pipeline(Config()).run(correct(each)) for each in (epochs, damaged))
+    for clean, pose in ((a.estimate.pose, b.estimate.pose) for a, b in zip(*runs, strict=True)):
+        plane = geodesy.Plane(clean.lat_deg, clean.lon_deg)
+        assert math.hypot(*plane.from_geodetic(pose.lat_deg, pose.lon_deg)) < 5
+
+
+def test_a_doppler_that_repeats_is_found_stale_through_the_corrections(raw):
+    epochs, correct, _ = raw
+    held_hz, screen = {}, StaleRates()
+    for epoch in epochs[10:]:
+        epoch.observations[:] = [
+            o._replace(doppler_hz=held_hz.setdefault(o[:2], o.doppler_hz))
+            for o in epoch.observations
+        ]
+    passed = [screen.screened(each.utc_s, each.signals) for each in correct(epochs)]
+    shares = [np.isfinite(signals.range_rate_mps).mean() for signals in passed]
+    assert min(shares[:11]) > 0.9
+    assert max(shares[11:]) < 0.1
+    assert screen.stuck
+
+
+def test_dopplers_in_whole_hertz_are_kept_through_the_corrections(raw):
+    epochs, correct, _ = raw
+    for epoch in epochs:
+        rounded = (o._replace(doppler_hz=np.round(o.doppler_hz)) for o in epoch.observations)
+        epoch.observations[:] = rounded
+    screen = StaleRates()
+    passed = [screen.screened(each.utc_s, each.signals) for each in correct(epochs)]
+    assert np.isfinite(np.concatenate([each.range_rate_mps for each in passed])).mean() > 0.995
+
+
 def test_the_coarse_position_forgets_a_bad_start_and_follows_a_drive_smoothly(street):
     signals, start_m = recording(street)[0][0].signals, truth_ecef_m(street)(0)
     random, coarse, track_m = np.random.default_rng(1), CoarsePosition(), []
@@ -290,7 +327,7 @@ def test_an_infinite_sigma_leaves_a_signal_and_its_clock_out(street):
     signals = recording(street)[0][5].signals
     kept = signals.bands == 1
     ours = solve_position(signals, np.where(kept, 1.0, np.inf))
-    expected = solve_position(subset(signals, kept))
+    expected = solve_position(signals.only(kept))
     assert math.dist(ours.position_ecef_m, expected.position_ecef_m) < 0.01
     assert ours.spare == expected.spare
     assert np.array_equal(np.isnan(ours.residuals_m), ~kept)

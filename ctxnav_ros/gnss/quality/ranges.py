@@ -10,7 +10,7 @@ from ctxnav_ros.geodesy import elevation_azimuth_deg, enu_from_ecef, to_geodetic
 from ctxnav_ros.gnss.geometry import ranges_and_directions, receiver_range_rates_mps
 from ctxnav_ros.gnss.quality.history import GAP_S, SignalMemory, mean, median
 from ctxnav_ros.gnss.quality.speed import Speed, doppler_speed
-from ctxnav_ros.gnss.single_point import solve_position
+from ctxnav_ros.gnss.raim import solve_without_faults
 from ctxnav_ros.measurements import Array, Signals
 
 _STRONG_DBHZ = 42.0  # the noise figures here are those of a signal at least this strong
@@ -48,7 +48,7 @@ class RangeChecker:
         noise = 10 ** (np.fmax(_STRONG_DBHZ - signals.cn0_dbhz, 0.0) / 20)
         # The first band alone, so that residuals mean the same on every receiver.
         sigma_m = np.where(signals.bands == signals.bands.min(), noise, np.inf)
-        solution = solve_position(signals, sigma_m, self._position_ecef_m)
+        solution = solve_without_faults(signals, sigma_m, self._position_ecef_m)
         if solution is not None:
             self._position_ecef_m = solution.position_ecef_m
         wander_mps, lengthening_mps = self._against_doppler(utc_s, signals)

@@ -17,6 +17,7 @@ from ctxnav_ros.localizer.sensors.gnss.fix_factor import FixFactor
 from ctxnav_ros.localizer.sensors.gnss.geometry import SatelliteGeometry
 from ctxnav_ros.localizer.sensors.gnss.lasting_rates import LastingRates
 from ctxnav_ros.localizer.sensors.gnss.noise import ReceiverNoise
+from ctxnav_ros.localizer.sensors.gnss.range_screen import RangeScreen
 from ctxnav_ros.localizer.sensors.gnss.signal_factors import (
     CarrierStepFactor,
     DopplerFactor,
@@ -53,6 +54,7 @@ class RawSignals:
         kinds: list[type[SignalFactor]] = [PseudorangeFactor, DopplerFactor, CarrierStepFactor]
         self._kernels = {kind: KERNELS[config.localizer.robust]() for kind in kinds}
         self._skies: dict[float, SatelliteGeometry] = {}  # by the time of their keyframes
+        self.screen = RangeScreen()
         self.newest_s = -math.inf
         self.period_s = _LONGEST_PERIOD_S  # between the last two epochs
 
@@ -62,9 +64,11 @@ class RawSignals:
 
     def factors(self, keyframe: Keyframe, utc_s: float, signals: Signals) -> Iterator[Factor]:
         """Yield an epoch's factors, after following any step of the clock."""
+        sky = SatelliteGeometry(keyframe.nominal, signals, utc_s - keyframe.utc_s)
+        if (faulty := self.screen.faulty(keyframe, utc_s, sky)).all():
+            return
         self.period_s = dt_s = min(max(utc_s - self.newest_s, 1e-3), _LONGEST_PERIOD_S)
         self.newest_s, state, noise = utc_s, keyframe.nominal, self._noise
-        sky = SatelliteGeometry(state, signals, utc_s - keyframe.utc_s)
         before = self._skies.get(keyframe.interval.start_utc_s)
         noise.follow_level(sky, dt_s)
         if before is not None and keyframe.key > 2:  # by then the Doppler skew is roughly known
@@ -72,6 +76,7 @@ class RawSignals:
 
         speed_mps = math.hypot(*state[VELOCITY])
         usable = np.where(sky.elevation_deg >= self._config.gnss.min_elevation_deg, 1.0, np.nan)
+        usable[faulty] = np.nan
         renewal_hz = min(
             1 / _STILL_MEMORY_S + speed_mps / _MULTIPATH_LENGTH_M, 1 / _MOVING_MEMORY_S
         )

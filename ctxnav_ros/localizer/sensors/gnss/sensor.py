@@ -6,7 +6,8 @@ from functools import partial
 from typing import Any
 
 from ctxnav_ros.config import Config
-from ctxnav_ros.gnss.single_point import solve_position
+from ctxnav_ros.gnss.raim import judge
+from ctxnav_ros.gnss.stale_rates import StaleRates
 from ctxnav_ros.localizer.core.blocks import Block
 from ctxnav_ros.localizer.core.factor import Factor
 from ctxnav_ros.localizer.core.interval import Interval
@@ -38,6 +39,7 @@ class GnssSensor(Sensor):
 
     def __init__(self, name: str, config: Config, options: Any = None) -> None:
         self._fixes = FixSensor(name, config)
+        self._stale_rates = StaleRates()  # outlives a track, like the watch for a frozen fix
         self._blocks: dict[Block, None] = {}  # of the signals that have been seen, in order
         super().__init__(name, config, options)
 
@@ -59,13 +61,18 @@ class GnssSensor(Sensor):
     def first_position(self, sample: GnssEpoch) -> Array | None:
         """Return the fix, or else a single-point solution."""
         position_ecef_m = self._fixes.first_position(sample)
-        return _single_point(sample.signals) if position_ecef_m is None else position_ecef_m
+        if position_ecef_m is None and sample.signals is not None:
+            return self._raw.screen.position(
+                sample.utc_s, self._fresh(sample.utc_s, sample.signals)
+            )
+        return position_ecef_m
 
     def place(self, sample: GnssEpoch, chain: Chain) -> bool:
         """Fuse an epoch at its own time, under the newest context."""
         sample = self._fixes.screened(sample, chain)
-        if sample.signals is not None and not sample.signals.sats:
-            sample = replace(sample, signals=None)
+        if sample.signals is not None:
+            fresh = self._fresh(sample.utc_s, sample.signals)
+            sample = replace(sample, signals=fresh if fresh.sats else None)
         if not (sample.fix or sample.signals):
             return True
         utc_s, signals = sample.utc_s, sample.signals
@@ -113,6 +120,9 @@ class GnssSensor(Sensor):
         self._raw.learn(keyframe, change)
         self._fixes.learn(keyframe, change)
 
+    def _fresh(self, utc_s: float, signals: Signals) -> Signals:
+        return self._stale_rates.screened(utc_s, signals)
+
     def _hold(self, epoch: GnssEpoch) -> bool:
         """Keep a fix that has come just before its raw signals, and tell so.
 
@@ -130,5 +140,5 @@ class GnssSensor(Sensor):
 
 
 def _single_point(signals: Signals | None) -> Array | None:
-    point = solve_position(signals) if signals is not None and signals.sats else None
+    point = judge(signals) if signals is not None else None
     return point.position_ecef_m if point else None
