@@ -56,7 +56,7 @@ class Recording:
                 "stopping": moves[0] and rests[tick + 3 : tick + span].all(),
                 "parked": rests[tick - 3 : tick + span].all(),
             }[phase]
-            driven = (speed_mps[tick - lead : tick] > _DRIVING_MPS).mean() > 0.5
+            driven = (speed_mps[tick - lead : tick] > _DRIVING_MPS).sum() > lead / 2 or not lead
             if suits and driven and (known[tick : tick + span] < _TRUTH_GAP_S).mean() > 0.7:
                 found.append(float(ticks_s[tick]))
         return found
@@ -71,6 +71,13 @@ def _read(folder: str, names: tuple[str, ...], data: Path) -> Recording:
     inputs = [data / folder / name for name in names] or [data / folder]
     measurements = list(open_recording(inputs, Config()).measurements())
     return Recording(measurements, read_track(data / folder / "truth.csv"))
+
+
+def bare(read: Callable[[Path], Recording], data: Path) -> Recording:
+    """Return a recording's fixes, without its satellites."""
+    whole = read(data)
+    epochs = (each for each in whole.measurements if isinstance(each, GnssEpoch))
+    return Recording([GnssEpoch(each.utc_s, each.fix) for each in epochs], whole.truth)
 
 
 def simulated(sigma_m: float, quality: FixQuality, scenario: Scenario) -> Recording:
@@ -108,6 +115,19 @@ RIGS: dict[str, Callable[[Path], Recording]] = {
     "RTK, IMU, wheels (simulated)": lambda _: _rtk(_YARD),
 }
 FIXES, CAR, ROBOT, RTK_IMU, RAW_FULL, FIXES_FULL, RTK_WHEELS, RTK_FULL = RIGS
+
+_GNSS_ALONE: dict[str, Callable[[Path], Recording]] = {
+    "raw: open sky (real)": real("drives/calgary_2020"),
+    "raw: canyon (real)": real("gnss/whampoa_m8t"),
+    "raw: phone (real)": real("drives/mountain_view_pixel5"),
+    "raw: few satellites (real)": real("gnss/mongkok_novatel"),
+    "bare fixes: canyon (real)": partial(bare, real("gnss/tst_f9p", "receiver.nmea")),
+    "bare fixes: phone in a canyon (real)": partial(
+        bare, real("drives/tst_mi8", "receiver.nmea.gz")
+    ),
+}
+RAW, STREET_RAW, PHONE_RAW, FEW_RAW, CANYON_FIXES, PHONE_FIXES = _GNSS_ALONE
+RIGS |= _GNSS_ALONE
 
 
 @cache

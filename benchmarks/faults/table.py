@@ -10,13 +10,13 @@ from typing import Annotated
 import numpy as np
 import typer
 
-from benchmarks.faults import motion, positions
+from benchmarks.faults import maps, motion, positions, signals
 from benchmarks.faults.rigs import recording
 from benchmarks.faults.trials import Fault, Outcome, estimates, outcome, trials
 from ctxnav_ros.cli.console import print_table, progress_bar
 from training.data import DEFAULT_DATA, DataFolder
 
-FAULTS = (*positions.FAULTS, *motion.FAULTS)
+FAULTS = (*positions.FAULTS, *motion.FAULTS, *signals.FAULTS, *maps.FAULTS)
 
 _TITLES = (
     "Trials",

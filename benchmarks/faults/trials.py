@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from benchmarks.localizer.outages import as_track
 from ctxnav_ros.config.files import config_from_dotted
 from ctxnav_ros.evaluation import errors_and_bounds_m
 from ctxnav_ros.geodesy import Plane
+from ctxnav_ros.maps.atlas import Atlas
 from ctxnav_ros.measurements import GnssEpoch, Measurement
 from ctxnav_ros.pipeline import Pipeline
 from ctxnav_ros.results import Estimate, Health
@@ -45,6 +47,8 @@ class Fault:
     when: Phase = "moving"
     outage_after_s: float = math.inf  # from then until the fault ends there is no GNSS
     settings: Mapping[str, Any] = field(default_factory=dict)
+    added: Callable[[float, float], Iterable[Measurement]] = lambda *_: ()  # from when, until when
+    atlas: Callable[[Recording], Atlas] = lambda _: Atlas()
 
 
 class Outcome(NamedTuple):
@@ -72,8 +76,9 @@ def estimates(
 ) -> list[Estimate]:
     """Return the pipeline's estimates from the fault's onset on."""
     sound = recording.between(onset_s - fault.lead_s, onset_s + fault.duration_s + _AFTER_S)
-    edited = sorted(_edited(fault, sound, onset_s, direction), key=lambda each: each.utc_s)
-    steps = Pipeline(config_from_dotted(dict(fault.settings))).run(edited)
+    added = fault.added(onset_s, onset_s + fault.duration_s)
+    edited = sorted([*_edited(fault, sound, onset_s, direction), *added], key=attrgetter("utc_s"))
+    steps = Pipeline(config_from_dotted(dict(fault.settings)), fault.atlas(recording)).run(edited)
     return [step.estimate for step in steps if step.estimate.utc_s >= onset_s]
 
 
