@@ -9,7 +9,7 @@ from pathlib import Path
 from ctxnav_ros.errors import InputError
 from ctxnav_ros.geodesy import to_ecef, to_geodetic
 from ctxnav_ros.gnss.observations import RawEpoch
-from ctxnav_ros.gnss.single_point import solve_position
+from ctxnav_ros.gnss.raim import judge
 from ctxnav_ros.io.reading import name_paths
 from ctxnav_ros.measurements import Fix, GnssEpoch, Measurement, is_main_epoch
 
@@ -108,7 +108,7 @@ def in_one_place(
         if epoch.fix:
             fix, fix_s = epoch.fix, epoch.utc_s
         is_due = epoch.utc_s - fix_s <= 1.0 <= epoch.utc_s - doubted_s
-        if is_due and fix and epoch.signals and (point := solve_position(epoch.signals)):
+        if is_due and fix and epoch.signals and (point := judge(epoch.signals)):
             place = to_geodetic(point.position_ecef_m)[:2]
             if _apart_m(fix, *place) < _SAME_PLACE_M:
                 break

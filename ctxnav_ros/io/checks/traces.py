@@ -10,7 +10,8 @@ import numpy as np
 from ctxnav_ros.geodesy import enu_from_ecef, to_geodetic
 from ctxnav_ros.gnss.geometry import ranges_and_directions, receiver_range_rates_mps
 from ctxnav_ros.gnss.quality.speed import doppler_speed
-from ctxnav_ros.gnss.single_point import solve_position
+from ctxnav_ros.gnss.raim import judge
+from ctxnav_ros.gnss.stale_rates import StaleRates
 from ctxnav_ros.measurements import (
     Array,
     GnssEpoch,
@@ -118,6 +119,7 @@ class Traces:
         self.fixes: list[tuple[float, float, float]] = []  # time, latitude and longitude
         self.doppler: list[tuple[float, float]] = []  # time and speed
         self._solved: tuple[float, Array, Array] | None = None  # time, position, its local axes
+        self._stale_rates = StaleRates()
 
     def add(self, measurement: Measurement) -> None:
         """Take the next measurement."""
@@ -157,8 +159,9 @@ class Traces:
         return Travel.of(starts_s + 0.5, speed_mps, turns, speed_mps)
 
     def _speed_mps(self, utc_s: float, signals: Signals) -> float:
+        signals = self._stale_rates.screened(utc_s, signals)
         if self._solved is None or utc_s - self._solved[0] > _SOLVE_STEP_S:
-            if (point := solve_position(signals)) is None:
+            if (point := judge(signals)) is None:
                 return math.nan
             position_m = point.position_ecef_m
             self._solved = utc_s, position_m, enu_from_ecef(*to_geodetic(position_m)[:2])
