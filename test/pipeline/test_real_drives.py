@@ -53,7 +53,8 @@ def test_a_building_model_helps_and_a_partial_one_does_no_harm(data_dir, name, m
 def test_the_bound_of_a_phones_smoothed_track_holds(data_dir):
     score, _ = run_case(find_cases(data_dir, ["tst_pixel4"])[-1], [], smooth=True)
     assert score.over_hpl <= 0.02
-    assert score.median_hpl_m <= 3 * score.rms_m
+    assert score.rms_m <= 10
+    assert score.median_hpl_m <= 29
 
 
 @pytest.mark.parametrize(
