@@ -19,31 +19,33 @@ from training import command
 from training.gnss import data as gnss_data
 from training.gnss.data import Receiver
 from training.gnss.recipe import Recipe
+from training.gnss.regions import SIMULATOR
 from training.gnss.small_network import Examples, joined
 
 Likelihood = Sequence[float]  # of a label under each of CLASSES
 
-_CITY, _COUNTRY = (0.0, 1.0, 1.0, 0.0), (1.0, 0.1, 0.0, 0.0)
+_CITY, _SUBURB, _COUNTRY = (0.0, 1.0, 1.0, 0.0), (1.0, 1.0, 0.0, 0.0), (1.0, 0.1, 0.0, 0.0)
 _LIKELIHOOD = {name: [float(name == other) for other in CLASSES] for name in CLASSES}
 
 # Public drives of which only the kind of place is known. They add cars and other receivers.
 WHOLE_DRIVES = {
-    "berlin": _CITY,
-    "cardedeu": _COUNTRY,
-    "mongkok_novatel": _CITY,
-    "tst_f9p": _CITY,
-    "tst_pixel4": _CITY,
-    "whampoa_f9p": _CITY,
-    "whampoa_m8t": _CITY,
+    **dict.fromkeys(("beijing_opensky_1", "calgary_2020", "cardedeu"), _COUNTRY),
+    **dict.fromkeys(("changping_hi600", "changping_m8p", "singapore_static"), _SUBURB),
+    **dict.fromkeys(("mountain_view_pixel4", "mountain_view_pixel5"), _SUBURB),
+    **dict.fromkeys(("beijing_downtown_1", "beijing_street_1", "beijing_street_2"), _CITY),
+    **dict.fromkeys(("berlin", "kowloon_bay_mi8", "mongkok_mi8", "mongkok_novatel"), _CITY),
+    **dict.fromkeys(("tokyo_static", "tst_f9p", "tst_m8t_gr", "tst_note8", "tst_pixel4"), _CITY),
+    **dict.fromkeys(("whampoa_f9p", "whampoa_m8t"), _CITY),
 }
 # A labelled run is also shown as lesser receivers would have heard it. Its weights sum to 1.
 _RECEIVERS = {
-    Receiver(): 0.6,
-    Receiver(period_s=1.0): 0.2,
+    Receiver(): 0.5,
+    Receiver(period_s=1.0): 0.1,
+    Receiver(period_s=1.0, untracked_share=0.2, uneven_db=10.0): 0.2,
     Receiver(period_s=1.0, systems="G"): 0.1,
     Receiver(period_s=1.0, floor_dbhz=32.0): 0.1,
 }
-_WHOLE_DRIVE_WEIGHT = 0.12
+_WHOLE_DRIVE_WEIGHT = 0.18
 _SIMULATED_WEIGHT = 0.1
 _SIMULATED_SYSTEMS = ("GEC", "GE", "GECR", "G")
 _EXAMPLES_PER_PASS = 1500
@@ -56,11 +58,11 @@ def collect(data: Path, seed: int) -> dict[str, Examples]:
     if not paths:
         raise InputError(f"{data}: has no gnss/*/truth_context.csv")
     examples = {path.parent.name: _labelled(path, seed) for path in paths}
-    for name in WHOLE_DRIVES:
-        if name not in examples and (data / "gnss" / name).is_dir():
-            examples[name] = _whole_drive(data / "gnss" / name, seed)
+    for folder in gnss_data.recordings(data):
+        if folder.name in WHOLE_DRIVES and folder.name not in examples:
+            examples[folder.name] = _whole_drive(folder, seed)
     laps = [_simulated(systems, 1000 + seed + n) for n, systems in enumerate(_SIMULATED_SYSTEMS)]
-    return examples | {"simulator": joined(laps)}
+    return examples | {SIMULATOR: joined(laps)}
 
 
 def _labelled(path: Path, seed: int) -> Examples:

@@ -19,17 +19,18 @@ _TABLE_WEIGHT = 0.5  # range errors are what the localizer meets, and only they 
 
 
 def collect(data: Path, seed: int) -> dict[str, Examples]:
-    """Return examples from the tables in los_labels/, and the recordings in gnss/ with truth."""
+    """Return examples from the tables in los_labels/, and the recordings that have a truth."""
     examples = {}
     for path in sorted(data.glob("los_labels/*.csv*")):
         epochs, direct = gnss_data.labelled_signals(path)
         labels = {key: (float(not label), float(label)) for key, label in direct.items()}
         name = path.name.split(".")[0]
         examples[name] = _examples(gnss_data.indicate(epochs), labels, _TABLE_WEIGHT, seed)
-    for truth in sorted(data.glob("gnss/*/truth.csv")):
+    for folder in gnss_data.recordings(data):
+        name, truth = folder.name, folder / "truth.csv"
         # A recording's own labels beat inferred ones.
-        if (name := truth.parent.name) not in examples and name not in gnss_data.OFFSET_TRUTH:
-            epochs = [epoch for epoch in gnss_data.read_epochs(truth.parent) if epoch.signals]
+        if truth.exists() and name not in examples and name not in gnss_data.OFFSET_TRUTH:
+            epochs = [epoch for epoch in gnss_data.read_epochs(folder) if epoch.signals]
             indicators = gnss_data.indicate(epochs)
             if labels := range_errors.likelihoods(epochs, indicators, truth):
                 examples[name] = _examples(indicators, labels, 1.0, seed)

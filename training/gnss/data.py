@@ -4,6 +4,7 @@ import itertools
 import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, fields, replace
+from functools import cache
 from pathlib import Path
 from typing import TypeVar
 
@@ -19,13 +20,15 @@ from ctxnav_ros.io.formats.csv.rows import read_rows
 from ctxnav_ros.io.formats.csv.table import read_table
 from ctxnav_ros.io.reading import ReadPass
 from ctxnav_ros.io.recording import open_recording
-from ctxnav_ros.measurements import SAME_EPOCH_S, GnssEpoch, SatelliteView, Signals
+from ctxnav_ros.measurements import SAME_EPOCH_S, Array, GnssEpoch, SatelliteView, Signals
 from ctxnav_ros.results import ContextLabel
 
 OFFSET_TRUTH = ("walk_ubx",)  # its truth lies 8 m from where its signals agree
 CLASS_OF = {label.value: name for name, labels in CLASSES.items() for label in labels}
 
+_PARTS = ("gnss", "drives")
 _LABEL_NEAR_S = 0.6
+_LOT_S = 200.0
 _Rows = TypeVar("_Rows", SatelliteView, Signals)
 _LABEL_COLUMNS = ("utc_s", "sat", "cn0_dbhz", "elevation_deg", "azimuth_deg", "los")
 
@@ -37,6 +40,8 @@ class Receiver:
     period_s: float = 0.0
     systems: str = "GRECJ"
     floor_dbhz: float = 0.0  # weaker signals are not tracked
+    untracked_share: float = 0.0  # of the satellites, which it lists but has no channel for
+    uneven_db: float = 0.0  # most that a direction loses, as to the body of a car around a phone
 
     def hears(self, epochs: Iterable[GnssEpoch]) -> Iterator[GnssEpoch]:
         """Yield what it would have reported."""
@@ -45,7 +50,16 @@ class Receiver:
             if (epoch.view or epoch.signals) and epoch.utc_s > due_s - SAME_EPOCH_S:
                 due_s = epoch.utc_s + self.period_s
                 view, signals = self._tracked(epoch.view), self._tracked(epoch.signals)
+                if view and (self.untracked_share or self.uneven_db):
+                    view = self._weakened(view, epoch.utc_s)
                 yield replace(epoch, view=view, signals=signals)
+
+    def _weakened(self, view: SatelliteView, utc_s: float) -> SatelliteView:
+        """Give each satellite a lot of its own, which is drawn anew every few minutes."""
+        lots = [_lot(sat, int(utc_s / _LOT_S)) for sat in view.sats]
+        channel, loss = np.reshape(lots, (-1, 2)).T
+        cn0_dbhz = np.maximum(view.cn0_dbhz - self.uneven_db * loss, 0.0)
+        return replace(view, cn0_dbhz=cn0_dbhz * (channel >= self.untracked_share))
 
     def _tracked(self, part: _Rows | None) -> _Rows | None:
         if part is None:
@@ -56,9 +70,19 @@ class Receiver:
         return replace(part, sats=tuple(itertools.compress(part.sats, kept)), **arrays)
 
 
+@cache
+def _lot(sat: str, draw: int) -> Array:
+    return np.random.default_rng([draw, *sat.encode()]).random(2)
+
+
 def drive_of(path: Path) -> str:
     """Return the drive that a recording belongs to: its name up to the last underscore."""
     return path.name.split(".")[0].rsplit("_", 1)[0]
+
+
+def recordings(data: Path) -> list[Path]:
+    """Return the folders of the GNSS recordings."""
+    return sorted(path for part in _PARTS for path in data.glob(f"{part}/*") if path.is_dir())
 
 
 def read_epochs(folder: Path) -> list[GnssEpoch]:
