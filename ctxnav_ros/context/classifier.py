@@ -90,7 +90,8 @@ class ContextClassifier:
             if self._prior:
                 self._probabilities = self._prior.applied(seen, indicators)
             # What no reception has checked names the context. A camera may then add caution.
-            self._policy = blend_policy(self._probabilities if checked else seen)
+            loss_db = self._averages.item(features.LASTING_HIGH_LOSS)
+            self._policy = blend_policy(self._probabilities if checked else seen, loss_db)
             if not checked:
                 self._policy = no_bolder(blend_policy(self._belief), self._policy)
         from_sky = self._cameras.about_satellites(indicators)

@@ -52,6 +52,7 @@ SPANS_S = np.array([[0.7], [10.0]])  # each of SKY_FEATURES is averaged over bot
 
 IS_FADING = np.isin(SKY_FEATURES, _FADING_FEATURES)
 IS_RESIDUAL = np.isin(SKY_FEATURES, _RESIDUAL_FEATURES)
+LASTING_HIGH_LOSS = 1, SKY_FEATURES.index("loss of the high sky")  # its place in the averages
 NO_AVERAGES = np.full((len(SPANS_S), len(SKY_FEATURES)), np.nan)
 
 _CLEAR_DB, _STRONG_DB, _WEAKENED_DB, _NEARLY_LOST_DB = 3.0, 6.0, 10.0, 14.0

@@ -1,6 +1,7 @@
 """What each context decides, as one table."""
 
-from dataclasses import astuple
+import math
+from dataclasses import astuple, replace
 
 import numpy as np
 
@@ -27,11 +28,18 @@ TABLE = {
 # fmt: on
 
 _POLICY_ROWS = np.array([astuple(TABLE[label][0]) for label in ContextLabel])
+_LOSS_DB_PER_FIX_SCALE, _LARGEST_SCALE_BY_LOSS = 3.8, 3.0
 
 
-def blend_policy(probabilities: Array) -> GnssPolicy:
-    """Return the table's rows averaged by context probability, so a wrong label costs little."""
-    return GnssPolicy(*(probabilities @ _POLICY_ROWS).tolist())
+def blend_policy(probabilities: Array, high_loss_db: float = math.nan) -> GnssPolicy:
+    """Return the table's rows averaged by context probability, so a wrong label costs little.
+
+    A fix that is made of weakened signals is poor whatever weakens them, a street or a car's roof.
+    So no context buys it more trust than the loss of the high sky allows.
+    """
+    policy = GnssPolicy(*(probabilities @ _POLICY_ROWS).tolist())
+    least_scale = min(high_loss_db / _LOSS_DB_PER_FIX_SCALE, _LARGEST_SCALE_BY_LOSS)
+    return replace(policy, fix_scale=least_scale) if least_scale > policy.fix_scale else policy
 
 
 def vision_advice(label: ContextLabel) -> VisionAdvice:

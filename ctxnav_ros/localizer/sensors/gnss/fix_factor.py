@@ -50,6 +50,9 @@ _AXES = np.array([1.0, 1.0, 2.0])
 _ROWS, _NO_VELOCITY = np.eye(6), np.full(3, np.nan)
 _FRESH_PER_JITTER, _BRIEF_PER_JITTER = 1.5, 1.8
 _BRIEF_PER_DRIFT_S = 1.8
+_ALONE_SHARE = 0.3  # of the fix's variance, below which something else holds the position
+_STEADY_JITTER_M = 1.0
+_LEVEL = np.array([1.0, 1.0, 0.0])
 _HOLD_S, _MOST_HELD = 20.0, 1.5  # the biases lag a falling sigma, by this factor at most
 
 
@@ -65,6 +68,7 @@ class FollowedFix:
     beside_raw: bool
     misfit: float  # how it has lately lain against the raw signals; see `FixFactor.misfit`
     context: Context | None = None  # for a keyframe that has none of its own
+    stray_m: float = 0.0  # see `Straying.sigma_m`
 
 
 def bias_keys(source: str) -> tuple[Key, Key]:
@@ -90,6 +94,8 @@ class FixFactor(Factor):
         self.corrected = fix.quality >= FixQuality.RTK_FLOAT or bool(claim_m < CORRECTED_SIGMA_M)
         self.fixed, self._guessed = is_fixed(fix, config), fix.sigma_enu_m is None
         self.utc_s, self.dt_s, self.beside_raw = sample.utc_s, sample.dt_s, sample.beside_raw
+        # Where another sensor can tell that the fixes stray, that is left to it.
+        self._stray_m = 0.0 if sample.beside_raw or state.has_heading else sample.stray_m
         level_m2 = keyframe.prior_level_variance_m2 * keyframe.earlier_variance_factor
         self._bearable_drift_mps = _BESIDE_RAW_DRIFT_MPS * max(level_m2 / _VAGUE_RAW_M2, 1.0)
         height_m = fix.height_m if math.isfinite(fix.height_m) else state.geodetic[2]
@@ -136,6 +142,8 @@ class FixFactor(Factor):
     @property
     def drift_m2(self) -> float:
         """The variance per level axis that its kind of solution has, and its rows leave out."""
+        if not self.corrected:
+            return self._stray_m**2
         credible_m = self._sample.fix.credible_sigma_enu_m
         if credible_m is None:
             return 0.0
@@ -216,6 +224,21 @@ class FixFactor(Factor):
         for key in self._biases:
             change.state[key] = 0.0
             change.reset(key, 1.0)
+
+    def follow(self, keyframe: Keyframe, change: Transition) -> None:
+        """Move the estimate by what the biases hold, if steady fixes are all that there is.
+
+        Nothing shows their error then, and the biases would only take up the body's manoeuvres.
+        """
+        others = (
+            keyframe.level_variance_m2 < _ALONE_SHARE * np.square(self._due_m[[0, 1, 3, 4]]).sum()
+        )
+        if others or self.beside_raw or self.corrected or keyframe.interval.still_at_end:
+            return
+        share = gate(np.square(self._sample.scatter.jitter_m), _STEADY_JITTER_M) * self.weight[0]
+        change.state = change.state.moved(share * self.bias_m(change.state) * _LEVEL)
+        for key in self._biases:
+            change.state[key] *= 1 - share * _LEVEL
 
     def is_filtered(self) -> bool:
         """Tell whether all that the receiver gives is a position and a velocity of its own."""

@@ -11,6 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ctxnav_ros.geodesy import enu_from_ecef, to_ecef
+from ctxnav_ros.gnss.quality.history import GAP_S
+from ctxnav_ros.localizer.sensors.gnss.straying import Straying
 from ctxnav_ros.measurements import Array, Fix
 
 _SPAN_S, _LONGEST_SPAN_S = 0.9, 2.5  # between fixes that are compared, so the rate does not matter
@@ -23,6 +25,7 @@ _LARGEST_RISE_M = 7.0
 _DRIFT_RISE_S, _DRIFT_MEMORY_S = 3.0, 8.0
 _USUAL_DRIFT_MPS, _LARGEST_DRIFT_MPS = 0.3, 4.0
 _JITTER_SIGMAS = 5.0
+_LONGEST_LAG_S = 1.0
 _UNKNOWN = np.full(3, np.nan)
 
 
@@ -49,7 +52,7 @@ class FixNoise:
     def __init__(self) -> None:
         """Start from steady fixes."""
         self._recent: deque[_Point] = deque()
-        self._scatter = Scatter()
+        self._scatter, self.straying = Scatter(), Straying()
 
     def follow(self, utc_s: float, fix: Fix) -> Scatter:
         """Take in a fix, and return the scatter up to it."""
@@ -63,12 +66,14 @@ class FixNoise:
         velocity_mps = _UNKNOWN if fix.velocity_enu_mps is None else fix.velocity_enu_mps
         point = _Point(utc_s, ground_ecef_m, fix.height_m, velocity_mps)
         leap_m = drift_mps = 0.0
-        if recent and _SPAN_S <= (span_s := utc_s - recent[0].utc_s) < _LONGEST_SPAN_S:
+        if recent and _SPAN_S <= (span_s := utc_s - recent[0].utc_s) < GAP_S:
             step_ecef_m = ground_ecef_m - recent[0].ground_ecef_m
             path_mps = enu_from_ecef(fix.lat_deg, fix.lon_deg) @ step_ecef_m / span_s
             path_mps[2] = (fix.height_m - recent[0].height_m) / span_s
-            point = point._replace(path_mps=path_mps, span_s=span_s)
-            leap_m, drift_mps = self._leap_m(recent[0], point), self._drift_mps(recent[0], point)
+            self.straying.follow(utc_s, path_mps, span_s)
+            if span_s < _LONGEST_SPAN_S:
+                point, first = point._replace(path_mps=path_mps, span_s=span_s), recent[0]
+                leap_m, drift_mps = self._leap_m(first, point), self._drift_mps(first, point)
         recent.append(point)
         last = self._scatter
         drift_memory_s = _DRIFT_RISE_S if drift_mps > last.drift_mps else _DRIFT_MEMORY_S
@@ -94,6 +99,10 @@ class FixNoise:
     def _drift_mps(self, earlier: _Point, point: _Point) -> float:
         """Return how fast the position leaves the stated velocity, as reflections make it."""
         gap_mps = (point.path_mps - (earlier.velocity_mps + point.velocity_mps) / 2) * _AXES
+        # A smoothed velocity lags, which leaves a gap along its own change.
+        change_mps = np.nan_to_num(point.velocity_mps - earlier.velocity_mps) * _AXES / point.span_s
+        lag_s = np.nansum(gap_mps * change_mps) / (change_mps @ change_mps + 1e-9)
+        gap_mps -= min(max(lag_s, 0.0), _LONGEST_LAG_S) * change_mps
         slack_mps = _USUAL_DRIFT_MPS + _JITTER_SIGMAS * self._scatter.jitter_m / point.span_s
         excess_mps = math.hypot(*gap_mps[np.isfinite(gap_mps)]) - slack_mps
         cap_mps = _GROWTH * self._scatter.drift_mps + _DRIFT_STEP_MPS

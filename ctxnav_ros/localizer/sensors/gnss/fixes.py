@@ -77,9 +77,8 @@ class FixSensor(Sensor):
         dt_s, self._fix_s = max(epoch.utc_s - self._fix_s, 1e-3), epoch.utc_s
         flies = PLATFORMS[self.config.platform].flies  # there, unsteady fixes are running away
         scatter = Scatter() if flies else self._noise.follow(epoch.utc_s, epoch.fix)
-        return FollowedFix(
-            epoch.utc_s, self.name, epoch.fix, dt_s, scatter, beside_raw, self._misfit
-        )
+        followed = epoch.utc_s, self.name, epoch.fix, dt_s, scatter, beside_raw, self._misfit
+        return FollowedFix(*followed, stray_m=self._noise.straying.sigma_m)
 
     def blocks(self, interval: Interval) -> Sequence[Block]:
         """Return the lasting errors, from the first fix on."""
@@ -97,6 +96,8 @@ class FixSensor(Sensor):
         """Hand the biases on from a finished keyframe's last fix."""
         if (fix := keyframe.find(FixFactor, self.name)) is None:
             return
+        if not (change.state.has_heading or change.state.walks or keyframe.interval.odometry):
+            fix.follow(keyframe, change)
         self._scales_m = fix.hand_on(change)
         if fix.beside_raw and not fix.corrected:
             misfit = min(fix.misfit(keyframe, change.state), _LARGEST_MISFIT)
