@@ -11,6 +11,7 @@ from ctxnav_ros.config.nodes import RosConfig
 from ctxnav_ros.config.places import PlacesConfig
 from ctxnav_ros.config.section import Section, Vector
 from ctxnav_ros.config.sources import SourceConfig, SourceName
+from ctxnav_ros.config.weighting import WeightingConfig
 
 
 class GnssConfig(Section):
@@ -115,4 +116,5 @@ class Config(Section):
     places: PlacesConfig = PlacesConfig()
     context: ContextConfig = ContextConfig()
     localizer: LocalizerConfig = LocalizerConfig()
+    weighting: WeightingConfig = WeightingConfig()
     ros: RosConfig = RosConfig()

@@ -11,33 +11,31 @@ from ctxnav_ros.measurements import Array
 
 _STRAY_SIGMAS = 4.0  # the width of the errors that are neither noise nor reflection
 _STRAY_SHARE = 0.02
-_REFLECTED_PULL = 0.3  # of the slope that a reflected range's likelihood has
 _LOG_ROOT_TWO_PI = math.log(math.tau) / 2
 _LEARNING_S = 30.0
 
 
 def reflection_mixture(
-    innovation: Array, width: Array, clean: Array, tail: float, *, one_sided: bool
+    innovation: Array, width: Array, clean: Array, tail: float, side: float | Array, pull: float
 ) -> Array:
     """Return weights under a mixture of direct signals, reflected (NLOS) ones and a few strays.
 
     `width` is the standard deviation of a direct signal's innovation, and `clean` its prior
-    probability. A reflection is off by about `tail`: late only for a range, either way for a rate.
+    probability. A reflection is off by about `tail`: always upward if `side` is 1, downward if -1,
+    and either way if 0. Short ones are the likelier, so it keeps `pull` of its density's slope.
     """
     z = innovation / width
     squared = z * z
     direct = np.exp(-0.5 * squared - _LOG_ROOT_TWO_PI) * clean
-    reach, pull = tail / width + 1, direct
+    reach = tail / width + 1
     fall = reach / (reach + 0.5 * np.abs(z))
     reflected = (0.5 - 0.5 * clean) * fall * fall * fall / reach
-    if one_sided:
-        reflected += reflected * np.tanh(0.8 * z)
-        # Short reflections are the likelier, so even a reflected range says something.
-        pull = direct + _REFLECTED_PULL * reflected * (fall / reach) ** 2
+    reflected += reflected * side * np.tanh(0.8 * z)
+    kept = direct + pull * reflected * (fall / reach) ** 2 if pull else direct
     stray_fall = 1 / (squared + _STRAY_SIGMAS**2)
     stray = _STRAY_SHARE * _STRAY_SIGMAS / math.pi * stray_fall
     # A stray keeps a weak pull, so that an early range can tug a wrong estimate back.
-    weight: Array = (pull + 2 * stray * stray_fall) / (direct + reflected + stray)
+    weight: Array = (kept + 2 * stray * stray_fall) / (direct + reflected + stray)
     return weight
 
 

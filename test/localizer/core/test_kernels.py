@@ -26,7 +26,7 @@ def test_the_learned_mixture_finds_where_the_outliers_are():
 
 def test_the_reflection_mixture_blames_a_late_range_sooner_than_an_early_one():
     late, early = kernels.reflection_mixture(
-        np.array([2.5, -2.5]), np.ones(2), np.full(2, 0.3), tail=10.0, one_sided=True
+        np.array([2.5, -2.5]), np.ones(2), np.full(2, 0.3), tail=10.0, side=1.0, pull=0.2
     )
     assert late < 0.2 < 0.5 < early
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from ctxnav_ros.geodesy import elevation_azimuth_deg
 from ctxnav_ros.gnss.geometry import ranges_and_directions
-from ctxnav_ros.localizer.core.blocks import VELOCITY, Key
+from ctxnav_ros.localizer.core.blocks import LEVEL_VELOCITY, VELOCITY, Key
 from ctxnav_ros.localizer.core.state import State
 from ctxnav_ros.localizer.sensors.gnss.states import clock_offset_block
 from ctxnav_ros.measurements import Array, Indices, Signals
@@ -29,6 +29,12 @@ class SatelliteGeometry:
             for key in dict.fromkeys(keys)
             if key
         }
+
+    @property
+    def closing_mps(self) -> Array:
+        """The level velocity's part towards each satellite."""
+        closing_mps: Array = self.directions_enu[:, :2] @ self._state[LEVEL_VELOCITY]
+        return closing_mps
 
     def seen_from(self, state: State) -> "SatelliteGeometry":
         """Return the geometry of the same signals from another state, or from the same."""

@@ -8,22 +8,20 @@ import math
 
 import numpy as np
 
+from ctxnav_ros.config.weighting import WeightingConfig
 from ctxnav_ros.gnss.quality.history import median
 from ctxnav_ros.localizer.sensors.gnss.geometry import SatelliteGeometry
 from ctxnav_ros.measurements import Array
 
-_LASTING_RANGE_SIGMA_M = 1.0  # orbit and atmosphere, overhead
-_MULTIPATH_SIGMA_M = 0.5  # of a strong signal
+_MULTIPATH_SIGMA_M = 0.3  # of a strong signal
 _JITTER_GAIN = 2.0  # tracking loops smooth the code, so its changes understate its noise
 _HIDDEN_NOISE_M = 0.3  # but by no more than this
-_WHITE_JITTER_GAIN = 0.7  # a phone's metres of jitter are white, and average out
+_WHITE_JITTER_GAIN = 0.6  # a phone's metres of jitter are white, and average out
 _GLONASS_RANGE_SCALE = 7.0  # each frequency channel has its own delay in the receiver
-_RANGE_DB_PER_DECADE = 22.0
-_RATE_SIGMA_MPS = 0.03
-_RATE_PER_SPEED = 0.005
-_RATE_DB_PER_DECADE = 20.0
+_WHITE_SHARE = 0.6  # of that jitter's variance, which is new in every epoch
+_RATE_PER_SPEED = 0.0065
+_CARRIER_DB_PER_DECADE = 20.0
 _RATE_SCALES = (0.5, 30.0)
-_CLOCK_GAIN = 0.6  # the rest of the ranges' common jitter is their own noise
 _TYPICAL_DROP_DB = 8.0  # for a signal whose C/N0 is not stated
 _LEVEL_FALL_DB_PER_S = 0.01
 _LEARNING_S = 30.0
@@ -34,8 +32,9 @@ _MEDIAN_SIGMAS = 0.6745
 class ReceiverNoise:
     """Standard deviations from C/N0 and elevation, scaled to fit this receiver."""
 
-    def __init__(self) -> None:
+    def __init__(self, weighting: WeightingConfig) -> None:
         """Start with the noise of an ordinary receiver."""
+        self._weighting = weighting
         self._level_dbhz = 0.0
         self._jitter_m = 0.5
         self._clock_m2ps = 0.0
@@ -45,24 +44,35 @@ class ReceiverNoise:
     @property
     def clock_walk_m_rts(self) -> float:
         """How fast the ranges' clock wanders from Doppler's; metres a second on phones."""
-        return _CLOCK_GAIN * math.sqrt(self._clock_m2ps)
+        return math.sqrt(self._clock_m2ps)
 
-    def range_sigma_m(self, sky: SatelliteGeometry) -> Array:
-        """Return the standard deviation of each pseudorange."""
+    def range_noise(self, sky: SatelliteGeometry, lasting_share: float) -> tuple[Array, Array]:
+        """Return each pseudorange's standard deviation in metres, and the share that is new.
+
+        `lasting_share` is that of an error which lasts.
+        """
         slant = 1 / np.sqrt(np.maximum(sky.directions_enu[:, 2], 0.1))
         channel = np.array([_GLONASS_RANGE_SCALE if sat[0] == "R" else 1.0 for sat, _ in sky.names])
-        weakness = 10 ** (self._drop_db(sky) / _RANGE_DB_PER_DECADE)
-        lasting_m = _LASTING_RANGE_SIGMA_M * slant * channel
+        weakness = 10 ** (self._drop_db(sky) / self._weighting.range_db_per_decade)
+        lasting_m = self._weighting.range_sigma_m * slant * channel
         jitter_m = self._jitter_m
         noise_m = min(_JITTER_GAIN * jitter_m, _HIDDEN_NOISE_M + _WHITE_JITTER_GAIN * jitter_m)
         strong_m = math.hypot(_MULTIPATH_SIGMA_M, noise_m)
-        sigma_m: Array = np.hypot(lasting_m, weakness * strong_m)
-        return sigma_m
+        sigma_m = np.hypot(lasting_m, weakness * strong_m)
+        white = _WHITE_SHARE * (_WHITE_JITTER_GAIN * jitter_m * weakness / sigma_m) ** 2
+        return sigma_m, lasting_share / (1 - white * (1 - lasting_share))
 
     def rate_sigma_mps(self, sky: SatelliteGeometry, speed_mps: float) -> Array:
         """Return the standard deviation of each range rate."""
-        strong_mps = self._rate_scale * math.hypot(_RATE_SIGMA_MPS, _RATE_PER_SPEED * speed_mps)
-        return strong_mps * 10 ** (self._drop_db(sky) / _RATE_DB_PER_DECADE)
+        weighting = self._weighting
+        strong_mps = math.hypot(weighting.rate_sigma_mps, _RATE_PER_SPEED * speed_mps)
+        weakness = 10 ** (self._drop_db(sky) / weighting.rate_db_per_decade)
+        return self._rate_scale * strong_mps * weakness
+
+    def carrier_sigma_m(self, sky: SatelliteGeometry, dt_s: float) -> Array:
+        """Return the standard deviation of each carrier's change."""
+        strong_m = self._weighting.carrier_sigma_m_rts * math.sqrt(dt_s)
+        return strong_m * 10 ** (self._drop_db(sky) / _CARRIER_DB_PER_DECADE)
 
     def follow_level(self, sky: SatelliteGeometry, dt_s: float) -> None:
         """Track the C/N0 of the strongest signals: at once upward, slowly downward.
@@ -89,7 +99,7 @@ class ReceiverNoise:
         drop_db = self._drop_db(sky)
         strong = shared[np.argsort(drop_db[shared])[: max(_ENOUGH_SIGNALS, len(shared) // 2)]]
         common_m = median(excess_m[strong])
-        weakness = 10 ** (drop_db[strong] / _RANGE_DB_PER_DECADE)
+        weakness = 10 ** (drop_db[strong] / self._weighting.range_db_per_decade)
         jitter_m = 1.3 * median(np.abs(excess_m[strong] - common_m) / weakness)
         self._learned_s = min(self._learned_s + dt_s, _LEARNING_S)
         pace = dt_s / self._learned_s

@@ -25,17 +25,16 @@ from ctxnav_ros.localizer.sensors.gnss.signal_factors import (
     SignalFactor,
 )
 from ctxnav_ros.localizer.sensors.gnss.states import CLOCK, CLOCK_SIGMA_M, DOPPLER_SKEW
+from ctxnav_ros.localizer.sensors.gnss.track_record import TrackRecord
 from ctxnav_ros.measurements import Signals
 
 _LONGEST_PERIOD_S = 5.0
 
 # Errors last, so an epoch counts only for the share of a correlation time that it spans.
-_MOVING_MEMORY_S = 2.0
-_STILL_MEMORY_S = 20.0
+_STILL_MEMORY_S = 30.0
 _MULTIPATH_LENGTH_M = 4.0  # travel that renews a range error
 _DOPPLER_MEMORY_S = 0.5
 
-_CARRIER_SIGMA_M_RTS = 0.02
 _REFLECTED_RATE_MPS = 0.3  # at rest; a reflection arrives from the wrong side, so speed adds to it
 _REFLECTED_RATE_PER_SPEED = 0.15
 _LONG_REFLECTION_M = 50.0
@@ -50,7 +49,8 @@ class RawSignals:
 
     def __init__(self, config: Config) -> None:
         """Start with the noise of an ordinary receiver."""
-        self._config, self._noise, self._lasting = config, ReceiverNoise(), LastingRates()
+        self._config, self._noise = config, ReceiverNoise(config.weighting)
+        self._lasting, self._record = LastingRates(), TrackRecord()
         kinds: list[type[SignalFactor]] = [PseudorangeFactor, DopplerFactor, CarrierStepFactor]
         self._kernels = {kind: KERNELS[config.localizer.robust]() for kind in kinds}
         self._skies: dict[float, SatelliteGeometry] = {}  # by the time of their keyframes
@@ -77,27 +77,28 @@ class RawSignals:
         speed_mps = math.hypot(*state[VELOCITY])
         usable = np.where(sky.elevation_deg >= self._config.gnss.min_elevation_deg, 1.0, np.nan)
         usable[faulty] = np.nan
-        renewal_hz = min(
-            1 / _STILL_MEMORY_S + speed_mps / _MULTIPATH_LENGTH_M, 1 / _MOVING_MEMORY_S
-        )
-        range_share = independent_share(dt_s * renewal_hz)
-        ranges = PseudorangeFactor(sky, noise.range_sigma_m(sky) * usable, range_share)
+        weighting, record = self._config.weighting, self._record.recall(utc_s, sky)
+        renewal_hz = 1 / _STILL_MEMORY_S + speed_mps / _MULTIPATH_LENGTH_M
+        memories = dt_s * min(renewal_hz, 1 / weighting.range_memory_s)
+        sigma_m, range_share = noise.range_noise(sky, independent_share(memories))
+        ranges = PseudorangeFactor(sky, sigma_m * usable, range_share)
+        ranges.past_surprise = record.surprise[ranges.picked]
         if not _follow_clock(keyframe, ranges):
             return
         self._keep(keyframe, sky)
         tail_mps = _REFLECTED_RATE_MPS + _REFLECTED_RATE_PER_SPEED * speed_mps
-        rate_sigma_mps = noise.rate_sigma_mps(sky, speed_mps) * usable
+        rate_sigma_mps = noise.rate_sigma_mps(sky, speed_mps) * record.rate_scale * usable
         rate_share = independent_share(dt_s / _DOPPLER_MEMORY_S)
         factors = [ranges, DopplerFactor(sky, rate_sigma_mps, rate_share, tail_mps)]
         if before is not None and sky.ahead_s == before.ahead_s == 0:
-            sigma_m = _CARRIER_SIGMA_M_RTS * math.sqrt(dt_s) * usable
+            sigma_m = noise.carrier_sigma_m(sky, dt_s) * usable
             steps = CarrierStepFactor(sky, before, sigma_m, tail_mps * dt_s)
             if (
                 _median_sigmas(keyframe, steps, 0.01) < _CARRIER_STEP_SIGMAS
             ):  # else their clock stepped
                 factors.append(steps)
         for factor in factors:
-            factor.kernel = self._kernels[type(factor)]
+            factor.kernel, factor.weighting = self._kernels[type(factor)], weighting
             factor.mixture = self._config.localizer.robust == "reflection_mixture"
             yield factor
 
@@ -107,6 +108,8 @@ class RawSignals:
         for factor in keyframe.all(SignalFactor):
             normalised = factor.normalised()
             factor.kernel.learn(normalised, dt_s)
+            if not isinstance(factor, CarrierStepFactor):
+                self._record.learn(factor, dt_s)
             if isinstance(factor, DopplerFactor):
                 trust, innovations = factor.trust(), (factor.innovation, factor.innovation_sigma)
                 self._noise.learn_rates(normalised, trust, dt_s)

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ctxnav_ros.config.weighting import WeightingConfig
 from ctxnav_ros.gnss.geometry import ranges_and_directions, receiver_range_rates_mps
 from ctxnav_ros.localizer.core.blocks import POSITION, STEP, VELOCITY
 from ctxnav_ros.localizer.core.factor import Factor, Rows
@@ -11,30 +12,34 @@ from ctxnav_ros.localizer.sensors.gnss import states
 from ctxnav_ros.localizer.sensors.gnss.geometry import SatelliteGeometry
 from ctxnav_ros.localizer.sensors.gnss.states import CLOCK, CLOCK_STEP, DOPPLER_SKEW, DRIFT
 from ctxnav_ros.measurements import Array
-from ctxnav_ros.results import Context, SatelliteWeights
+from ctxnav_ros.results import Context, GnssPolicy, SatelliteWeights
 
-_LOW_SATELLITE_SCALE = 3.0
+_LOW_SATELLITE_SCALE = 2.0
 _KEPT_SATELLITES = 8  # NLOS signals are dropped only while this many satellites remain
 _LEAST_CLEAN, _MOST_CLEAN = 0.01, 0.85  # a signal in line of sight may still carry multipath
-_CLEAN_ODDS = 0.25
+_SUREST = 0.995
+_STREET_REFLECTION_M, _REFLECTION_M_PER_LOG_ODDS = 10.0, 5.0  # less to reflect from, fewer reflect
+_REFLECTED_RANGE_PULL = 0.2
+_SIDE_SHARE, _SIDE_MPS = 0.95, 1.0  # the closing speed at which a rate is half one-sided
 _LOWER_BAND_DELAY = 1.7  # the ionosphere's delay near 1.2 GHz, over that at L1
 _EARTH_OVER_SHELL = 0.948  # radii of the Earth and of the ionosphere, as a thin shell 350 km up
 _SHELL_RADIUS_MM = 6.72  # megametres
 
 
 class SignalFactor(Factor):
-    """One row per signal that has a sigma. A reflected rate is off either way, by about `tail`."""
+    """One row per signal that has a sigma. A reflected one is off by about `tail`."""
 
     linear_within = {POSITION: 100.0}  # where a range errs by 0.3 mm, Doppler 2 cm/s
-    one_sided = False
+    weighting = WeightingConfig()
     mixture = True  # False: `kernel` judges the innovations, and the context only scales that
 
     def __init__(
-        self, sky: SatelliteGeometry, sigma: Array, share: float, tail: float = 0.0
+        self, sky: SatelliteGeometry, sigma: Array, share: float | Array, tail: float = 0.0
     ) -> None:
         """Keep the rows whose sigma is not NaN. `share` of their errors is new in this epoch."""
-        self._picked = picked = np.flatnonzero(np.isfinite(sigma))
-        self._sky, self._independent_share, self._tail = sky, share, tail
+        self.picked = picked = np.flatnonzero(np.isfinite(sigma))
+        self.sky, self._tail = sky, tail
+        self._independent_share = share[picked] if isinstance(share, np.ndarray) else share
         self._direct_sigma = self.sigma = sigma[picked]
         self.names = [sky.names[row] for row in picked.tolist()]  # satellite and band
         self._in_sight: Array | None = None
@@ -48,20 +53,23 @@ class SignalFactor(Factor):
             return
         by_sat = dict(zip(context.sats, context.los_probability.tolist(), strict=True))
         self._in_sight = in_sight = np.array([by_sat.get(sat, 0.5) for sat, _ in self.names])
-        clean = in_sight * _CLEAN_ODDS / (1 - in_sight * (1 - _CLEAN_ODDS))
+        sure = np.minimum(in_sight, _SUREST)
+        odds = (sure / (1 - sure)) ** self.weighting.line_of_sight_gain * self._odds(context.policy)
+        clean = odds / (1 + odds)
         self._clean = self.weight = np.minimum(np.maximum(clean, _LEAST_CLEAN), _MOST_CLEAN)
         self.share = self._independent_share * context.policy.weight
-        low = self._sky.elevation_deg[self._picked] < context.policy.low_elevation_deg
+        low = self.sky.elevation_deg[self.picked] < context.policy.low_elevation_deg
         self.sigma = self._direct_sigma * np.where(low, _LOW_SATELLITE_SCALE, 1.0)
 
     def weigh(self) -> Array:
         """Return mixture weights, or without a context symmetric ones."""
-        if self._clean is None:
+        if self._clean is None or self._in_sight is None:
             return super().weigh()
-        if not self.mixture:
-            return super().weigh() * self._clean / _MOST_CLEAN
-        innovations = self.innovation, self.innovation_sigma
-        return reflection_mixture(*innovations, self._clean, self._tail, one_sided=self.one_sided)
+        return self._mixed(self._clean) if self.mixture else super().weigh() * self._in_sight
+
+    def surprise(self) -> float | Array:
+        """Return by how much each weight has turned out above its prior."""
+        return self.weight - self._clean if self.mixture and self._clean is not None else 0.0
 
     def trust(self) -> Array:
         """Return how far each innovation can be believed, from evidence other than itself."""
@@ -71,15 +79,22 @@ class SignalFactor(Factor):
         admitted = self.share / self._independent_share
         return prior * admitted * (self.sigma / self.innovation_sigma) ** 2
 
+    def _odds(self, policy: GnssPolicy) -> float | Array:
+        """Return the odds of being clean, with line of sight as likely as not."""
+        raise NotImplementedError
+
+    def _mixed(self, clean: Array) -> Array:
+        raise NotImplementedError
+
 
 class PseudorangeFactor(SignalFactor):
     """Pseudoranges, in metres. A reflection makes them long, never short."""
 
-    one_sided = True
+    past_surprise: float | Array = 0.0  # of each signal, in its last few seconds
 
     def linearize(self, state: State) -> Rows:
         """Return the rows."""
-        sky, picked = self._sky.seen_from(state), self._picked
+        sky, picked = self.sky.seen_from(state), self.picked
         towards = sky.directions_enu[picked]
         dispersion = np.where(sky.signals.bands[picked] == 1, 1.0, _LOWER_BAND_DELAY)[:, None]
         ionosphere = _ionosphere_map(towards) * dispersion * states.ionosphere_sigma_m(state)
@@ -126,9 +141,9 @@ class PseudorangeFactor(SignalFactor):
 
     def satellite_weights(self) -> SatelliteWeights:
         """Return each satellite's weight, which is that of its best pseudorange."""
-        sky = self._sky
+        sky = self.sky
         weight = np.zeros(len(sky.names))
-        weight[self._picked] = self.weight * self.share / self._independent_share
+        weight[self.picked] = self.weight * self.share / self._independent_share
         best = {sky.signals.sats[row]: row for row in np.argsort(weight).tolist()}
         sats = tuple(sorted(best))
         picked = [best[sat] for sat in sats]
@@ -136,8 +151,36 @@ class PseudorangeFactor(SignalFactor):
             sats, sky.elevation_deg[picked], sky.azimuth_deg[picked], weight[picked]
         )
 
+    def _odds(self, policy: GnssPolicy) -> float | Array:
+        openness = (_STREET_REFLECTION_M - policy.reflection_m) / _REFLECTION_M_PER_LOG_ODDS
+        log_odds = openness + self.weighting.history_gain * self.past_surprise
+        return self.weighting.range_odds * np.exp(log_odds)
 
-class DopplerFactor(SignalFactor):
+    def _mixed(self, clean: Array) -> Array:
+        innovations = self.innovation, self.innovation_sigma
+        return reflection_mixture(*innovations, clean, self._tail, 1.0, _REFLECTED_RANGE_PULL)
+
+
+class RateFactor(SignalFactor):
+    """How ranges change. A reflection arrives from another side, so it shows less of the motion.
+
+    It is too large where the body closes on the satellite, and too small where it leaves it.
+    """
+
+    def __init__(self, sky: SatelliteGeometry, sigma: Array, share: float, tail: float) -> None:
+        super().__init__(sky, sigma, share, tail)
+        closing_mps = sky.closing_mps[self.picked]
+        self._side = _SIDE_SHARE * closing_mps / (np.abs(closing_mps) + _SIDE_MPS)
+
+    def _odds(self, policy: GnssPolicy) -> float:
+        return self.weighting.rate_odds
+
+    def _mixed(self, clean: Array) -> Array:
+        width = np.sqrt((self.weighting.rate_width * self.sigma) ** 2 + self.predicted_variance)
+        return reflection_mixture(self.innovation, width, clean, self._tail, self._side, 0.0)
+
+
+class DopplerFactor(RateFactor):
     """Range rates, in metres per second."""
 
     def __init__(self, sky: SatelliteGeometry, sigma: Array, share: float, tail: float) -> None:
@@ -145,14 +188,14 @@ class DopplerFactor(SignalFactor):
 
     def linearize(self, state: State) -> Rows:
         """Return the rows."""
-        sky = self._sky.seen_from(state)
-        towards = sky.directions_enu[self._picked]
-        rates_mps = receiver_range_rates_mps(sky.signals, sky.directions_ecef)[self._picked]
+        sky = self.sky.seen_from(state)
+        towards = sky.directions_enu[self.picked]
+        rates_mps = receiver_range_rates_mps(sky.signals, sky.directions_ecef)[self.picked]
         residual_mps = rates_mps + towards @ state[VELOCITY] - state[DRIFT] - state[DOPPLER_SKEW]
         return Rows(residual_mps, {VELOCITY: -towards, DRIFT: 1.0, DOPPLER_SKEW: 1.0}, self.sigma)
 
 
-class CarrierStepFactor(SignalFactor):
+class CarrierStepFactor(RateFactor):
     """Time-differenced carrier phase (TDCP) since the previous keyframe, in metres."""
 
     def __init__(
@@ -162,15 +205,15 @@ class CarrierStepFactor(SignalFactor):
         change_m = sky.signals.carrier_m - before.signals.carrier_m[old]
         change_m[(old < 0) | sky.signals.slipped] = np.nan
         super().__init__(sky, sigma + 0 * change_m, 1.0, tail)
-        self._old, self._change_m = old[self._picked], change_m[self._picked]
+        self._old, self._change_m = old[self.picked], change_m[self.picked]
 
     def linearize(self, state: State) -> Rows:
         """Return the rows."""
-        sky = self._sky.seen_from(state)
+        sky = self.sky.seen_from(state)
         start_ecef_m = state.position_ecef_m - state[STEP] @ state.enu_from_ecef
         ranges_then_m, _ = ranges_and_directions(self._then, start_ecef_m)
-        expected_m = sky.ranges_m[self._picked] - ranges_then_m[self._old] + state[CLOCK_STEP]
-        jacobians = {STEP: -sky.directions_enu[self._picked], CLOCK_STEP: 1.0}
+        expected_m = sky.ranges_m[self.picked] - ranges_then_m[self._old] + state[CLOCK_STEP]
+        jacobians = {STEP: -sky.directions_enu[self.picked], CLOCK_STEP: 1.0}
         return Rows(self._change_m - expected_m, jacobians, self.sigma)
 
 
