@@ -24,18 +24,21 @@ from training.gnss.small_network import Examples, joined
 
 Likelihood = Sequence[float]  # of a label under each of CLASSES
 
-_CITY, _SUBURB, _COUNTRY = (0.0, 1.0, 1.0, 0.0), (1.0, 1.0, 0.0, 0.0), (1.0, 0.1, 0.0, 0.0)
+_COUNTRY, _SUBURB = (1.0, 0.1, 0.0, 0.0), (1.0, 1.0, 0.0, 0.0)
+_CITY, _TOWERS = (0.0, 1.0, 1.0, 0.0), (0.0, 0.5, 1.0, 0.0)
 _LIKELIHOOD = {name: [float(name == other) for other in CLASSES] for name in CLASSES}
 
 # Public drives of which only the kind of place is known. They add cars and other receivers.
 WHOLE_DRIVES = {
-    **dict.fromkeys(("beijing_opensky_1", "calgary_2020", "cardedeu"), _COUNTRY),
+    **dict.fromkeys(("calgary_2020", "cardedeu"), _COUNTRY),
+    "beijing_opensky_1": _SUBURB,  # open, but its phone chip loses as much as others in a street
     **dict.fromkeys(("changping_hi600", "changping_m8p", "singapore_static"), _SUBURB),
     **dict.fromkeys(("mountain_view_pixel4", "mountain_view_pixel5"), _SUBURB),
     **dict.fromkeys(("beijing_downtown_1", "beijing_street_1", "beijing_street_2"), _CITY),
-    **dict.fromkeys(("berlin", "kowloon_bay_mi8", "mongkok_mi8", "mongkok_novatel"), _CITY),
-    **dict.fromkeys(("tokyo_static", "tst_f9p", "tst_m8t_gr", "tst_note8", "tst_pixel4"), _CITY),
-    **dict.fromkeys(("whampoa_f9p", "whampoa_m8t"), _CITY),
+    **dict.fromkeys(("berlin", "tokyo_static"), _CITY),
+    **dict.fromkeys(("kowloon_bay_mi8", "mongkok_mi8", "mongkok_novatel", "tst_f9p"), _TOWERS),
+    **dict.fromkeys(("tst_m8t_gr", "tst_note8", "tst_pixel4"), _TOWERS),
+    **dict.fromkeys(("whampoa_f9p", "whampoa_m8t"), _TOWERS),
 }
 # A labelled run is also shown as lesser receivers would have heard it. Its weights sum to 1.
 _RECEIVERS = {
@@ -46,7 +49,7 @@ _RECEIVERS = {
     Receiver(period_s=1.0, floor_dbhz=32.0): 0.1,
 }
 _WHOLE_DRIVE_WEIGHT = 0.18
-_SIMULATED_WEIGHT = 0.1
+_SIMULATED_WEIGHT = 0.2
 _SIMULATED_SYSTEMS = ("GEC", "GE", "GECR", "G")
 _EXAMPLES_PER_PASS = 1500
 _WITHHELD = 0.15  # the share of examples shown without fading, and without residuals
@@ -85,7 +88,7 @@ def _simulated(systems: str, seed: int) -> Examples:
     drive = Drive(Scenario(seed=seed, systems=systems, imu_hz=0, wheel_hz=0))
     zones: dict[ContextLabel, Likelihood] = {
         ContextLabel.OPEN_SKY: _LIKELIHOOD["open_sky"],
-        ContextLabel.URBAN_CANYON: _CITY,
+        ContextLabel.URBAN_CANYON: _TOWERS,
         ContextLabel.DENSE_FOREST: _LIKELIHOOD["trees"],
     }
     epochs = [epoch for epoch in drive.measurements() if isinstance(epoch, GnssEpoch)]

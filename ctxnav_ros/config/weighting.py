@@ -14,9 +14,9 @@ class WeightingConfig(Section):
     """The drop of C/N0 that makes a pseudorange ten times as noisy."""
     range_memory_s: float = Field(1.7, ge=0.1, le=30)
     """The correlation time of a pseudorange's error on the move."""
-    rate_sigma_mps: float = Field(0.05, ge=0.005, le=2)
+    rate_sigma_mps: float = Field(0.06, ge=0.005, le=2)
     """The noise of a strong Doppler at rest, until the receiver's own has been learned."""
-    rate_db_per_decade: float = Field(17.0, ge=5, le=100)
+    rate_db_per_decade: float = Field(15.5, ge=5, le=100)
     """The drop of C/N0 that makes a Doppler ten times as noisy."""
     carrier_sigma_m_rts: float = Field(0.02, ge=0.002, le=1)
     """How fast a strong carrier phase wanders."""

@@ -1,5 +1,8 @@
 """The places of the public recordings. A figure is held out only if its whole place is."""
 
+SIMULATOR = "simulator"  # no place, so it is never left out with one
+ELSEWHERE = "Elsewhere"
+
 # How the names of each place's recordings begin.
 _NAMES = {
     "Hong Kong": ("klt", "kowloon", "mongkok", "tst", "tunnel", "whampoa"),
@@ -7,13 +10,10 @@ _NAMES = {
     "San Francisco Bay": ("bay_", "comma", "mountain_view"),
     "Tokyo": ("tokyo",),
 }
-ELSEWHERE = "Elsewhere"
 PLACES = (*_NAMES, ELSEWHERE)
-SIMULATOR = "simulator"  # which is at no place, and so is never left out
 
 
-def place_of(name: str) -> str | None:
-    """Return the place of a recording, or None for the simulator."""
-    if name == SIMULATOR:
-        return None
-    return next((place for place, starts in _NAMES.items() if name.startswith(starts)), ELSEWHERE)
+def place_of(name: str) -> str:
+    """Return the place of a recording."""
+    found = (place for place, starts in _NAMES.items() if name.startswith(starts))
+    return SIMULATOR if name == SIMULATOR else next(found, ELSEWHERE)

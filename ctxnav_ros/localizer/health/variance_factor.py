@@ -6,6 +6,7 @@ no sign, as reflections change only with travel, so a position is doubted until 
 """
 
 import math
+from collections import Counter
 
 import numpy as np
 
@@ -18,6 +19,7 @@ _MEMORY_S, _OUTAGE_S = 10.0, 5.5
 _PROVEN = 0.99
 _ONE_SPOT_FACTOR, _SPOT_M = 4.0, 20.0
 _CANYON_NLOS_SHARE = 0.25  # from which that factor counts in full
+_OPEN_SKY_SATELLITES, _MOST_MISSING = 7, 3.5  # of one system
 
 
 class VarianceFactor:
@@ -25,19 +27,19 @@ class VarianceFactor:
 
     def __init__(self) -> None:
         """Start with no misfit, at one spot."""
-        self._fit = self._nlos_share = self._seen_s = 0.0
+        self._fit = self._blockage = self._seen_s = 0.0
         self._ranged_s, self._ranged_m2 = -math.inf, 0.0  # the last ranges, and the variance then
         self._proven = 0.0  # from 0 at one spot to 1 after travel
 
     def of(self, keyframe: Keyframe) -> float:
         """Return the factor on the variance of a keyframe that has not been learned from yet."""
-        proven, nlos_share, ranged_share = self._proven, self._nlos_share, 1.0
+        proven, blockage, ranged_share = self._proven, self._blockage, 1.0
         if (ranges := _ranges(keyframe)) is None:
             # What an outage adds to the variance is not the ranges' doing.
             ranged_share = min(self._ranged_m2 / keyframe.level_variance_m2, 1.0)
         elif keyframe.utc_s - self._ranged_s > _OUTAGE_S:
-            proven, nlos_share = self._proven_after_outage(keyframe), ranges.nlos_share()
-        doubt = (1 - proven) * min(nlos_share / _CANYON_NLOS_SHARE, 1.0)
+            proven, blockage = self._proven_after_outage(keyframe), _blockage(ranges)
+        doubt = (1 - proven) * blockage
         factor = max(self._fit / _SOUND_FIT, 1.0) * (1 + (_ONE_SPOT_FACTOR - 1) * doubt)
         return 1 + (factor - 1) * ranged_share
 
@@ -52,7 +54,7 @@ class VarianceFactor:
             if since_s > _OUTAGE_S:
                 self._proven, pace = self._proven_after_outage(keyframe), 1.0
             if self._proven < _PROVEN:
-                self._nlos_share += pace * (ranges.nlos_share() - self._nlos_share)
+                self._blockage += pace * (_blockage(ranges) - self._blockage)
             self._ranged_s, self._ranged_m2 = keyframe.utc_s, keyframe.level_variance_m2
         elif since_s > _OUTAGE_S and any(factor.locates for factor in keyframe.factors):
             self._ranged_m2 *= math.exp(-keyframe.interval.duration_s / _MEMORY_S)
@@ -64,6 +66,16 @@ class VarianceFactor:
     def _proven_after_outage(self, keyframe: Keyframe) -> float:
         """Return less, for the position is found anew as far as it had been lost."""
         return self._proven * min(self._ranged_m2 / keyframe.prior_level_variance_m2, 1.0)
+
+
+def _blockage(ranges: PseudorangeFactor) -> float:
+    """Return 0 under an open sky, 1 in a canyon, and more where few satellites check each other.
+
+    A survey receiver drops weak signals, so that only their absence tells of the buildings.
+    """
+    systems = Counter(sat[0] for sat in {sat for sat, _ in ranges.names})
+    missing = min(max(_OPEN_SKY_SATELLITES - max(systems.values()), 0), _MOST_MISSING)
+    return max(min(ranges.nlos_share() / _CANYON_NLOS_SHARE, 1.0), missing**2 / 3)
 
 
 def _ranges(keyframe: Keyframe) -> PseudorangeFactor | None:

@@ -24,7 +24,8 @@ _CARRIER_DB_PER_DECADE = 20.0
 _RATE_SCALES = (0.5, 30.0)
 _TYPICAL_DROP_DB = 8.0  # for a signal whose C/N0 is not stated
 _LEVEL_FALL_DB_PER_S = 0.01
-_LEARNING_S = 30.0
+_LEARNING_S, _DRIFT_LEARNING_S = 30.0, 200.0
+_DRIFT_GAIN = 1.7  # its leaps are rare, and far above their mean square
 _ENOUGH_SIGNALS = 5
 _MEDIAN_SIGMAS = 0.6745
 
@@ -40,11 +41,17 @@ class ReceiverNoise:
         self._clock_m2ps = 0.0
         self._rate_scale = 1.0
         self._learned_s = 0.2
+        self._drift_m2ps3 = self._drift_learned_s = 0.0
 
     @property
     def clock_walk_m_rts(self) -> float:
         """How fast the ranges' clock wanders from Doppler's; metres a second on phones."""
         return math.sqrt(self._clock_m2ps)
+
+    @property
+    def drift_walk_mps_rts(self) -> float:
+        """How fast the oscillator's frequency wanders; some leap by metres a second."""
+        return _DRIFT_GAIN * math.sqrt(self._drift_m2ps3)
 
     def range_noise(self, sky: SatelliteGeometry, lasting_share: float) -> tuple[Array, Array]:
         """Return each pseudorange's standard deviation in metres, and the share that is new.
@@ -114,6 +121,15 @@ class ReceiverNoise:
             large = trust @ (np.abs(normalised) > _MEDIAN_SIGMAS) / trust.sum()
             scale = self._rate_scale * math.exp((2 * large - 1) * dt_s / _LEARNING_S)
             self._rate_scale = min(max(scale, _RATE_SCALES[0]), _RATE_SCALES[1])
+
+    def learn_drift(self, change_mps: float, dt_s: float) -> None:
+        """Take in by how much Doppler has corrected the clock's drift."""
+        self._drift_learned_s = min(
+            max(self._drift_learned_s, _LEARNING_S) + dt_s, _DRIFT_LEARNING_S
+        )
+        # Within a second the change is mostly noise. The cap keeps a start and a reset out.
+        sample = min(change_mps**2 / max(dt_s, 1.0), 100 * self._drift_m2ps3 + 0.1)
+        self._drift_m2ps3 += dt_s / self._drift_learned_s * (sample - self._drift_m2ps3)
 
     def _drop_db(self, sky: SatelliteGeometry) -> Array:
         drop_db = np.maximum(self._level_dbhz - sky.signals.cn0_dbhz, 0.0)

@@ -24,7 +24,7 @@ from ctxnav_ros.localizer.sensors.gnss.signal_factors import (
     PseudorangeFactor,
     SignalFactor,
 )
-from ctxnav_ros.localizer.sensors.gnss.states import CLOCK, CLOCK_SIGMA_M, DOPPLER_SKEW
+from ctxnav_ros.localizer.sensors.gnss.states import CLOCK, CLOCK_SIGMA_M, DOPPLER_SKEW, DRIFT
 from ctxnav_ros.localizer.sensors.gnss.track_record import TrackRecord
 from ctxnav_ros.measurements import Signals
 
@@ -77,17 +77,17 @@ class RawSignals:
         speed_mps = math.hypot(*state[VELOCITY])
         usable = np.where(sky.elevation_deg >= self._config.gnss.min_elevation_deg, 1.0, np.nan)
         usable[faulty] = np.nan
-        weighting, record = self._config.weighting, self._record.recall(utc_s, sky)
+        weighting = self._config.weighting
         renewal_hz = 1 / _STILL_MEMORY_S + speed_mps / _MULTIPATH_LENGTH_M
         memories = dt_s * min(renewal_hz, 1 / weighting.range_memory_s)
         sigma_m, range_share = noise.range_noise(sky, independent_share(memories))
         ranges = PseudorangeFactor(sky, sigma_m * usable, range_share)
-        ranges.past_surprise = record.surprise[ranges.picked]
+        ranges.past_surprise = self._record.surprise(utc_s, ranges)
         if not _follow_clock(keyframe, ranges):
             return
         self._keep(keyframe, sky)
         tail_mps = _REFLECTED_RATE_MPS + _REFLECTED_RATE_PER_SPEED * speed_mps
-        rate_sigma_mps = noise.rate_sigma_mps(sky, speed_mps) * record.rate_scale * usable
+        rate_sigma_mps = noise.rate_sigma_mps(sky, speed_mps) * usable
         rate_share = independent_share(dt_s / _DOPPLER_MEMORY_S)
         factors = [ranges, DopplerFactor(sky, rate_sigma_mps, rate_share, tail_mps)]
         if before is not None and sky.ahead_s == before.ahead_s == 0:
@@ -113,11 +113,16 @@ class RawSignals:
             if isinstance(factor, DopplerFactor):
                 trust, innovations = factor.trust(), (factor.innovation, factor.innovation_sigma)
                 self._noise.learn_rates(normalised, trust, dt_s)
+                moved_mps = sum(
+                    keyframe.error[keyframe.layout[key]] for key in (DRIFT, DOPPLER_SKEW)
+                )
+                self._noise.learn_drift(moved_mps, dt_s)
                 if keyframe.interval.odometry is None:  # else Doppler does not carry the track
                     self._lasting.learn(factor.names, *innovations, trust, dt_s)
                     change.widen(POSITION, self._lasting.walk_m_rts * math.sqrt(dt_s) * _WALK_AXES)
         if CLOCK in keyframe.layout:
             change.widen(CLOCK, self._noise.clock_walk_m_rts * math.sqrt(dt_s))
+            change.widen(DRIFT, self._noise.drift_walk_mps_rts * math.sqrt(dt_s))
 
     def _keep(self, keyframe: Keyframe, sky: SatelliteGeometry) -> None:
         skies = self._skies

@@ -37,8 +37,8 @@ class SignalFactor(Factor):
         self, sky: SatelliteGeometry, sigma: Array, share: float | Array, tail: float = 0.0
     ) -> None:
         """Keep the rows whose sigma is not NaN. `share` of their errors is new in this epoch."""
-        self.picked = picked = np.flatnonzero(np.isfinite(sigma))
-        self.sky, self._tail = sky, tail
+        self._picked = picked = np.flatnonzero(np.isfinite(sigma))
+        self._sky, self._tail = sky, tail
         self._independent_share = share[picked] if isinstance(share, np.ndarray) else share
         self._direct_sigma = self.sigma = sigma[picked]
         self.names = [sky.names[row] for row in picked.tolist()]  # satellite and band
@@ -58,7 +58,7 @@ class SignalFactor(Factor):
         clean = odds / (1 + odds)
         self._clean = self.weight = np.minimum(np.maximum(clean, _LEAST_CLEAN), _MOST_CLEAN)
         self.share = self._independent_share * context.policy.weight
-        low = self.sky.elevation_deg[self.picked] < context.policy.low_elevation_deg
+        low = self._sky.elevation_deg[self._picked] < context.policy.low_elevation_deg
         self.sigma = self._direct_sigma * np.where(low, _LOW_SATELLITE_SCALE, 1.0)
 
     def weigh(self) -> Array:
@@ -94,7 +94,7 @@ class PseudorangeFactor(SignalFactor):
 
     def linearize(self, state: State) -> Rows:
         """Return the rows."""
-        sky, picked = self.sky.seen_from(state), self.picked
+        sky, picked = self._sky.seen_from(state), self._picked
         towards = sky.directions_enu[picked]
         dispersion = np.where(sky.signals.bands[picked] == 1, 1.0, _LOWER_BAND_DELAY)[:, None]
         ionosphere = _ionosphere_map(towards) * dispersion * states.ionosphere_sigma_m(state)
@@ -141,9 +141,9 @@ class PseudorangeFactor(SignalFactor):
 
     def satellite_weights(self) -> SatelliteWeights:
         """Return each satellite's weight, which is that of its best pseudorange."""
-        sky = self.sky
+        sky = self._sky
         weight = np.zeros(len(sky.names))
-        weight[self.picked] = self.weight * self.share / self._independent_share
+        weight[self._picked] = self.weight * self.share / self._independent_share
         best = {sky.signals.sats[row]: row for row in np.argsort(weight).tolist()}
         sats = tuple(sorted(best))
         picked = [best[sat] for sat in sats]
@@ -169,7 +169,7 @@ class RateFactor(SignalFactor):
 
     def __init__(self, sky: SatelliteGeometry, sigma: Array, share: float, tail: float) -> None:
         super().__init__(sky, sigma, share, tail)
-        closing_mps = sky.closing_mps[self.picked]
+        closing_mps = sky.closing_mps[self._picked]
         self._side = _SIDE_SHARE * closing_mps / (np.abs(closing_mps) + _SIDE_MPS)
 
     def _odds(self, policy: GnssPolicy) -> float:
@@ -188,9 +188,9 @@ class DopplerFactor(RateFactor):
 
     def linearize(self, state: State) -> Rows:
         """Return the rows."""
-        sky = self.sky.seen_from(state)
-        towards = sky.directions_enu[self.picked]
-        rates_mps = receiver_range_rates_mps(sky.signals, sky.directions_ecef)[self.picked]
+        sky = self._sky.seen_from(state)
+        towards = sky.directions_enu[self._picked]
+        rates_mps = receiver_range_rates_mps(sky.signals, sky.directions_ecef)[self._picked]
         residual_mps = rates_mps + towards @ state[VELOCITY] - state[DRIFT] - state[DOPPLER_SKEW]
         return Rows(residual_mps, {VELOCITY: -towards, DRIFT: 1.0, DOPPLER_SKEW: 1.0}, self.sigma)
 
@@ -205,15 +205,15 @@ class CarrierStepFactor(RateFactor):
         change_m = sky.signals.carrier_m - before.signals.carrier_m[old]
         change_m[(old < 0) | sky.signals.slipped] = np.nan
         super().__init__(sky, sigma + 0 * change_m, 1.0, tail)
-        self._old, self._change_m = old[self.picked], change_m[self.picked]
+        self._old, self._change_m = old[self._picked], change_m[self._picked]
 
     def linearize(self, state: State) -> Rows:
         """Return the rows."""
-        sky = self.sky.seen_from(state)
+        sky = self._sky.seen_from(state)
         start_ecef_m = state.position_ecef_m - state[STEP] @ state.enu_from_ecef
         ranges_then_m, _ = ranges_and_directions(self._then, start_ecef_m)
-        expected_m = sky.ranges_m[self.picked] - ranges_then_m[self._old] + state[CLOCK_STEP]
-        jacobians = {STEP: -sky.directions_enu[self.picked], CLOCK_STEP: 1.0}
+        expected_m = sky.ranges_m[self._picked] - ranges_then_m[self._old] + state[CLOCK_STEP]
+        jacobians = {STEP: -sky.directions_enu[self._picked], CLOCK_STEP: 1.0}
         return Rows(self._change_m - expected_m, jacobians, self.sigma)
 
 

@@ -30,7 +30,7 @@ SIGNAL_BLOCKS = (
     Block(DOPPLER_SKEW, 0.0, 100.0, RandomWalk(1e-3)),
 )
 
-_DRIFT_WALK_MPS_RTS = 0.5
+_DRIFT_WALK_MPS_RTS = 0.2  # of a good oscillator; `ReceiverNoise` learns what others add
 _CLOCK_WALK_M_RTS = 0.05
 _SKEW_WANDER_PER_RTS = 0.01  # a clock that disagrees with Doppler does not do so steadily
 _IONOSPHERE_SIGMA_M = 0.1

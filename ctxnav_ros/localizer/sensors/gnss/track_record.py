@@ -1,24 +1,12 @@
-"""How each signal has fared in the last seconds, against what was expected of it."""
-
-from typing import NamedTuple
+"""How each signal has fared in the last seconds, against what the context expected of it."""
 
 import numpy as np
 
 from ctxnav_ros.gnss.quality.history import GAP_S, SignalMemory
-from ctxnav_ros.localizer.sensors.gnss.geometry import SatelliteGeometry
-from ctxnav_ros.localizer.sensors.gnss.signal_factors import DopplerFactor, SignalFactor
+from ctxnav_ros.localizer.sensors.gnss.signal_factors import SignalFactor
 from ctxnav_ros.measurements import Array
 
-_SEEN, _RANGE_SURPRISE, _RATE_SURPRISE, _RATE_MISFIT = range(4)
-_SURPRISE_S, _MISFIT_S = 5.0, 10.0
-_MISFIT_GAIN, _LARGEST_MISFIT = 0.25, 25.0
-
-
-class Record(NamedTuple):
-    """One entry per signal."""
-
-    surprise: Array  # the weights that its range and its Doppler earned, less their priors
-    rate_scale: Array  # of its Doppler's noise
+_MEMORY_S = 5.0
 
 
 class TrackRecord:
@@ -26,30 +14,21 @@ class TrackRecord:
 
     def __init__(self) -> None:
         """Start with no signals."""
-        self._memory = SignalMemory(4)
+        self._memory = SignalMemory(2)
 
-    def recall(self, utc_s: float, sky: SatelliteGeometry) -> Record:
-        """Return the record of an epoch's signals. One that has been away starts afresh."""
-        columns = self._memory.columns(sky.names)
-        values = self._memory.values[:, columns]
-        values = np.where(utc_s - values[_SEEN] <= GAP_S, values, 0.0)
-        values[_SEEN] = utc_s
-        self._memory.values[:, columns] = values
-        surprise = values[_RANGE_SURPRISE] + values[_RATE_SURPRISE]
-        return Record(surprise, np.sqrt(1 + _MISFIT_GAIN * values[_RATE_MISFIT]))
+    def surprise(self, utc_s: float, factor: SignalFactor) -> Array:
+        """Return the weights that each row's signal has lately earned, less their priors.
+
+        Those of its range and its Doppler add up. A signal that has been away starts afresh.
+        """
+        columns = self._memory.columns(factor.names)
+        seen_s, surprise = self._memory.values[:, columns]
+        kept = np.exp((seen_s - utc_s) / _MEMORY_S)
+        surprise = np.where(utc_s - seen_s <= GAP_S, kept * surprise, 0.0)
+        self._memory.values[0, columns], self._memory.values[1, columns] = utc_s, surprise
+        return surprise
 
     def learn(self, factor: SignalFactor, dt_s: float) -> None:
         """Take in the final weights of pseudoranges or Dopplers."""
-        columns = self._memory.columns(factor.sky.names)[factor.picked]
-        is_rate = isinstance(factor, DopplerFactor)
-        surprises = self._memory.values[_RATE_SURPRISE if is_rate else _RANGE_SURPRISE]
-        surprises[columns] += min(dt_s / _SURPRISE_S, 1.0) * (
-            factor.surprise() - surprises[columns]
-        )
-        if is_rate:
-            misfits = self._memory.values[_RATE_MISFIT]
-            before = misfits[columns]
-            misfit = np.minimum(
-                factor.normalised() ** 2 * (1 + _MISFIT_GAIN * before), _LARGEST_MISFIT
-            )
-            misfits[columns] = before + min(dt_s / _MISFIT_S, 1.0) * (misfit - before)
+        columns = self._memory.columns(factor.names)
+        self._memory.values[1, columns] += dt_s / _MEMORY_S * factor.surprise()
