@@ -34,6 +34,7 @@ from ctxnav_ros.results import Context, Solution
 _MIN_SIGMA_M = 0.01
 _UNSTATED_SIGMA_M = np.array([0.8, 0.8, 1.6])  # multipath, which receivers leave out of their sigma
 _BESIDE_RAW_SCALE = 1.2  # the fix is made of the same signals, so only its filtering is news
+_BESIDE_RAW_FRESH_SHARE = 1.2  # and its path from one fix to the next is their Doppler again
 _BESIDE_RAW_SIGMAS = 2.0  # further from the raw signals, it has not filtered the reflections out
 _BESIDE_RAW_DRIFT_MPS = 0.25  # nor has it with more drift
 _VAGUE_RAW_M2 = 25.0  # beyond such a level variance, even a fix that drifts is of use
@@ -157,23 +158,21 @@ class FixFactor(Factor):
         scale = policy.fix_scale if policy else 1.0
         self.share = share = self._shares * (policy.weight if policy else 1.0)
         self.sigma = self._least_sigma.copy()
-        sigma_m = self._stated_m * scale
+        sigma_m, fresh_share = self._stated_m * scale, _FRESH_SHARE
         if not self.corrected:
             sigma_m = np.hypot(
                 sigma_m if self._guessed else self._stated_m, _UNSTATED_SIGMA_M * scale
             )
             if self.beside_raw:
                 sigma_m *= _BESIDE_RAW_SCALE
-                share[3:] = 0.0
+                share[3:], fresh_share = 0.0, _BESIDE_RAW_FRESH_SHARE
                 share *= gate(np.array(self._sample.misfit), _BESIDE_RAW_SIGMAS)
                 share *= gate(np.square(scatter.drift_mps), self._bearable_drift_mps)
         jitter_m, leap_m, drift_mps = Scatter() if self.corrected else scatter
         brief_m = np.maximum(_BRIEF_SHARE * sigma_m, _AXES * _BRIEF_PER_DRIFT_S * scale * drift_mps)
         brief_m = np.hypot(brief_m, _AXES * _BRIEF_PER_JITTER * jitter_m)
         self.whole_sigma_m = np.hypot(brief_m, _LASTING_SHARE * sigma_m)
-        fresh_m = np.hypot(
-            _FRESH_SHARE * sigma_m, _AXES * _FRESH_PER_JITTER * max(jitter_m, leap_m)
-        )
+        fresh_m = np.hypot(fresh_share * sigma_m, _AXES * _FRESH_PER_JITTER * max(jitter_m, leap_m))
         self.sigma[:3] = np.hypot(self.sigma[:3], fresh_m)
         self.sigma[3:] *= scale
         self._scale_biases(brief_m, _LASTING_SHARE * sigma_m)

@@ -116,7 +116,7 @@ class RawSignals:
                 moved_mps = sum(
                     keyframe.error[keyframe.layout[key]] for key in (DRIFT, DOPPLER_SKEW)
                 )
-                self._noise.learn_drift(moved_mps, dt_s)
+                self._noise.learn_drift(float(moved_mps), dt_s)
                 if keyframe.interval.odometry is None:  # else Doppler does not carry the track
                     self._lasting.learn(factor.names, *innovations, trust, dt_s)
                     change.widen(POSITION, self._lasting.walk_m_rts * math.sqrt(dt_s) * _WALK_AXES)
