@@ -20,6 +20,7 @@ MODULES = {
     "mapping": "maps.mapping",
     "outages": "localizer.outages",
     "places": "places.recognition",
+    "pulls": "faults.pulls",
     "rendered_sky": "vision.rendered_sky",
     "robust": "localizer.robust",
     "scene": "vision.scene",

@@ -136,6 +136,7 @@ class Odometry:
     left_mps: float = math.nan
     up_mps: float = math.nan
     source: str = ODOMETRY
+    speed_sigma_mps: float = math.nan  # as it states it
 
 
 @dataclass(frozen=True, slots=True)

@@ -99,7 +99,6 @@ FAULTS = (
     _gnss("frozen fix", edit=frozen, rigs=_WITH_FIXES),
     _gnss("pull at 2 m/s", edit=partial(pulled, 2.0), rigs=CARRIED),
     _parked("pull at 0.5 m/s, parked", edit=partial(pulled, 0.5)),
-    _parked("pull at 0.5 m/s, parked", edit=partial(pulled, 0.5), rigs=(RAW_FULL,), duration_s=20),
     _gnss("leap of 20 m", edit=partial(leapt, 20.0), rigs=(FIXES, *CARRIED)),
     _gnss("wrong RTK fix of 3 m", edit=wrongly_fixed, rigs=_RTK),
     _gnss("float drifts 0.8 m", edit=drifting_float, rigs=_RTK, culprit=""),

@@ -18,6 +18,8 @@ from training.data import DEFAULT_DATA, DataFolder
 
 FAULTS = (*positions.FAULTS, *motion.FAULTS, *signals.FAULTS, *maps.FAULTS)
 
+Count = Annotated[int, typer.Option(min=1, help="Trials for each row.")]
+
 _TITLES = (
     "Trials",
     "Beyond the bound (%)",
@@ -32,7 +34,7 @@ _TITLES = (
 def main(
     data: DataFolder = DEFAULT_DATA,
     only: Annotated[str, typer.Option(metavar="TEXT", help="The rows that contain this.")] = "",
-    count: Annotated[int, typer.Option(min=1, help="Trials for each row.")] = 6,
+    count: Count = 6,
 ) -> None:
     """Lay each fault on each set of sensors, at several times and in several directions."""
     logging.disable()  # each fault draws warnings

@@ -49,7 +49,7 @@ class OdometryConfig(Section):
     """How late the odometry's stamps are against GNSS. Unset: estimated."""
     speed_sigma_mps: PositiveFloat = 0.05
     """Standard deviation of the speed, averaged over one second."""
-    yaw_rate_noise_radps_rthz: PositiveFloat = 0.003
+    yaw_rate_noise_radps_rthz: PositiveFloat = 0.002
     """Noise density of the yaw rate."""
 
 

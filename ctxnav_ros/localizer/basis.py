@@ -37,7 +37,7 @@ class Basis:
                 newest.setdefault((factor.source, type(factor)), factor)
         self.solution, drift_m2 = _best(list(newest.values()))
         if self.solution is Solution.FIXED:
-            self.drift_m2 = 0.0
+            self.drift_m2 = drift_m2
         elif self.solution is not Solution.DEAD_RECKONING:
             self.drift_m2 = max(drift_m2, self.drift_m2 * math.exp(-dt_s / _DRIFT_MEMORY_S))
 

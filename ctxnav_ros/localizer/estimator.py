@@ -22,6 +22,7 @@ from ctxnav_ros.localizer.core.state import State
 from ctxnav_ros.localizer.core.transition import FLOOR, Transition, into_layout
 from ctxnav_ros.localizer.core.window import Window
 from ctxnav_ros.localizer.course import Course
+from ctxnav_ros.localizer.health.arbiter import Arbiter
 from ctxnav_ros.localizer.motion.prediction import Motion
 from ctxnav_ros.localizer.supervisor import Supervisor
 from ctxnav_ros.measurements import SAME_EPOCH_S, Array
@@ -46,7 +47,8 @@ class Estimator:
         """Start at a time and near a position in ECEF. `late` counts the samples too late."""
         self._config, self._sensors, self.rig, self._late = config, sensors, rig, late
         self.context_at = context_at
-        self._motion, self._supervisor = Motion(config), Supervisor(config, sensors)
+        self._arbiter = Arbiter(config, sensors, self._coast)
+        self._motion, self._supervisor = Motion(config), Supervisor(config, self._arbiter)
         self._queue = SampleQueue()
         self.course = Course(config)
         self.batch: Batch | None = None
@@ -79,12 +81,13 @@ class Estimator:
         change = Transition.keeping(last.estimate())
         for sensor in self._sensors:
             sensor.learn(last, change)
+        last.rivals_m2 = self._arbiter.rivals_m2(last, last)
         self.rig = self._supervisor.update(last, self._new_factors, change, self.rig)
-        last.rival_m = self._supervisor.rival_m(last)
         keyframe = self._follow(last, change, utc_s, self._queue.take_until(utc_s))
         self._new_factors = list(keyframe.factors)
+        self._arbiter.advance(utc_s)
         if locate is not None:
-            self._supervisor.aid_watch.yield_to(locate, keyframe)
+            self._arbiter.aid_watch.yield_to(locate, keyframe)
         self._retire(self.window.append(keyframe))
 
     def attach(self, sensor: Sensor, keyframe: Keyframe, samples: Sequence[Any]) -> bool:
@@ -140,8 +143,8 @@ class Estimator:
                 keyframe, Transition.keeping(keyframe.estimate()), end_s, samples
             )
             keyframe.update()
-        keyframe.rival_m = self._supervisor.rival_m(keyframe)
-        keyframe.variance_factor = self._supervisor.variance_factor(keyframe)
+        keyframe.rivals_m2 = self._arbiter.rivals_m2(keyframe, self.newest)
+        keyframe.variance_factor = self._arbiter.variance_factor(keyframe)
         return keyframe
 
     def _open_window(self, state: State, variances: Array) -> None:
@@ -174,13 +177,23 @@ class Estimator:
         return [*self._motion.blocks(self.rig), *listed]
 
     def _follow(
-        self, last: Keyframe, change: Transition, utc_s: float, samples: Samples
+        self,
+        last: Keyframe,
+        change: Transition,
+        utc_s: float,
+        samples: Samples,
+        *,
+        twin: bool = False,
     ) -> Keyframe:
         """Return the keyframe after `last`, with every sensor's factors."""
         interval, rig = self._interval(last.utc_s, utc_s), self.rig
-        if (layout := last.layout.listing(self._blocks(interval))) is not last.layout:
+        if (
+            layout := change.state.layout.listing(self._blocks(interval))
+        ) is not change.state.layout:
             change = change.then(into_layout(change.state, layout))
-        measure_turn = None if self._supervisor.is_paused(utc_s) else interval.measure_turn
+        measure_turn = (
+            None if self._arbiter.is_paused(utc_s) and not twin else interval.measure_turn
+        )
         turn = measure_turn(change.state) if measure_turn else None
         predict = partial(self._motion.predict, interval=interval, turn=turn, rig=rig)
         step = predict(change.state)
@@ -196,7 +209,15 @@ class Estimator:
             start = change.state, change.jacobian, last.error.copy()
             keyframe.predict_again = partial(_predict_again, predict, *start)
         for sensor in self._sensors:
-            keyframe.add(sensor.name, sensor.factors(keyframe, samples.get(sensor, ())))
+            if sensor.continuous or not twin:
+                factors = sensor.factors(keyframe, samples.get(sensor, ()))
+                self._arbiter.admit(keyframe, keyframe.add(sensor.name, factors), twin=twin)
+        return keyframe
+
+    def _coast(self, last: Keyframe, utc_s: float) -> Keyframe:
+        """Return a twin's next keyframe, which no source of position has a part in."""
+        keyframe = self._follow(last, Transition.keeping(last.estimate()), utc_s, {}, twin=True)
+        keyframe.update()
         return keyframe
 
     def _add_factors(
@@ -208,6 +229,7 @@ class Estimator:
                 return None
             self.window.grow(blocks)
         factors = keyframe.add(sensor.name, sensor.factors(keyframe, samples))
+        self._arbiter.admit(keyframe, factors)
         self._new_factors += factors
         return factors
 

@@ -35,6 +35,7 @@ from ctxnav_ros.results import (
     Pose,
     PositionAid,
     SatelliteWeights,
+    SourceHealth,
 )
 from ctxnav_ros.sources.registry import AIDS, CONSTRAINTS, FACTORS, STEPS, sources
 
@@ -148,6 +149,7 @@ class Localizer:
             context_stale=context is None and self._config.context.enabled,
             satellites=_satellites(self._estimator.newest, utc_s) if self._estimator else None,
             solution=self._basis.solution,
+            health=self._health(),
         )
         return self._shadows.fused(estimate, self._rig, variance_factor)
 
@@ -195,6 +197,7 @@ class Localizer:
                 _log.warning("skipping %s", kind)
             self.refused[kind] += 1
             return False
+        sensor.monitor.heard = True
         self._catch_up(sample.utc_s)
         if sensor.continuous:
             return True
@@ -223,6 +226,11 @@ class Localizer:
         self._estimator = None
         for sensor in self._sensors.values():
             sensor.reset()
+            sensor.monitor.forget()
+
+    def _health(self) -> tuple[SourceHealth, ...]:
+        monitors = (self._sensors[name].monitor for name in self.sources)
+        return tuple(monitor.health for monitor in monitors if monitor.heard)
 
     def _pose(self, keyframe: Keyframe, course: Course, basis: Basis) -> Pose | None:
         carried = keyframe.utc_s - keyframe.supported_s <= _COAST_S

@@ -1,6 +1,7 @@
 """From the antenna's state to what users are told: the body's pose and its bound."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -26,6 +27,26 @@ def protection_level_m(covariance_m2: Array) -> float:
     return math.sqrt(mean_m2 + gap_m2) * (2.576 + 0.15 * roundness + 0.309 * roundness**3)
 
 
+def covering_m2(way_m: Array, own_m2: Array | None = None) -> Array:
+    """Return the covariance whose bound reaches along a way to a rival, and over its own bound."""
+    if own_m2 is None:
+        return np.outer(way_m, way_m) / _RIVAL_SIGMAS**2
+    distance_m = max(math.hypot(*way_m[:2]), 1e-9)
+    sigma_m = math.sqrt(way_m[:2] @ own_m2[:2, :2] @ way_m[:2]) / distance_m
+    return covering_m2(way_m * (1 + _RIVAL_SIGMAS * sigma_m / distance_m)) + own_m2
+
+
+def enclosing_m2(covariances: Sequence[Array]) -> Array | float:
+    """Return a covariance that is at least each of these in every direction, and not their sum."""
+    if not covariances:
+        return 0.0
+    total, *others = sorted(covariances, key=np.trace, reverse=True)
+    for other in others:
+        excess, axes = np.linalg.eigh(other - total)
+        total = total + axes * np.maximum(excess, 0.0) @ axes.T
+    return total
+
+
 def body_pose(
     keyframe: Keyframe, rig: Rig, course: tuple[float, float] | None, drift_m2: float
 ) -> Pose:
@@ -41,7 +62,7 @@ def body_pose(
     velocity_mps = state[VELOCITY]
     position_cov = keyframe.variance_factor * keyframe.covariance_of(POSITION) + drift_m2 * _EYE
     position_cov *= _HEAVY_TAILS**2
-    position_cov += np.outer(keyframe.rival_m, keyframe.rival_m) / _RIVAL_SIGMAS**2
+    position_cov += keyframe.rivals_m2
     lever_m = rig.antenna_body_m
     if attitude is None or attitude_cov is None:  # the body is somewhere on a circle below
         offset_m = lever_m[2] * UP

@@ -69,7 +69,9 @@ class MotionGate:
     def add_indicators(self, indicators: GnssIndicators) -> MotionState | None:
         """Take in the GNSS speed."""
         utc_s = indicators.utc_s
-        if not math.isnan(indicators.speed_mps):
+        # Two witnesses of a standstill outvote GNSS, which may wander or be spoofed.
+        parked = self._imu.still and self._wheel.verdict(utc_s) is Verdict.STOPPED
+        if not (parked or math.isnan(indicators.speed_mps)):
             self._hear(self._gnss, utc_s, indicators.speed_mps, indicators.speed_sigma_mps)
         return self._report(utc_s)
 

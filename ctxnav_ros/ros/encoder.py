@@ -141,6 +141,7 @@ class Encoder:
         absent = np.isnan(stated)
         rates = np.where(absent, 0.0, stated)
         variances = np.where(absent, _NOT_MEASURED, self._config.odometry.speed_sigma_mps**2)
+        variances[0] = np.nan_to_num(odometry.speed_sigma_mps**2, nan=variances[0])
         twist = make(
             "geometry_msgs/Twist", linear=self.vector(rates[:3]), angular=self.vector(rates[3:])
         )

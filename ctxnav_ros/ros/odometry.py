@@ -58,7 +58,8 @@ class OdometryReader:
         self._has_moved |= rates != 0
         measured = stated & (self._has_moved | vouched)
         measured[0] = stated[0]
-        return _on_body(utc_s, rates, measured, child)
+        sigma_mps = math.sqrt(variances[0]) if self._has_twist and vouched[0] else math.nan
+        return _on_body(utc_s, rates, measured, child, sigma_mps)
 
     def _pose_rates(self, stated: Message, utc_s: float) -> Array | None:
         """Return the rates since the last pose, for an odometry that leaves its twist at zero."""
@@ -84,7 +85,9 @@ class OdometryReader:
         return np.where(np.abs(rates) < 1e-9, 0.0, rates)
 
 
-def _on_body(utc_s: float, rates: Array, measured: Mask, child: Placement | None) -> Odometry:
+def _on_body(
+    utc_s: float, rates: Array, measured: Mask, child: Placement | None, sigma_mps: float
+) -> Odometry:
     if child is not None:
         rotation, offset_m = child
         turn_radps = rotation @ rates[3:]
@@ -93,4 +96,4 @@ def _on_body(utc_s: float, rates: Array, measured: Mask, child: Placement | None
     forward, left, up, _, _, yaw_rate = np.where(measured, rates, math.nan).tolist()
     if math.isnan(forward):
         raise UnusableError("odometry messages without a forward speed")
-    return Odometry(utc_s, forward, yaw_rate, left, up)
+    return Odometry(utc_s, forward, yaw_rate, left, up, speed_sigma_mps=sigma_mps)

@@ -130,6 +130,8 @@ def test_every_source_comes_back_from_a_bag_under_its_name(drive, tmp_path):
             )
             actual, expected = streams
             assert len(actual) == len(expected) > 100
+            if isinstance(expected[0], Odometry):  # a bag cannot leave its sigma unstated
+                expected = [replace(each, speed_sigma_mps=0.05) for each in expected]
             assert_equal(actual[-20:], expected[-20:])
     received = read(tmp_path / "car", config=config_from_dotted(VISUAL | REAR))
     assert sum(getattr(each, "source", 0) == "rear" for each in received) == 476

@@ -6,9 +6,9 @@ import numpy as np
 
 from ctxnav_ros.localizer.alignment.heading_search import HeadingSearch
 from ctxnav_ros.localizer.core.keyframe import Keyframe
+from ctxnav_ros.localizer.core.monitor import FAILING_SIGMAS, Monitor
 from ctxnav_ros.localizer.core.state import HAND_YAW_OFFSET, WALK_YAW
 from ctxnav_ros.localizer.core.transition import Transition
-from ctxnav_ros.localizer.health.monitor import Monitor
 from ctxnav_ros.localizer.motion.walker import walkers_turn
 from ctxnav_ros.localizer.sensors.aids import AidFactor
 from ctxnav_ros.localizer.sensors.steps import STRIDE_SCALE, STRIDE_SIGMA, StepFactor
@@ -23,7 +23,7 @@ class WalkAligner:
 
     def __init__(self) -> None:
         self._search = HeadingSearch(takes_headings=True)
-        self._monitor = Monitor("step count")
+        self._monitor = Monitor("steps", "step count")
         self._sensed_s = -math.inf
 
     def give_up(self, change: Transition) -> None:
@@ -40,9 +40,11 @@ class WalkAligner:
         if turn := walkers_turn(state, interval):
             self._sensed_s = keyframe.utc_s
         if state.walks:
-            self._monitor.update(keyframe, StepFactor)
+            if step := keyframe.find(StepFactor):
+                ratio = np.abs(step.normalised()).max() / FAILING_SIGMAS
+                self._monitor.observe(ratio, interval.duration_s)
             backwards = state[STRIDE_SCALE] < _SHORTEST_STRIDE
-            if backwards or not self._monitor.holds or keyframe.utc_s - self._sensed_s > _BRIDGED_S:
+            if backwards or self._monitor.fails or keyframe.utc_s - self._sensed_s > _BRIDGED_S:
                 self.give_up(change)
         elif turn is None:
             self._search.forget()

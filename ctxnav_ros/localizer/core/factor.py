@@ -42,6 +42,9 @@ class Factor:
     carries = False  # it measures the whole level step
 
     source = ""  # the name of its sensor
+    # The arbiter's marks. Either way its rows are watched, and add nothing to the estimate.
+    excluded = False  # its source is not believed
+    spare = False  # it is, but the estimate has no need of it
     state: State | None = None  # at which it was last linearised
     jacobian = residual = sigma = weight = _NO_ROWS
     innovation = _NO_ROWS  # the residual against all other evidence
@@ -63,9 +66,15 @@ class Factor:
         return self.kernel.weights(self.normalised(), self.rounds)
 
     @property
+    def counts(self) -> bool:
+        """Whether its rows enter the graph."""
+        return not (self.excluded or self.spare)
+
+    @property
     def locates(self) -> bool:
         """Whether it has been admitted as a measurement of the level position."""
-        return bool((self.level_rows() * self.share * (self.weight > ADMITTED)).any())
+        admitted = (self.level_rows() * self.share * (self.weight > ADMITTED)).any()
+        return bool(admitted) and not self.excluded
 
     def level_rows(self) -> Mask:
         """Return which rows depend on the level position."""

@@ -42,7 +42,7 @@ class Interval:
     start_utc_s: float
     end_utc_s: float
     imu: Span | None = None  # columns: accel x y z, gyro x y z
-    odometries: dict[str, Span] = field(default_factory=dict)  # forward, left, up, yaw rate
+    odometries: dict[str, Span] = field(default_factory=dict)  # forward, left, up, yaw rate, slip
     contradicted: set[str] = field(default_factory=set)  # those of them that are only watched
     gait: Span | None = None  # columns: speed, turn rate, regrip rate, up x y z; see `Gait`
     measure_turn: Callable[[State], Turn] | None = None

@@ -46,7 +46,7 @@ class Keyframe:
     turn: Turn | None = None
     # Predicts again from another error of the previous keyframe. None: the motion is linear.
     predict_again: Callable[[Array], Transition] | None = None
-    rival_m: Array = field(default_factory=lambda: np.zeros(3))  # where else the body may be
+    rivals_m2: Array | float = 0.0  # a covariance that reaches to where else the body may be
     variance_factor: float = 1.0  # by which the position's variance is understated
     earlier_variance_factor: float = 1.0  # the previous keyframe's
     factors: list[Factor] = field(default_factory=list)

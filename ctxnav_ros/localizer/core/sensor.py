@@ -8,6 +8,7 @@ from ctxnav_ros.localizer.core.blocks import Block, Key
 from ctxnav_ros.localizer.core.factor import Factor
 from ctxnav_ros.localizer.core.interval import Interval
 from ctxnav_ros.localizer.core.keyframe import Keyframe
+from ctxnav_ros.localizer.core.monitor import Monitor
 from ctxnav_ros.localizer.core.transition import Transition
 from ctxnav_ros.localizer.core.window import Window
 from ctxnav_ros.measurements import Array
@@ -48,10 +49,12 @@ class Sensor:
     """
 
     continuous = False  # True: it keeps its samples itself, and `factors` is handed none
+    kind = ""  # what a warning calls it, beside its name
 
     def __init__(self, name: str, config: Config, options: Any = None) -> None:
         """Start with no samples. `options` are those of `sources.NAME`, validated."""
         self.name, self.config, self.options = name, config, options
+        self.monitor = Monitor(name, self.title(self.kind or name))
         self.reset()
 
     def key(self, state: str) -> Key:
@@ -90,6 +93,10 @@ class Sensor:
 
     def learn(self, keyframe: Keyframe, change: Transition) -> None:
         """Take in a finished keyframe. `change` leads from its estimate to the next prediction."""
+
+    def monitor_of(self, factor: Factor) -> Monitor | None:
+        """Return the monitor that one of its factors stands or falls with, if any."""
+        return self.monitor
 
     def refute_rest(self, interval: Interval) -> None:
         """Take in that the body has moved in an interval, although it seemed to rest."""

@@ -10,6 +10,7 @@ from ctxnav_ros.localizer.core.state import HAND_YAW_OFFSET, WALK_YAW, State
 from ctxnav_ros.measurements import Array
 
 FLOOR = 1e-5  # a standard deviation that keeps every covariance invertible
+_ROUNDING = 1e-6  # of a variance, by which rounding may have left a covariance short of definite
 
 
 @dataclass(slots=True, eq=False)
@@ -51,6 +52,11 @@ class Transition:
         part = self.state.layout[key]
         self.jacobian[part] = self.noise[part] = self.noise[:, part] = 0.0
         self.widen(key, sigma)
+
+    def become(self, state: State, covariance: Array) -> None:
+        """Cut all states off from their past, and take another estimate for their prior."""
+        self.state, self.jacobian = state, np.zeros((len(covariance), self.jacobian.shape[1]))
+        self.noise = covariance + np.diag(_ROUNDING * covariance.diagonal())
 
     def fade(self, key: Key, sigma: float | Array, memories: float | Array) -> None:
         """Advance a Gauss-Markov state by so many of its correlation times."""

@@ -221,7 +221,7 @@ def _sigmas(factors: Sequence[Factor]) -> Array:
 
 def _full_precisions(factors: Sequence[Factor]) -> Array:
     """Return the inverse variance with which each row enters the graph at full weight."""
-    return np.concatenate([factor.share / factor.sigma**2 for factor in factors])
+    return np.concatenate([factor.counts * factor.share / factor.sigma**2 for factor in factors])
 
 
 def _stack(factors: Sequence[Factor]) -> tuple[Array, Array]:

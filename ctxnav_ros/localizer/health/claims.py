@@ -6,18 +6,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ctxnav_ros.localizer.core.blocks import POSITION
+from ctxnav_ros.localizer.core.blocks import POSITION, Key
 from ctxnav_ros.localizer.core.factor import Factor
 from ctxnav_ros.localizer.core.keyframe import Keyframe
 from ctxnav_ros.localizer.sensors.aids import AidFactor
 from ctxnav_ros.localizer.sensors.gnss.fix_factor import FixFactor
 from ctxnav_ros.localizer.sensors.gnss.sensor import has_trusted_gnss
-from ctxnav_ros.localizer.sensors.gnss.signal_factors import PseudorangeFactor
+from ctxnav_ros.localizer.sensors.gnss.signal_factors import PseudorangeFactor, SignalFactor
 from ctxnav_ros.localizer.sensors.gnss.states import CLOCK
 from ctxnav_ros.measurements import Array
 
 _CONTRADICTING_SIGMAS = 3.5
 _CONTRADICTING_SHARE = 0.45  # so one range of three may be a reflection, but not two of four
+_LEAST_MISFIT, _ROUNDS, _OUTLIER_SIGMAS = 0.1, 3, 2.0
 _WEAKEST_AXIS = 0.05  # of the best one; a direction that is seen worse gets no gap
 
 
@@ -60,11 +61,31 @@ def _of_fix(keyframe: Keyframe, fix: FixFactor) -> Claim:
     return Claim(keyframe.utc_s, fix.source, gap_m, sigma_m, contradicts, is_gnss=True)
 
 
+def solve_alone(
+    keyframe: Keyframe, signals: SignalFactor, key: Key, clock: Key
+) -> tuple[Array, float]:
+    """Return the way from the estimate to the signals' own solution, and its level sigma.
+
+    They are weighed by the context and by their fit with each other, and not by the estimate.
+    """
+    trust, layout = signals.trust(), keyframe.layout
+    if np.count_nonzero(trust) <= 4:
+        return np.zeros(3), math.inf
+    design = np.column_stack([signals.jacobian[:, layout[each]] for each in (key, clock)])
+    scale = np.sqrt(trust / trust.max()) / signals.sigma
+    design, left = design * scale[:, None], signals.left(keyframe.error) * scale
+    weighted = design.T
+    for _ in range(_ROUNDS):
+        covariance = np.linalg.inv(weighted @ design + 1e-6 * np.eye(4))
+        solution = covariance @ weighted @ left
+        squared = np.square(left - design @ solution)
+        weighted = design.T / (1 + squared / _OUTLIER_SIGMAS**2)
+    misfit = max(squared.sum() / (np.count_nonzero(trust) - 4), _LEAST_MISFIT)
+    return solution[:3], math.sqrt(misfit * max(covariance[0, 0], covariance[1, 1]))
+
+
 def _of_ranges(keyframe: Keyframe, ranges: PseudorangeFactor) -> Claim:
-    trust, layout = ranges.trust(), keyframe.layout
-    design = np.column_stack([ranges.jacobian[:, layout[key]] for key in (POSITION, CLOCK)])
-    scale = np.sqrt(trust) / ranges.sigma
-    gap_m = _solved(design * scale[:, None], ranges.left(keyframe.error) * scale)[:3]
+    trust, (gap_m, _) = ranges.trust(), solve_alone(keyframe, ranges, POSITION, CLOCK)
     off = np.abs(ranges.normalised()) > _CONTRADICTING_SIGMAS
     contradicts = bool(np.average(off, weights=trust) > _CONTRADICTING_SHARE)
     sigma_m = float(np.average(ranges.sigma, weights=trust))

@@ -1,6 +1,5 @@
 """Keeps a frozen fix out of the graph, where it would pass for a standstill."""
 
-import logging
 import math
 from functools import partial
 from itertools import filterfalse
@@ -9,22 +8,19 @@ from ctxnav_ros.config import Config
 from ctxnav_ros.gnss.quality.repeats import Repeats, Witness
 from ctxnav_ros.localizer.core.blocks import LEVEL_VELOCITY
 from ctxnav_ros.localizer.core.keyframe import Keyframe
+from ctxnav_ros.localizer.core.monitor import Monitor
 from ctxnav_ros.localizer.sensors.gnss.fix_factor import FixFactor
 from ctxnav_ros.measurements import Fix
 
-_log = logging.getLogger(__name__)
-
 _SURE_SIGMAS = 3.0
-_WARN_EVERY_S = 60.0
 
 
 class FrozenFixWatch:
     """Holds one receiver's repeats against what the other sensors know of the motion."""
 
-    def __init__(self, source: str, config: Config) -> None:
-        self._source, self._default_sigma_m = source, config.gnss.default_fix_sigma_m
+    def __init__(self, monitor: Monitor, config: Config) -> None:
+        self._monitor, self._default_sigma_m = monitor, config.gnss.default_fix_sigma_m
         self._repeats = Repeats(config.motion.still_speed_mps)
-        self._warned_s = -math.inf
 
     def is_stuck(self, fix: Fix) -> bool:
         """Tell whether this is the fix that has been found stuck."""
@@ -32,16 +28,17 @@ class FrozenFixWatch:
 
     def admits(self, utc_s: float, fix: Fix, newest: Keyframe) -> bool:
         """Take in a fix, and tell whether it may be fused."""
-        was_stuck, witness = self._repeats.stuck, partial(self._witness, newest)
+        witness = partial(self._witness, newest)
         sigma_m = self._default_sigma_m if fix.sigma_enu_m is None else fix.sigma_enu_m.item(0)
         outdated = self._repeats.is_outdated(utc_s, fix, sigma_m, witness)
-        if self._repeats.stuck and not was_stuck and utc_s - self._warned_s > _WARN_EVERY_S:
-            self._warned_s = utc_s
-            _log.warning(
-                "The %s fix is stuck: it repeats while the body moves, and is left out until it"
-                " changes. Check the receiver and its driver.",
-                self._source,
+        if self._repeats.stuck:
+            self._monitor.flag(
+                "frozen",
+                f"The {self._monitor.source} fix is stuck: it repeats while the body moves, and is"
+                " left out until it changes. Check the receiver and its driver.",
             )
+        else:
+            self._monitor.unflag("frozen")
         return not outdated
 
     def _witness(self, keyframe: Keyframe) -> Witness:
@@ -56,7 +53,7 @@ class FrozenFixWatch:
         others = (
             factor
             for factor in keyframe.factors
-            if not (isinstance(factor, FixFactor) and factor.source == self._source)
+            if not (isinstance(factor, FixFactor) and factor.source == self._monitor.source)
         )
         if least_mps > 0 and any(factor.locates for factor in others):
             return Witness(least_mps)

@@ -10,6 +10,7 @@ from collections.abc import Container
 import numpy as np
 
 from ctxnav_ros.localizer.core.keyframe import Keyframe
+from ctxnav_ros.localizer.core.monitor import FAILING_SIGMAS
 from ctxnav_ros.localizer.health.claims import Claim, claims
 from ctxnav_ros.measurements import Array
 
@@ -30,6 +31,19 @@ class PositionWatch:
         self._since_s: dict[str, float] = {}  # when each began to contradict the estimate
         self._warned: set[frozenset[str]] = set()
         self.disputed = False  # two sources disagree, so the motion sensors are not to blame
+        self._lasting = False
+
+    @property
+    def test_ratios(self) -> dict[str, float]:
+        """Each source's gap, over the one at which it contradicts the estimate."""
+        return {
+            name: claim.distance_m / (FAILING_SIGMAS * claim.sigma_m)
+            for name, claim in self._recent.items()
+        }
+
+    def opponents(self, source: str) -> list[str]:
+        """Return the other sources, if some have disagreed for a while."""
+        return sorted(self._recent.keys() - {source}) if self._lasting else []
 
     def update(self, keyframe: Keyframe) -> Claim | None:
         """Take in a finished keyframe. Return a further source's claim that none disputes."""
@@ -39,7 +53,8 @@ class PositionWatch:
         self._since_s = {each.source: self._since_s.get(each.source, utc_s) for each in against}
         self.disputed = bool(against) and len(recent) > 1
         lasting = [each for each in against if utc_s - self._since_s[each.source] >= _PATIENCE_S]
-        if self.disputed and lasting and (names := frozenset(self._recent)) not in self._warned:
+        self._lasting = self.disputed and bool(lasting)
+        if self._lasting and (names := frozenset(self._recent)) not in self._warned:
             self._warned.add(names)
             _log.warning(
                 "%s disagree on the position by %.1f m; check their places and their frames.",

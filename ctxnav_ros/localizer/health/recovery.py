@@ -13,6 +13,7 @@ from ctxnav_ros.localizer.core.state import WALK_YAW
 from ctxnav_ros.localizer.core.transition import Transition
 from ctxnav_ros.localizer.health.claims import Claim
 from ctxnav_ros.localizer.health.fix_watch import FixWatch
+from ctxnav_ros.localizer.health.parking import is_parked
 from ctxnav_ros.localizer.sensors.constraints import NonHolonomicFactor
 from ctxnav_ros.localizer.sensors.gnss.fix_factor import FixFactor
 from ctxnav_ros.localizer.sensors.gnss.signal_factors import (
@@ -71,7 +72,9 @@ class Recovery:
         dt_s, excess_mps = keyframe.interval.duration_s, self._inflate(keyframe, change, claim)
         if excess_mps > _DIVERGED_MPS and not disputed:
             # Doppler corrects the velocity meanwhile. Fixes cannot, so there the worse the sooner.
-            pace = 1.0 if keyframe.find(DopplerFactor) else excess_mps / _DIVERGED_MPS
+            # But wheels need longer to be outvoted by fixes, whose leaps are as large.
+            slow = keyframe.find(DopplerFactor) or keyframe.interval.odometry
+            pace = 1.0 if slow else excess_mps / _DIVERGED_MPS
         else:  # an IMU that is not where it is thought to be makes the wheels seem to slide
             pace = _SLIDING_SHARE if sliding else -0.5
         self._diverged_s = max(self._diverged_s + pace * dt_s, 0.0)
@@ -92,6 +95,11 @@ class Recovery:
         self._pause_s = min(4 * self._pause_s, _LONGEST_PAUSE_S)
         return True
 
+    def forgive(self) -> None:
+        """Forget the strain so far, which has proved to be GNSS's fault."""
+        self._diverged_s, self.paused_until_s = 0.0, -math.inf
+        self._watches.clear()
+
     def _inflate(self, keyframe: Keyframe, change: Transition, claim: Claim | None) -> float:
         """Widen the state by what the measurements missed; return that for the level velocity."""
         dt_s = keyframe.interval.duration_s
@@ -100,16 +108,16 @@ class Recovery:
             missed_m = min(max(claim.distance_m, claim.sigma_m), _LARGEST_EXCESS)
             excess_m += np.maximum(np.abs(claim.gap_m), missed_m)
             excess_mps += _CLAIM_GAIN_PER_S * missed_m * _AXES
-        if ranges := keyframe.find(PseudorangeFactor):
+        if (ranges := keyframe.find(PseudorangeFactor)) and ranges.counts:
             clock_m = _early_m(ranges) + _MEDIAN_GAIN * _median_excess(ranges, _RANGE_SLACK_SIGMAS)
             change.widen(CLOCK, clock_m * root_s)
             change.widen_all(CLOCK_OFFSETS, _OFFSET_GAIN * clock_m * root_s)
             excess_m += clock_m * _AXES
-        if rates := keyframe.find(DopplerFactor):
+        if (rates := keyframe.find(DopplerFactor)) and rates.counts:
             drift_mps = _median_excess(rates, _RATE_SLACK_SIGMAS)
             change.widen(DRIFT, drift_mps * root_s)
             excess_mps += drift_mps * _AXES
-        if not any(fix.corrected for fix in keyframe.all(FixFactor)):
+        if not (is_parked(keyframe) or any(fix.corrected for fix in keyframe.all(FixFactor))):
             slip_m2 = _SLIP_M2PS * dt_s + _SLIP_M2PM * change.state.travel_m
             change.widen(POSITION, math.sqrt(slip_m2) * _AXES)
         level_mps = float(excess_mps[:2].max())
@@ -126,7 +134,7 @@ class Recovery:
 
     def _for_fixes(self, keyframe: Keyframe, change: Transition) -> tuple[Array, Array]:
         """Return the inflation that the fixes ask for. Of two receivers, the nearer decides."""
-        newest = {fix.source: fix for fix in keyframe.all(FixFactor)}
+        newest = {fix.source: fix for fix in keyframe.all(FixFactor) if fix.counts}
         utc_s, asked = keyframe.utc_s, self._asked
         for source, fix in newest.items():
             if fix.corrected or not fix.beside_raw:
@@ -134,6 +142,8 @@ class Recovery:
                     utc_s,
                     self._watches[source].excess_innovation(keyframe, fix, change),
                 )
+        for source, watch in self._watches.items():
+            watch.drift.update(keyframe, source, change)
         if not any(then_s == utc_s for then_s, _ in asked.values()):
             return np.zeros(3), np.zeros(3)
         least = np.min([each for then_s, each in asked.values() if utc_s - then_s < _RECENT_S], 0)

@@ -33,8 +33,10 @@ class StallWatch:
     def __init__(self) -> None:
         self._fixes: dict[str, deque[tuple[float, Array]]] = {}  # by source
 
-    def update(self, keyframe: Keyframe, change: Transition, claim: Claim | None) -> bool:
-        """Tell whether the fixes are steadily leaving; if so, enter their motion into `change`."""
+    def update(
+        self, keyframe: Keyframe, change: Transition, claim: Claim | None, least_mps: float
+    ) -> bool:
+        """Tell whether the fixes are leaving this fast; if so, enter their motion into `change`."""
         if not _reads_zero(keyframe):
             self._fixes.clear()
             return False
@@ -59,6 +61,8 @@ class StallWatch:
         if max(steps_m) > _LEAP_SHARE * travel_m or travel_m < _STRAIGHTNESS * sum(steps_m):
             return False
         velocity_mps = (path_m[-1] - path_m[0]) / (keyframe.utc_s - fixes[0][0])
+        if math.hypot(*velocity_mps) < least_mps:
+            return False
         change.state[LEVEL_VELOCITY] = velocity_mps
         change.reset(LEVEL_VELOCITY, math.hypot(*velocity_mps))
         change.widen(LEVEL_POSITION, travel_m)

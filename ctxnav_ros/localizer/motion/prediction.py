@@ -6,7 +6,16 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from ctxnav_ros.config import Config
-from ctxnav_ros.localizer.core.blocks import ATTITUDE, POSITION, STEP, VELOCITY, Block, RandomWalk
+from ctxnav_ros.localizer.core.blocks import (
+    ATTITUDE,
+    POSITION,
+    STEP,
+    TILT,
+    VELOCITY,
+    YAW,
+    Block,
+    RandomWalk,
+)
 from ctxnav_ros.localizer.core.interval import Interval, Turn
 from ctxnav_ros.localizer.core.platforms import PLATFORMS
 from ctxnav_ros.localizer.core.rig import Rig
@@ -21,6 +30,7 @@ MotionModel = Callable[[Transition, Interval, Turn | None, Rig, Config], None]
 _START_SIGMA_M = np.array([300.0, 300.0, math.hypot(300.0, 3000.0)])  # a start may lack a height
 _UNKNOWN_HEADING = Block(UNKNOWN_HEADING, np.zeros(2), math.sqrt(0.5))
 _HEADING_MEMORY_S = 10.0
+_HANDOVER_RAD = 0.1  # what an IMU may have missed before its fault was seen
 _MODELS: dict[Mode, tuple[MotionModel, ...]] = {
     Mode.KINEMATIC: (kinematic.advance,),
     Mode.PLANAR: (kinematic.advance, kinematic.advance_heading),
@@ -55,7 +65,12 @@ class Motion:
         transition = Transition.keeping(previous.copy())
         state = transition.state
         state.utc_s = interval.end_utc_s
-        if (interval.imu if state.has_tilt else turn) is None:
+        if state.has_tilt and interval.imu is None and turn is not None:  # the wheels still turn it
+            state.mode = Mode.PLANAR
+            state.enu_from_imu = about_up(yaw_rad(state.enu_from_body)) @ state.body_from_imu
+            transition.reset(TILT, 0.0)
+            transition.widen(YAW, _HANDOVER_RAD)
+        elif (interval.imu if state.has_tilt else turn) is None:
             state.mode = Mode.KINEMATIC
         transition.couple(STEP, STEP, 0.0)
         for model in _MODELS[state.mode] + (walker.advance,) * state.walks:

@@ -13,7 +13,6 @@ from ctxnav_ros.localizer.core.sample_log import EDGE_S, SLOW_GAP_S, SampleLog
 from ctxnav_ros.localizer.core.sensor import Sensor
 from ctxnav_ros.localizer.core.state import State
 from ctxnav_ros.localizer.core.transition import Transition
-from ctxnav_ros.localizer.health.monitor import Monitor
 from ctxnav_ros.measurements import Pressure
 
 _SIGMA_M = 0.5  # over one second; rotor wash and gusts
@@ -40,16 +39,12 @@ class BarometerFactor(Factor):
 class Barometer(Sensor):
     """One source of static air pressure."""
 
-    continuous = True
+    continuous, kind = True, "barometer"
 
     def __init__(self, name: str, config: Config, options: Any = None) -> None:
         super().__init__(name, config, options)
         self._log = SampleLog(EDGE_S, SLOW_GAP_S)
         self._bias = Block(self.key("bias"), 0.0, 1000.0, RandomWalk(0.05))
-
-    def reset(self) -> None:
-        """Believe it."""
-        self._monitor = Monitor(self.title("barometer"))
 
     def add(self, sample: Pressure) -> None:
         """Keep a sample."""
@@ -68,9 +63,4 @@ class Barometer(Sensor):
         """Yield the height at the end of the interval."""
         interval = keyframe.interval
         if span := self._log.span(interval.start_utc_s, interval.end_utc_s):
-            factor = BarometerFactor(span.at_end[0], self._bias.key, interval.duration_s)
-            yield self._monitor.admit(factor)
-
-    def learn(self, keyframe: Keyframe, change: Transition) -> None:
-        """Judge it by how its row fitted."""
-        self._monitor.update(keyframe, BarometerFactor, self.name)
+            yield BarometerFactor(span.at_end[0], self._bias.key, interval.duration_s)

@@ -11,12 +11,12 @@ from ctxnav_ros.localizer.core.blocks import CLIMB, LEVEL_VELOCITY, STEP, VELOCI
 from ctxnav_ros.localizer.core.factor import Factor, Rows
 from ctxnav_ros.localizer.core.interval import Interval
 from ctxnav_ros.localizer.core.keyframe import Keyframe
+from ctxnav_ros.localizer.core.monitor import Monitor
 from ctxnav_ros.localizer.core.platforms import PLATFORMS
 from ctxnav_ros.localizer.core.sample_log import SampleLog
 from ctxnav_ros.localizer.core.sensor import Sensor
 from ctxnav_ros.localizer.core.state import State
 from ctxnav_ros.localizer.core.transition import Transition
-from ctxnav_ros.localizer.health.monitor import Monitor
 from ctxnav_ros.localizer.sensors.body_step import (
     AXLE_BLOCK,
     LINEAR_WITHIN,
@@ -33,6 +33,7 @@ _GRADE_LENGTH_M, _GRADE_MEMORY_S = 200.0, 1000.0
 _STILL_SIGMA_MPS = 0.01
 _SLOW_SIGMA_MPS = 0.05  # a standstill that only GNSS has seen
 _SLIDE_SIGMA_MPS = 0.05
+_WAIT_S = 10.0  # for which a constraint that was contradicted must fit again
 _BUMPINESS = 0.01  # of the speed
 
 
@@ -108,8 +109,8 @@ class Constraints(Sensor):
 
     def reset(self) -> None:
         """Believe every constraint."""
-        self._zupt = Monitor("zero-velocity constraint")
-        self.non_holonomic = Monitor("non-holonomic constraint")
+        self._zupt = Monitor(self.name, "zero-velocity constraint", _WAIT_S)
+        self.non_holonomic = Monitor(self.name, "non-holonomic constraint", _WAIT_S)
 
     def add(self, sample: MotionState) -> None:
         """Keep a verdict."""
@@ -141,10 +142,10 @@ class Constraints(Sensor):
             transition.fade(GRADE, _GRADE_BLOCK.sigma, memories)
 
     def factors(self, keyframe: Keyframe, samples: Sequence[Any]) -> Iterator[Factor]:
-        """Yield the constraints that apply. A contradicted one is watched, but has no share."""
+        """Yield the constraints that apply."""
         state, interval, platform = keyframe.nominal, keyframe.interval, self._platform
         if interval.still_at_end:
-            yield self._zupt.admit(ZeroVelocityFactor(interval))
+            yield ZeroVelocityFactor(interval)
         if keyframe.prior_covariance_of(CLIMB) >= platform.climb_sigma_mps**2:
             yield UsualClimbFactor(2 * platform.climb_sigma_mps)
         if not platform.wheeled:
@@ -158,12 +159,14 @@ class Constraints(Sensor):
             if all(math.isnan(span.mean[axis] + span.at_start[axis]) for span in spans)
         ]
         if unmeasured and (step := body_step(keyframe)):
-            yield self.non_holonomic.admit(
-                NonHolonomicFactor(step, unmeasured, interval.duration_s)
-            )
+            yield NonHolonomicFactor(step, unmeasured, interval.duration_s)
 
     def learn(self, keyframe: Keyframe, change: Transition) -> None:
-        """Judge each constraint by how its rows fitted."""
+        """Note whether there is an IMU."""
         self._has_imu |= keyframe.interval.imu is not None
-        self._zupt.update(keyframe, ZeroVelocityFactor)
-        self.non_holonomic.update(keyframe, NonHolonomicFactor)
+
+    def monitor_of(self, factor: Factor) -> Monitor | None:
+        """Return the monitor of a constraint that may not hold."""
+        if isinstance(factor, NonHolonomicFactor):
+            return self.non_holonomic
+        return self._zupt if isinstance(factor, ZeroVelocityFactor) else None

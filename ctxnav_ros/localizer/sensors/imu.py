@@ -8,18 +8,23 @@ from typing import Any
 import numpy as np
 
 from ctxnav_ros.config import Config
-from ctxnav_ros.localizer.core.blocks import Block, Key, RandomWalk
+from ctxnav_ros.localizer.core.blocks import VELOCITY, Block, Key, RandomWalk
 from ctxnav_ros.localizer.core.factor import Factor, Rows
 from ctxnav_ros.localizer.core.interval import Interval, Turn
 from ctxnav_ros.localizer.core.keyframe import Keyframe
 from ctxnav_ros.localizer.core.sample_log import EDGE_S, SampleLog, Span
 from ctxnav_ros.localizer.core.sensor import Sensor, known
 from ctxnav_ros.localizer.core.state import ACCEL_BIAS, GYRO_BIAS, IMU_DELAY, MOUNTING, State
+from ctxnav_ros.localizer.core.transition import Transition
+from ctxnav_ros.localizer.health.imu_stream import ImuStream
 from ctxnav_ros.measurements import Array, ImuSample
+from ctxnav_ros.results import Health
 from ctxnav_ros.rotations import rpy_rad
 
 KNOWN_DELAY_S = 0.05
-_DELAY_SIGMA_S = 0.2
+_DELAY_SIGMA_S, _STEPPED_DELAY_S = 0.2, 0.5
+_LATE_S = 0.6  # beyond this, a delay is no longer corrected well
+_CLIPPED_MPS_RTS = 2.0
 
 
 def delay_block(key: Key, given_s: float | None) -> Block:
@@ -43,11 +48,12 @@ class ZeroRateFactor(Factor):
 class Imu(Sensor):
     """The one IMU that carries the attitude."""
 
-    continuous = True
+    continuous, kind = True, "imu"
 
     def __init__(self, name: str, config: Config, options: Any = None) -> None:
         super().__init__(name, config, options)
-        self._log = SampleLog(EDGE_S)
+        self._log, self._stream = SampleLog(EDGE_S), ImuStream(self.monitor)
+        self._sampled = False
         self._blocks = (
             Block(GYRO_BIAS, np.zeros(3), 0.01, RandomWalk(3e-5)),
             Block(ACCEL_BIAS, np.zeros(3), 0.2, RandomWalk(5e-4)),
@@ -56,11 +62,16 @@ class Imu(Sensor):
         )
 
     def add(self, sample: ImuSample) -> None:
-        """Keep a sample."""
-        self._log.add(sample.utc_s, sample.accel_mps2.tolist() + sample.gyro_radps.tolist())
+        """Keep a sample, unless it is frozen or clipped."""
+        accel_mps2, gyro_radps = sample.accel_mps2.tolist(), sample.gyro_radps.tolist()
+        if self._stream.admits(sample.utc_s, accel_mps2, gyro_radps):
+            self._log.add(sample.utc_s, accel_mps2 + gyro_radps)
 
     def describe(self, interval: Interval) -> None:
         """Give the samples, and the turn about the body's vertical."""
+        if not self._stream.sound:  # the motion gate hears the same samples
+            interval.still_at_end = interval.still_throughout = interval.not_turning = False
+            return
         interval.imu = imu = self._log.span(interval.start_utc_s, interval.end_utc_s)
         if imu is not None:
             interval.measure_turn = partial(self._turn, imu, interval.duration_s)
@@ -75,6 +86,23 @@ class Imu(Sensor):
         if interval.not_turning and interval.imu is not None:
             sigma_radps = self.config.imu.gyro_noise_radps_rthz / math.sqrt(interval.duration_s)
             yield ZeroRateFactor(interval.imu.mean[3:], sigma_radps)
+
+    def advance(self, transition: Transition, interval: Interval) -> None:
+        """Allow for the force that a saturated accelerometer has missed."""
+        if self._stream.accel_clipped and transition.state.has_tilt:
+            transition.widen(VELOCITY, _CLIPPED_MPS_RTS * math.sqrt(interval.duration_s))
+
+    def learn(self, keyframe: Keyframe, change: Transition) -> None:
+        """Doubt the delay after a brief pause, which is what a step of the stamps looks like."""
+        sampled, self._sampled = self._sampled, keyframe.interval.imu is not None
+        if sampled and not self._sampled and self.config.imu.delay_s is None:
+            change.reset(IMU_DELAY, _STEPPED_DELAY_S)
+        delay_s = known(keyframe, ("", IMU_DELAY, 0.0, _LATE_S / 4)).get("", 0.0)
+        if abs(delay_s) > _LATE_S and self.config.imu.delay_s is None:
+            warning = f"The IMU's stamps are over {_LATE_S} s off; check its clock."
+            self.monitor.flag("stamps are off", warning, Health.SUSPECT)
+        else:
+            self.monitor.unflag("stamps are off")
 
     def calibration(self, keyframe: Keyframe) -> dict[str, float]:
         """Return the delay and the mounting."""

@@ -17,8 +17,6 @@ from ctxnav_ros.localizer.core.platforms import PLATFORMS
 from ctxnav_ros.localizer.core.sample_log import EDGE_S, SampleLog
 from ctxnav_ros.localizer.core.sensor import Sensor
 from ctxnav_ros.localizer.core.state import State
-from ctxnav_ros.localizer.core.transition import Transition
-from ctxnav_ros.localizer.health.monitor import Monitor
 from ctxnav_ros.measurements import MAGNETOMETER, Array, MagneticField
 from ctxnav_ros.rotations import about_up, levelling
 
@@ -50,7 +48,7 @@ class MagnetometerFactor(Factor):
 class Magnetometer(Sensor):
     """One source of the field in the IMU's frame, on a platform that can trust it."""
 
-    continuous = True
+    continuous, kind = True, "magnetometer"
 
     def __init__(self, name: str, config: Config, options: Any = None) -> None:
         super().__init__(name, config, options)
@@ -62,10 +60,6 @@ class Magnetometer(Sensor):
         self._declination = Block(  # clockwise
             self.key("declination"), math.radians(given_deg or 0.0), sigma_rad, RandomWalk(1e-3)
         )
-
-    def reset(self) -> None:
-        """Believe it."""
-        self._monitor = Monitor(self.title("magnetometer"))
 
     def add(self, sample: MagneticField) -> None:
         """Keep a sample."""
@@ -86,12 +80,7 @@ class Magnetometer(Sensor):
         state, interval = keyframe.nominal, keyframe.interval
         field_t = self._field_t(interval) if state.has_tilt else None
         if field_t is not None and _is_earths(state.enu_from_imu @ field_t):
-            factor = MagnetometerFactor(field_t, self._declination.key, interval.duration_s)
-            yield self._monitor.admit(factor)
-
-    def learn(self, keyframe: Keyframe, change: Transition) -> None:
-        """Judge it by how its row fitted."""
-        self._monitor.update(keyframe, MagnetometerFactor, self.name)
+            yield MagnetometerFactor(field_t, self._declination.key, interval.duration_s)
 
     def _field_t(self, interval: Interval) -> Array | None:
         span = self._log.span(interval.start_utc_s, interval.end_utc_s)

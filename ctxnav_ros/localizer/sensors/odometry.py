@@ -18,7 +18,6 @@ from ctxnav_ros.localizer.core.sample_log import SLOW_GAP_S, SampleLog, Span
 from ctxnav_ros.localizer.core.sensor import Sensor, known
 from ctxnav_ros.localizer.core.state import State
 from ctxnav_ros.localizer.core.transition import Transition
-from ctxnav_ros.localizer.health.monitor import Monitor
 from ctxnav_ros.localizer.sensors.body_step import (
     LINEAR_WITHIN,
     UNSTEERED_SIGMA_MPS,
@@ -30,6 +29,9 @@ from ctxnav_ros.measurements import ODOMETRY, Array, Odometry
 
 _log = logging.getLogger(__name__)
 
+_DEAD = "reads zero on the move"
+_YAW_BIAS_RADPS, _YAW_BIAS_RADPS_RTS = 0.004, 1.5e-5
+_LIKELY_SCALE, _LOOSE_PER_RTS = 0.12, 0.05  # more is slip, or was taught by drifting fixes
 _EDGE_S = 0.3
 _SUDDEN_MPS, _HARDEST_BRAKING_MPS2 = 2.0, 15.0
 _UNSEEN_ACCEL_MPS2 = 1.0  # since the last sample
@@ -91,7 +93,7 @@ class DistanceFactor(OdometryFactor):
 
     def __init__(self, sensor: Sensor, span: Span, dt_s: float) -> None:
         change_mps = abs(span.at_end[:1]) - abs(span.at_start[:1])
-        sigma_m = UNSTEERED_SIGMA_MPS * math.sqrt(dt_s)
+        sigma_m = math.hypot(UNSTEERED_SIGMA_MPS * math.sqrt(dt_s), span.mean[4] * dt_s)
         super().__init__(sensor, abs(span.mean[:1]) * dt_s, change_mps, sigma_m)
 
     def linearize(self, state: State) -> Rows:
@@ -103,17 +105,14 @@ class DistanceFactor(OdometryFactor):
 class Odometer(Sensor):
     """One source of odometry. Its yaw rate turns the body if no earlier sensor's does."""
 
-    continuous = True
+    continuous, kind = True, "odometry"
 
     def __init__(self, name: str, config: Config, options: Any = None) -> None:
         super().__init__(name, config, options or config.odometry)
         self._log = SampleLog(_EDGE_S, SLOW_GAP_S)
-        self._has_yaw_rate = self._dead = self._warned = self._disagreed = False
+        self._has_yaw_rate = self._dead = self._disagreed = False
         self._blocks: list[Block] = []
-
-    def reset(self) -> None:
-        """Believe it."""
-        self._monitor = Monitor(self.title("odometry"))
+        self._least_sigma_mps = math.inf
 
     def add(self, sample: Odometry) -> None:
         """Keep a sample, unless the sensor has died."""
@@ -125,14 +124,18 @@ class Odometer(Sensor):
         if not self._has_yaw_rate and abs(sample.yaw_rate_radps) > 0:
             self._has_yaw_rate = True
             self._blocks += [
-                Block(self.key("yaw_rate_bias"), 0.0, 0.01, RandomWalk(5e-5)),
+                Block(
+                    self.key("yaw_rate_bias"), 0.0, _YAW_BIAS_RADPS, RandomWalk(_YAW_BIAS_RADPS_RTS)
+                ),
                 # Skid steering is off by tens of percent.
                 Block(self.key("yaw_rate_scale"), 0.0, 0.15, RandomWalk(1e-3)),
             ]
         yaw_rate_radps = sample.yaw_rate_radps if self._has_yaw_rate else math.nan
         row = [sample.forward_mps, sample.left_mps, sample.up_mps, yaw_rate_radps]
+        row.append(self._stated_slip_mps(sample.speed_sigma_mps))
         if not is_zero(row):
             self._dead = False
+            self.monitor.unflag(_DEAD)
         elif self._log.rows:
             lost_mps = abs(self._log.rows[-1][0])
             braked_s = abs(sample.utc_s - self._log.stamps_s[-1])
@@ -147,7 +150,7 @@ class Odometer(Sensor):
             interval.still_at_end = interval.still_throughout = interval.not_turning = False
         if (span := self._log.span(interval.start_utc_s, interval.end_utc_s)) is not None:
             interval.odometries[self.name] = span
-            if not self._monitor.holds:
+            if self.monitor.excluded:
                 interval.contradicted.add(self.name)
             if interval.measure_turn is None and math.isfinite(span.mean[3]):
                 interval.measure_turn = partial(self._turn, span, interval.duration_s)
@@ -163,7 +166,8 @@ class Odometer(Sensor):
             return
         if step := body_step(keyframe):
             missed_mps = _UNSEEN_ACCEL_MPS2 * max(span.age_s - _EDGE_S / 2, 0.0)
-            sigma_mps = math.hypot(self.options.speed_sigma_mps, missed_mps / math.sqrt(dt_s))
+            lasting_mps = math.hypot(missed_mps, span.mean[4])
+            sigma_mps = math.hypot(self.options.speed_sigma_mps, lasting_mps / math.sqrt(dt_s))
             factor: Factor = BodyStepFactor(self, span, dt_s, step, sigma_mps)
         elif not keyframe.turn and math.hypot(*keyframe.nominal[LEVEL_VELOCITY]) > _CLEAR_SPEED_MPS:
             factor = DistanceFactor(self, span, dt_s)
@@ -171,11 +175,13 @@ class Odometer(Sensor):
             return
         if len(keyframe.interval.odometries) > 1:
             factor.share = float(gate(np.square(self._gap(keyframe.interval)[0]), _AGREEING_MPS))
-        yield self._monitor.admit(factor)
+        yield factor
 
     def learn(self, keyframe: Keyframe, change: Transition) -> None:
-        """Judge it by how its rows fitted."""
-        self._monitor.update(keyframe, OdometryFactor, self.name)
+        """Keep an unlikely scale loose, and warn if another odometry's speed differs."""
+        if (scale := self.key("scale")) in keyframe.layout and keyframe.nominal.travel_m:
+            unlikely = max(abs(change.state[scale]) - _LIKELY_SCALE, 0.0)
+            change.widen(scale, _LOOSE_PER_RTS * unlikely * math.sqrt(keyframe.interval.duration_s))
         if self.name in keyframe.interval.odometries and not self._disagreed:
             gap_mps, other = self._gap(keyframe.interval)
             if gap_mps > 2 * _AGREEING_MPS and self.name < other:
@@ -200,6 +206,13 @@ class Odometer(Sensor):
             (f"{self.name}_yaw_rate_scale", self.key("yaw_rate_scale"), 1.0, 0.03),
         )
 
+    def _stated_slip_mps(self, sigma_mps: float) -> float:
+        """Return the rise of the stated sigma over its least, which is often a mere placeholder."""
+        if not sigma_mps > 0:
+            return 0.0
+        self._least_sigma_mps = min(self._least_sigma_mps, sigma_mps)
+        return math.sqrt(sigma_mps**2 - self._least_sigma_mps**2)
+
     def _gap(self, interval: Interval) -> tuple[float, str]:
         """Return by how much the nearest other speed differs, beyond a scale's error, and whose."""
         own_mps, gaps = interval.odometries[self.name].mean[0], []
@@ -217,9 +230,7 @@ class Odometer(Sensor):
         return Turn.over(dt_s, mean, last, noise, {bias: -dt_s, scale: span.mean[3] * dt_s})
 
     def _give_up(self) -> None:
-        if not self._warned:
-            _log.warning(
-                "The %s reads zero on the move; it is off until it shows a speed.",
-                self.title("odometry"),
-            )
-        self._dead = self._warned = True
+        self._dead = True
+        self.monitor.flag(
+            _DEAD, f"The {self.monitor.title} {_DEAD}; it is off until it shows a speed."
+        )

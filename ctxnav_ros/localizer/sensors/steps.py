@@ -112,6 +112,9 @@ class Steps(Sensor):
         if turn := walkers_turn(change.state, interval):
             self._compass.update(interval, self._field(interval), turn.angle_rad, change)
 
+    def monitor_of(self, factor: Factor) -> None:
+        """Return none: steps that do not fit lose their direction instead."""
+
     def calibration(self, keyframe: Keyframe) -> dict[str, float]:
         """Return the step length."""
         scales = known(keyframe, ("step_length_m", STRIDE_SCALE, 1.0, _KNOWN_STRIDE))

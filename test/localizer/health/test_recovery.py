@@ -188,7 +188,7 @@ def without_velocity(epoch):
     return replace(epoch, fix=replace(epoch.fix, velocity_enu_mps=None))
 
 
-@pytest.mark.parametrize(("fading_s", "worst_m"), [(0.01, 1.5), (0.5, 12.0)])
+@pytest.mark.parametrize(("fading_s", "worst_m"), [(0.01, 1.5), (0.5, 18.0)])
 def test_a_wheel_that_dies_beside_bare_fixes_is_left_out_until_it_turns(fading_s, worst_m, caplog):
     def dying(odometry):
         left = max(1 - (odometry.utc_s - START_S - 20) / fading_s, 0.0)

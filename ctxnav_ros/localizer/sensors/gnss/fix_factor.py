@@ -46,7 +46,7 @@ _FRESH_SHARE, _BRIEF_SHARE, _LASTING_SHARE = 0.1, 0.7, 0.7  # of the sigma
 _VELOCITY_SIGMA_MPS = np.array([0.2, 0.2, 0.4])
 _VELOCITY_MEMORY_S = 2.0
 _TIMING_SIGMA_S = 0.002
-_GATE_SIGMAS = 5.0
+GATE_SIGMAS = 5.0
 _AXES = np.array([1.0, 1.0, 2.0])
 _ROWS, _NO_VELOCITY = np.eye(6), np.full(3, np.nan)
 _FRESH_PER_JITTER, _BRIEF_PER_JITTER = 1.5, 1.8
@@ -94,6 +94,7 @@ class FixFactor(Factor):
         claim_m = self._stated_m[:2].max()
         self.corrected = fix.quality >= FixQuality.RTK_FLOAT or bool(claim_m < CORRECTED_SIGMA_M)
         self.fixed, self._guessed = is_fixed(fix, config), fix.sigma_enu_m is None
+        self.jitter_m = sample.scatter.jitter_m
         self.utc_s, self.dt_s, self.beside_raw = sample.utc_s, sample.dt_s, sample.beside_raw
         # Where another sensor can tell that the fixes stray, that is left to it.
         self._stray_m = 0.0 if sample.beside_raw or state.has_heading else sample.stray_m
@@ -127,8 +128,8 @@ class FixFactor(Factor):
 
     @property
     def locates(self) -> bool:
-        """Whether the context admits it."""
-        return bool(np.count_nonzero(self.share))
+        """Whether the context and the arbiter admit it."""
+        return bool(np.count_nonzero(self.share)) and not self.excluded
 
     @property
     def solution(self) -> Solution:
@@ -146,6 +147,8 @@ class FixFactor(Factor):
         if not self.corrected:
             return self._stray_m**2
         credible_m = self._sample.fix.credible_sigma_enu_m
+        if self.fixed:  # its multipath lasts, so averaging at rest gains nothing
+            return self._stated_m.item(0) ** 2
         if credible_m is None:
             return 0.0
         return max(credible_m.item(0) ** 2 - self._stated_m.item(0) ** 2, 0.0)
@@ -218,6 +221,10 @@ class FixFactor(Factor):
         gap_m = self.gap_m(keyframe, estimate)[:2]
         return float(gap_m @ (gap_m / (self.whole_sigma_m[:2] ** 2 + estimate_m2))) / 2
 
+    def widen_bias(self, change: Transition, sigma_m: float) -> None:
+        """Let the brief error change by so much more, on both level axes."""
+        change.widen(self._biases[0], np.array([sigma_m, sigma_m, 0.0]) / self._scales_m[:3])
+
     def forget_biases(self, change: Transition) -> None:
         """Start the lasting errors of this receiver's fixes afresh."""
         for key in self._biases:
@@ -251,7 +258,7 @@ class FixFactor(Factor):
         squared = (self.normalised() ** 2).tolist()
         whole, vertical = sum(squared), sum(squared[2::3])
         level = whole - vertical
-        return gate(np.array([level, level, max(level, vertical)] * 2)[: self._count], _GATE_SIGMAS)
+        return gate(np.array([level, level, max(level, vertical)] * 2)[: self._count], GATE_SIGMAS)
 
 
 def is_fixed(fix: Fix, config: GnssConfig) -> bool:

@@ -35,7 +35,9 @@ class FixSensor(Sensor):
     def __init__(self, name: str, config: Config, options: Any = None) -> None:
         super().__init__(name, config, options)
         self.heard = False
-        self._frozen = FrozenFixWatch(name, config)  # outlives a track: a stuck fix starts none
+        self._frozen = FrozenFixWatch(
+            self.monitor, config
+        )  # outlives a track: a stuck fix starts none
         biases = zip(bias_keys(name), _BIAS_MEMORIES_S, strict=True)
         self._blocks = [Block(key, np.zeros(3), 1.0, GaussMarkov(s)) for key, s in biases]
         self._blocks.append(COMMON_BIAS_BLOCK)
@@ -94,7 +96,7 @@ class FixSensor(Sensor):
 
     def learn(self, keyframe: Keyframe, change: Transition) -> None:
         """Hand the biases on from a finished keyframe's last fix."""
-        if (fix := keyframe.find(FixFactor, self.name)) is None:
+        if (fix := keyframe.find(FixFactor, self.name)) is None or fix.excluded:
             return
         if not (change.state.has_heading or change.state.walks or keyframe.interval.odometry):
             fix.follow(keyframe, change)
@@ -104,7 +106,7 @@ class FixSensor(Sensor):
             misfit = min(misfit, self._misfit + _MISFIT_STEP)  # so one glitch teaches little
             memory_s = _MISFIT_RISE_S if misfit > self._misfit else _MISFIT_MEMORY_S
             self._misfit += min(fix.dt_s / memory_s, 1.0) * (misfit - self._misfit)
-        if fix.is_filtered() and not (change.state.has_heading or change.state.walks):
+        if fix.is_filtered() and not (fix.spare or change.state.has_heading or change.state.walks):
             # Its velocity is already in its position. With no other sensor, follow the position.
             root_s = math.sqrt(keyframe.interval.duration_s)
             change.widen(POSITION, fix.whole_sigma_m * fix.weight[:3] * root_s)

@@ -42,6 +42,7 @@ class GnssSensor(Sensor):
         self._stale_rates = StaleRates()  # outlives a track, like the watch for a frozen fix
         self._blocks: dict[Block, None] = {}  # of the signals that have been seen, in order
         super().__init__(name, config, options)
+        self.monitor = self._fixes.monitor
 
     def reset(self) -> None:
         """Start with the noise of an ordinary receiver."""

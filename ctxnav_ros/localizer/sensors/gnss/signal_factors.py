@@ -117,8 +117,8 @@ class PseudorangeFactor(SignalFactor):
 
     @property
     def locates(self) -> bool:
-        """Whether the context admits any range."""
-        return bool(np.count_nonzero(self.share))
+        """Whether the context and the arbiter admit any range."""
+        return bool(np.count_nonzero(self.share)) and not self.excluded
 
     def apply(self, context: Context | None) -> None:
         """Also drop the signals that are surely NLOS, while geometry allows."""
@@ -144,6 +144,7 @@ class PseudorangeFactor(SignalFactor):
         sky = self._sky
         weight = np.zeros(len(sky.names))
         weight[self._picked] = self.weight * self.share / self._independent_share
+        weight *= not self.excluded
         best = {sky.signals.sats[row]: row for row in np.argsort(weight).tolist()}
         sats = tuple(sorted(best))
         picked = [best[sat] for sat in sats]

@@ -1,0 +1,132 @@
+"""The arbiter's hold on the sensors and constraints that measure no position."""
+
+import math
+from collections.abc import Iterable, Mapping
+
+import numpy as np
+
+from ctxnav_ros.localizer.core.blocks import LEVEL_VELOCITY
+from ctxnav_ros.localizer.core.keyframe import Keyframe
+from ctxnav_ros.localizer.core.monitor import FAILING_SIGMAS, Monitor
+from ctxnav_ros.localizer.core.sensor import Sensor
+from ctxnav_ros.localizer.core.state import ACCEL_BIAS, GYRO_BIAS, IMU_DELAY
+from ctxnav_ros.localizer.core.transition import Transition
+from ctxnav_ros.localizer.health.attitude_drift import AttitudeDrift
+from ctxnav_ros.localizer.sensors.constraints import Constraints
+from ctxnav_ros.measurements import IMU, Array
+
+_NAMED_S, _DOUBTED_S = 2.0, 10.0  # of agreement with a position, which end each
+_UNLOCATED_S = 1.5
+_DOUBTED_DRIFT = 0.15  # of the travel that no position checks
+_WHEELED_DOUBT = 0.3  # a heading from wheels alone is never beyond doubt
+_WARY_RATIO = 0.5  # from this test ratio of the IMU on, some of that drift is allowed for
+_LOOSE = {GYRO_BIAS: 0.02, ACCEL_BIAS: 0.1, IMU_DELAY: 0.3}
+_LOOSE_YAW_RAD, _LOOSE_SCALE = 0.1, 0.03
+_LEVEL = np.diag([1.0, 1.0, 0.0])
+
+
+class MotionSensors:
+    """Excludes those that all other evidence keeps contradicting.
+
+    The IMU is never excluded for that, since it is the motion model. Its errors are learned anew.
+    """
+
+    def __init__(self, sensors: Mapping[str, Sensor]) -> None:
+        self._sensors, self._imu, self._drift = sensors, sensors[IMU].monitor, AttitudeDrift()
+        constraints = next(each for each in sensors.values() if isinstance(each, Constraints))
+        self.non_holonomic = constraints.non_holonomic
+        self._suspects: set[Monitor] = set()
+        self._doubt = self._agreed_s = self._unchecked_m = 0.0
+        self._located_s = self._loosened_s = -math.inf
+
+    @property
+    def drift_m2(self) -> Array | float:
+        """The covariance that sensors in doubt may have added since the last position."""
+        return _LEVEL * (_DOUBTED_DRIFT * self._unchecked_m) ** 2 if self._unchecked_m else 0.0
+
+    def update(self, keyframe: Keyframe, change: Transition, *, gnss_doubted: bool) -> None:
+        """Take in a finished keyframe."""
+        dt_s = keyframe.interval.duration_s
+        for monitor, ratio in self._test_ratios(keyframe).items():
+            monitor.observe(ratio, dt_s)
+            if monitor.excluded and monitor.passes:
+                monitor.acquit()
+            elif monitor is not self._imu and monitor.fails and not monitor.excluded:
+                self.exclude(monitor, change)
+            elif monitor is self._imu and not gnss_doubted:
+                wariness = (monitor.test_ratio - _WARY_RATIO) / (1 - _WARY_RATIO)
+                self._doubt = max(self._doubt, min(wariness, 1.0))
+                if monitor.test_ratio > 1:
+                    self.blame_imu("keeps being corrected", keyframe, change)
+        if any(factor.locates for factor in reversed(keyframe.factors)):
+            self._located_s, self._unchecked_m = keyframe.utc_s, 0.0
+            self._doubt *= math.exp(-dt_s / _DOUBTED_S)
+            self._agreed_s += dt_s
+            if self._agreed_s > _NAMED_S:
+                self._acquit()
+        elif keyframe.utc_s - self._located_s > _UNLOCATED_S:
+            least = _WHEELED_DOUBT * (keyframe.interval.imu is None and keyframe.turn is not None)
+            self._unchecked_m += max(self._doubt, least, gnss_doubted) * change.state.travel_m
+
+    def doubt(self, sources: Iterable[str], reason: str) -> None:
+        """Name these sources, and allow for their drift should an outage follow."""
+        self._doubt, self._agreed_s = 1.0, 0.0
+        for source in sources:
+            if not (monitor := self._sensors[source].monitor).excluded:
+                monitor.suspect(reason)
+                self._suspects.add(monitor)
+
+    def clear(self) -> None:
+        """End all doubt, since the fault was another's."""
+        self._doubt = self._unchecked_m = 0.0
+        self._drift.forget()
+        self._acquit()
+
+    def blame_imu(self, reason: str, keyframe: Keyframe, change: Transition) -> None:
+        """Doubt the IMU, and let its errors be learned anew."""
+        self.doubt([IMU], reason)
+        self._imu.warn("The data contradict the IMU; its biases and delay are learned anew.")
+        if keyframe.utc_s - self._loosened_s > _DOUBTED_S:
+            self._loosened_s = keyframe.utc_s
+            change.widen_heading(_LOOSE_YAW_RAD)
+            for key, sigma in _LOOSE.items():
+                if change.state.layout.blocks[key].sigma:  # a delay that is given stays
+                    change.widen(key, sigma)
+
+    def blame_turn(self, source: str, angle_rad: float, change: Transition) -> None:
+        """Doubt the source of the yaw rate, and let the heading be off by this much."""
+        self.doubt([source], "misjudged a turn")
+        self._sensors[source].monitor.warn(
+            f"The {self._sensors[source].monitor.title} misjudged a turn; check its yaw rate."
+        )
+        angle_rad = min(angle_rad, 1.0)
+        change.widen_heading(angle_rad)
+        change.widen_all(f"{source}.yaw_rate_scale", angle_rad / 2)
+        change.widen(LEVEL_VELOCITY, angle_rad * math.hypot(*change.state[LEVEL_VELOCITY]))
+
+    def exclude(self, monitor: Monitor, change: Transition) -> None:
+        """Switch a sensor or a constraint off, and loosen what an odometry has taught."""
+        monitor.exclude("contradicted")
+        monitor.warn(f"The data contradict the {monitor.title}; it is off until they agree.")
+        if (scale := f"{monitor.source}.scale") in change.state.layout:
+            change.widen(scale, _LOOSE_SCALE)
+            change.widen(LEVEL_VELOCITY, math.hypot(*change.state[LEVEL_VELOCITY]) / 2)
+
+    def _acquit(self) -> None:
+        for monitor in self._suspects:
+            if not monitor.excluded:
+                monitor.acquit()
+        self._suspects.clear()
+
+    def _test_ratios(self, keyframe: Keyframe) -> dict[Monitor, float]:
+        ratios: dict[Monitor, float] = {}
+        if keyframe.nominal.has_tilt:
+            ratios[self._imu] = self._drift.test_ratio(keyframe)
+        else:
+            self._drift.forget()
+        for factor in keyframe.factors:
+            sensor = self._sensors[factor.source]
+            if sensor.continuous and (monitor := sensor.monitor_of(factor)):
+                ratio = max(map(abs, factor.normalised().tolist())) / FAILING_SIGMAS
+                ratios[monitor] = max(ratio, ratios.get(monitor, 0.0))
+        return ratios

@@ -1,0 +1,57 @@
+"""Holds a parked body's position against GNSS that has nothing better to offer.
+
+At one spot GNSS repeats the same reflections, and its wander is no news.
+"""
+
+import numpy as np
+
+from ctxnav_ros.localizer.core.factor import Factor
+from ctxnav_ros.localizer.core.interval import Interval
+from ctxnav_ros.localizer.core.keyframe import Keyframe
+from ctxnav_ros.localizer.sensors.constraints import ZeroVelocityFactor
+from ctxnav_ros.localizer.sensors.gnss.fix_factor import FixFactor
+from ctxnav_ros.localizer.sensors.gnss.signal_factors import PseudorangeFactor
+from ctxnav_ros.localizer.sensors.odometry import BodyStepFactor
+
+_SETTLED_S = 20.0  # of raw signals, whose first epochs are far worse than their mean
+_FINER = 0.5  # of the estimate's variance, for a fix to be used all the same
+_RANGED_M2 = 5.0**2  # raw signals may still improve a vaguer estimate
+
+
+class Parking:
+    """Knows whether the estimate is worth holding."""
+
+    def __init__(self) -> None:
+        self._ranged_s = 0.0
+
+    def learn(self, keyframe: Keyframe) -> None:
+        """Take in a finished keyframe."""
+        if keyframe.find(PseudorangeFactor):
+            self._ranged_s += keyframe.interval.duration_s
+
+    def spares(self, keyframe: Keyframe, factor: Factor) -> bool:
+        """Tell whether a new factor is to be watched only, since the body is parked."""
+        if not (isinstance(factor, FixFactor | PseudorangeFactor) and is_parked(keyframe)):
+            return False
+        variance_m2 = keyframe.prior_level_variance_m2 / 2
+        if isinstance(factor, FixFactor) and (factor.corrected or not factor.beside_raw):
+            own_m2 = factor.whole_sigma_m[:2].max() ** 2 + factor.drift_m2
+            return bool(not factor.fixed and own_m2 > _FINER * variance_m2)
+        return bool(self._ranged_s > _SETTLED_S and variance_m2 < _RANGED_M2)
+
+
+def is_parked(keyframe: Keyframe) -> bool:
+    """Tell whether an IMU or odometry holds the body at rest, and nothing has refuted that."""
+    interval = keyframe.interval
+    if interval.still_throughout and (interval.imu or interval.odometry):
+        held_by: Factor | None = keyframe.find(ZeroVelocityFactor)
+    else:
+        held_by = keyframe.find(BodyStepFactor) if wheels_rest(interval) else None
+    return held_by is not None and not held_by.excluded
+
+
+def wheels_rest(interval: Interval) -> bool:
+    """Tell whether an odometry has read exactly zero throughout, in speed and in any yaw rate."""
+    if (span := interval.odometry) is None or span.mean[0]:
+        return False
+    return not np.any(np.abs(span.samples[:, :4]) > 0)
