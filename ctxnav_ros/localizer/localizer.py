@@ -5,6 +5,7 @@ import math
 from collections import Counter, deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 from ctxnav_ros.config import Config
@@ -67,6 +68,7 @@ class Localizer:
         self._batch: Batch | None = None
         self._shadows, self._batch_shadows = Shadows(), Shadows()
         self._basis = Basis()
+        self._batch_health: deque[tuple[float, tuple[SourceHealth, ...]]] = deque()  # its changes
         self.restarts = 0
         self.refused: Counter[str] = Counter()  # samples that their sensor would not take, by kind
         self.late: Counter[str] = Counter()  # samples that came too late to be fused, by sensor
@@ -151,6 +153,8 @@ class Localizer:
             solution=self._basis.solution,
             health=self._health(),
         )
+        if self._batch is not None:
+            self._note_health(estimate)
         return self._shadows.fused(estimate, self._rig, variance_factor)
 
     def calibration(self) -> dict[str, float]:
@@ -175,6 +179,7 @@ class Localizer:
             pose, utc_s = self._pose(keyframe, course, basis), keyframe.utc_s
             satellites = _satellites(keyframe, utc_s)
             estimate = Estimate(utc_s, pose, label, False, satellites, solution=basis.solution)
+            estimate = replace(estimate, health=self._health_then(utc_s))
             sink(self._batch_shadows.fused(estimate, self._rig, keyframe.variance_factor))
 
         self._batch = Batch(deliver)
@@ -228,6 +233,18 @@ class Localizer:
             sensor.reset()
             sensor.monitor.forget()
 
+    def _note_health(self, estimate: Estimate) -> None:
+        """Keep each change of a source's standing for the smoothed estimates, which come later."""
+        changes = self._batch_health
+        if not changes or _verdicts(changes[-1][1]) != _verdicts(estimate.health):
+            changes.append((estimate.utc_s, estimate.health))
+
+    def _health_then(self, utc_s: float) -> tuple[SourceHealth, ...]:
+        changes = self._batch_health
+        while len(changes) > 1 and changes[1][0] <= utc_s + SAME_EPOCH_S:
+            changes.popleft()
+        return changes[0][1] if changes else ()
+
     def _health(self) -> tuple[SourceHealth, ...]:
         monitors = (self._sensors[name].monitor for name in self.sources)
         return tuple(monitor.health for monitor in monitors if monitor.heard)
@@ -258,6 +275,10 @@ class Localizer:
             _log.warning("The solver failed (%s); restarting from the last good state.", error)
             if self._estimator is not None and not self._estimator.restart():
                 self._abandon_track()
+
+
+def _verdicts(health: tuple[SourceHealth, ...]) -> list[tuple[str, str]]:
+    return [(each.source, each.verdict) for each in health]
 
 
 def _satellites(keyframe: Keyframe, utc_s: float) -> SatelliteWeights | None:

@@ -1,6 +1,7 @@
 """`ctxnav run` on tables with a faulty sensor: the bound holds, and the outputs name it."""
 
 import json
+import re
 
 import pytest
 from command_line import ctxnav, read_rows
@@ -45,6 +46,21 @@ def test_two_wrong_satellite_clocks_are_named_and_blame_no_other_input(without, 
     assert [f"range of {sat}" in line for sat, line in zip(sats, warnings, strict=True)] == [1, 1]
 
 
+def test_a_frozen_fix_is_named_in_both_tracks_the_summary_and_the_report(tmp_path):
+    def edit(rows):
+        for row in rows[30:60]:
+            row.update(rows[29], utc_s=row["utc_s"])
+
+    drive = edited_drive(tmp_path / "drive", "fix.csv", edit, without=["signals.csv"])
+    process = run(drive, out := tmp_path / "out", "--smooth")
+    for name in ("trajectory.csv", "smoothed.csv"):
+        cells = {float(row["utc_s"]) - START_S: row["distrusted"] for row in read_rows(out / name)}
+        assert {cell for time_s, cell in cells.items() if 35 <= time_s < 58} == {"gnss"}
+        assert {cell for time_s, cell in cells.items() if not 30 <= time_s < 65} == {""}
+    spell = re.search(r"Distrusted +(gnss excluded \(frozen\) for 2[5-9] s)\n", process.stdout)
+    assert f"<dd>{spell[1]}</dd>" in (out / "report.html").read_text()
+
+
 def test_stale_dopplers_are_not_blamed_on_the_wheels(tmp_path):
     def edit(rows):
         held = {}
@@ -54,5 +70,6 @@ def test_stale_dopplers_are_not_blamed_on_the_wheels(tmp_path):
 
     drive = edited_drive(tmp_path / "drive", "signals.csv", edit, without=["fix.csv"])
     process = run(drive, tmp_path / "out")
+    assert "gnss Dopplers are stale" in process.stderr
     assert "odometry" not in process.stderr
     assert "wheel" not in process.stderr

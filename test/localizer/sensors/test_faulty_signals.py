@@ -110,6 +110,11 @@ def test_a_contradiction_outlasts_the_satellite_that_showed_it():
     assert not any(each.pose for each in run(change, count=5).estimates)
 
 
+def gnss_verdicts(result, *span):
+    health = (each for estimate in result.between(*span) for each in estimate.health)
+    return {each.verdict for each in health if each.source == "gnss"}
+
+
 def stale(*, sunk=False):
     held, rng = {}, np.random.default_rng(1)
 
@@ -126,14 +131,29 @@ def stale(*, sunk=False):
 @pytest.mark.parametrize("start_s", [0, 10])
 @pytest.mark.parametrize("count", [None, 5])
 def test_under_stale_dopplers_strong_ranges_carry_the_track(count, start_s):
-    assert_bound_holds(run(stale(), start_s, count=count, duration_s=50), 40, within_m=25)
+    result = run(stale(), start_s, count=count, duration_s=50)
+    assert gnss_verdicts(result, 25, 45) == {"suspect (stale Doppler)"}
+    assert_bound_holds(result, 40, within_m=25)
 
 
 def test_a_receiver_that_coasts_on_weak_signals_gives_no_position_until_it_is_back():
     result = run(stale(sunk=True), 10, 45, duration_s=55)
     assert not any(each.pose for each in result.between(23, 45))
     assert all(each.pose for each in result.between(47))
+    assert gnss_verdicts(result, 13, 45) == {"excluded (stale Doppler)"}
+    assert not any(each.distrusted for each in result.between(0, 11) + result.between(47))
     assert_bound_holds(result, 47, within_m=10)
+
+
+def test_stale_dopplers_are_not_held_against_the_fixes_that_outlast_them():
+    def edit(elapsed_s, epoch):
+        signals = change(epoch.signals) if elapsed_s > 5 else epoch.signals
+        return replace(epoch, signals=signals if elapsed_s < 15 else None)
+
+    change = stale()
+    result = run_drive(edit, duration_s=20, **GNSS_ONLY)
+    assert gnss_verdicts(result, 10, 15) == {"suspect (stale Doppler)"}
+    assert gnss_verdicts(result, 17) == {"healthy"}
 
 
 def test_an_old_epoch_under_fresh_stamps_is_no_position():

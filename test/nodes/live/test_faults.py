@@ -19,6 +19,7 @@ from ctxnav_ros.config import Config
 from ctxnav_ros.context.classifier import ContextClassifier
 from ctxnav_ros.geodesy import LIGHT_SPEED_MPS
 from ctxnav_ros.gnss.indicator import GnssIndicator
+from ctxnav_ros.measurements import GnssEpoch
 from ctxnav_ros.sim.drive import Drive
 from ctxnav_ros.sim.scenario import Scenario
 
@@ -135,6 +136,24 @@ def test_fixes_alone_years_from_the_host_clock_give_a_steady_output(ros):
     assert "from the node's clock" in status.message
     assert "ros.tf: map_to_base" in ros.processes["localizer"].log
     assert not robot.tf
+
+
+def test_a_frozen_fix_is_named_in_the_status_and_the_diagnostics_until_it_moves(ros):
+    drive = Drive(Scenario(gnss="fix", duration_s=40, imu_hz=0))
+    ros.launch("ctxnav.launch.xml", use_sim_time="true")
+    robot = Robot(ros, clock=True)
+    robot.play(before := part(drive, 0, 20))
+    last = [each.fix for each in before if isinstance(each, GnssEpoch)][-1]
+    robot.play(replace(m, fix=last) if isinstance(m, GnssEpoch) else m for m in part(drive, 20, 30))
+    health = {each.source: (each.state, each.reason) for each in robot.statuses[-1].health}
+    assert health == {"gnss": ("excluded", "frozen"), "odometry": ("healthy", "")}
+    status = ros.diagnostic("localizer: status", lambda s: "gnss is excluded (frozen)" in s.message)
+    assert status.level == DiagnosticStatus.WARN
+    assert values(status)["health: odometry"] == "healthy"
+    assert float(values(status)["test_ratio: odometry"]) < 1
+
+    robot.play(part(drive, 30, 35))
+    ros.diagnostic("localizer: status", lambda status: "gnss is" not in status.message)
 
 
 def test_late_epochs_are_fused_at_their_own_time_and_a_later_input_is_named(ros):

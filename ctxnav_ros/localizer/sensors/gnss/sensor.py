@@ -1,13 +1,11 @@
 """The main receiver, whose epochs open the keyframes."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from ctxnav_ros.config import Config
 from ctxnav_ros.gnss.raim import judge
-from ctxnav_ros.gnss.stale_rates import StaleRates
 from ctxnav_ros.localizer.core.blocks import Block
 from ctxnav_ros.localizer.core.factor import Factor
 from ctxnav_ros.localizer.core.interval import Interval
@@ -17,6 +15,7 @@ from ctxnav_ros.localizer.core.transition import Transition
 from ctxnav_ros.localizer.sensors.gnss import states
 from ctxnav_ros.localizer.sensors.gnss.fix_factor import FixFactor, is_fixed
 from ctxnav_ros.localizer.sensors.gnss.fixes import FixSensor
+from ctxnav_ros.localizer.sensors.gnss.frozen_rates import FrozenRatesWatch
 from ctxnav_ros.localizer.sensors.gnss.raw_signals import RawSignals
 from ctxnav_ros.localizer.sensors.gnss.signal_factors import PseudorangeFactor
 from ctxnav_ros.measurements import SAME_EPOCH_S, Array, GnssEpoch, Signals
@@ -39,7 +38,7 @@ class GnssSensor(Sensor):
 
     def __init__(self, name: str, config: Config, options: Any = None) -> None:
         self._fixes = FixSensor(name, config)
-        self._stale_rates = StaleRates()  # outlives a track, like the watch for a frozen fix
+        self._frozen_rates = FrozenRatesWatch(self._fixes.monitor)  # outlives a track
         self._blocks: dict[Block, None] = {}  # of the signals that have been seen, in order
         super().__init__(name, config, options)
         self.monitor = self._fixes.monitor
@@ -62,18 +61,13 @@ class GnssSensor(Sensor):
     def first_position(self, sample: GnssEpoch) -> Array | None:
         """Return the fix, or else a single-point solution."""
         position_ecef_m = self._fixes.first_position(sample)
-        if position_ecef_m is None and sample.signals is not None:
-            return self._raw.screen.position(
-                sample.utc_s, self._fresh(sample.utc_s, sample.signals)
-            )
+        if position_ecef_m is None and (signals := self._frozen_rates.screened(sample).signals):
+            return self._raw.screen.position(sample.utc_s, signals)
         return position_ecef_m
 
     def place(self, sample: GnssEpoch, chain: Chain) -> bool:
         """Fuse an epoch at its own time, under the newest context."""
-        sample = self._fixes.screened(sample, chain)
-        if sample.signals is not None:
-            fresh = self._fresh(sample.utc_s, sample.signals)
-            sample = replace(sample, signals=fresh if fresh.sats else None)
+        sample = self._frozen_rates.screened(self._fixes.screened(sample, chain))
         if not (sample.fix or sample.signals):
             return True
         utc_s, signals = sample.utc_s, sample.signals
@@ -120,9 +114,6 @@ class GnssSensor(Sensor):
         """Learn the noise of both kinds."""
         self._raw.learn(keyframe, change)
         self._fixes.learn(keyframe, change)
-
-    def _fresh(self, utc_s: float, signals: Signals) -> Signals:
-        return self._stale_rates.screened(utc_s, signals)
 
     def _hold(self, epoch: GnssEpoch) -> bool:
         """Keep a fix that has come just before its raw signals, and tell so.
