@@ -129,12 +129,12 @@ def test_with_nothing_to_carry_it_the_position_is_empty_after_ten_seconds():
     assert result.errors_m(46).max() < 4.0
 
 
-def test_sliding_sideways_switches_the_wheel_constraint_off(caplog):
+def test_a_body_that_slides_sideways_is_followed_and_its_odometry_named(caplog):
     def steering_unseen(odometry):  # as if on mecanum wheels: the body never turns
         return replace(odometry, yaw_rate_radps=1e-4)
 
     result = run_drive(on(Odometry, steering_unseen), imu_hz=0, duration_s=50)
-    assert "contradict" in caplog.text
+    assert "The odometry misjudged a turn" in caplog.text
     assert result.errors_m(40).max() < 4.0
 
 

@@ -9,7 +9,7 @@ from ctxnav_ros.localizer.core.blocks import LEVEL_POSITION, POSITION
 from ctxnav_ros.localizer.core.keyframe import Keyframe
 from ctxnav_ros.localizer.health.parking import is_parked
 from ctxnav_ros.localizer.health.separation import gnss_position
-from ctxnav_ros.localizer.health.signatures import curves_away, misses_turn, turns_with_body
+from ctxnav_ros.localizer.health.signatures import curves_away, misses_turn, stays_behind, turns_with_body
 from ctxnav_ros.localizer.health.twin import GnssPosition, Separation, Twin
 from ctxnav_ros.localizer.output import covering_m2, protection_level_m
 from ctxnav_ros.measurements import IMU, Array
@@ -18,7 +18,6 @@ _PROVEN_S, _YOUNG_S, _PATIENCE_S = 15.0, 20.0, 120.0
 _SIGNATURE_S, _CURVED_PATIENCE_S = 8.0, 5.0
 _AGREEING_RATIO, _RETURNED_RATIO, _RETURNED_SHARE = 0.35, 1.5, 0.35
 _AGREEING_S = 1.5
-_STUCK_SHARE = 0.3
 _LATELY_S = 3.0
 
 
@@ -125,8 +124,7 @@ class Dispute:
         """Return whom two witnesses outvote, or whose fault has an unmistakable signature."""
         twin, lately = self.twin, self.twin.separation(_LATELY_S)
         precise = self.gnss is not None and self.gnss.is_precise
-        # No fault of GNSS cancels the body's own motion, but wheels that spin in place look so.
-        stays = abs(lately.travel_m + lately.offset_m) < _STUCK_SHARE * abs(lately.travel_m)
+        stays = stays_behind(twin.steps(self.seen_s - _LATELY_S))
         if twin.keyframe.interval.odometries and misses_turn(twin.steps(self.onset_s - _LATELY_S)):
             return Culprit.TURN
         if (

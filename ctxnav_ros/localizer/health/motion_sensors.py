@@ -17,8 +17,8 @@ from ctxnav_ros.measurements import IMU, Array
 
 _NAMED_S, _DOUBTED_S = 2.0, 10.0  # of agreement with a position, which end each
 _UNLOCATED_S = 1.5
-_DOUBTED_DRIFT = 0.15  # of the travel that no position checks
-_WHEELED_DOUBT = 0.3  # a heading from wheels alone is never beyond doubt
+_DOUBTED_DRIFT = 0.2  # of the travel that no position checks
+_WHEELED_DOUBT = 0.25  # a heading from wheels alone is never beyond doubt
 _WARY_RATIO = 0.5  # from this test ratio of the IMU on, some of that drift is allowed for
 _LOOSE = {GYRO_BIAS: 0.02, ACCEL_BIAS: 0.1, IMU_DELAY: 0.3}
 _LOOSE_YAW_RAD, _LOOSE_SCALE = 0.1, 0.03

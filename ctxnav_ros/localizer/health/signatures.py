@@ -13,6 +13,7 @@ from ctxnav_ros.measurements import Array
 
 _LARGEST_YAW_BIAS_RADPS = 0.05
 _AS_WELL, _FAR_BETTER = 0.95, 0.25
+_STUCK_SHARE = 0.3
 _UNEXPLAINED = 0.07
 _LEAST_S, _SETTLING_S = 4.0, 1.0
 _SAME_SPEED, _TURNED_RAD = 0.1, 0.4
@@ -42,6 +43,12 @@ def curves_away(steps: Steps) -> bool:
     bias_radps = np.clip(match / norm, -_LARGEST_YAW_BIAS_RADPS, _LARGEST_YAW_BIAS_RADPS)
     curve = bias_radps * (2 * match - bias_radps * norm)
     return bool(curve.max() > _AS_WELL * max(leap.max(), pull.max()))
+
+
+def stays_behind(steps: Steps) -> bool:
+    """Tell whether GNSS stands still. No pull cancels the motion, but wheels spin in place."""
+    seen_m = np.abs(steps.reckoned_m + steps.gap_m).sum()
+    return bool(seen_m < _STUCK_SHARE * np.abs(steps.reckoned_m).sum())
 
 
 def turns_with_body(steps: Steps) -> bool:

@@ -49,7 +49,6 @@ class Separation(NamedTuple):
     test_ratio: float
     since_s: float
     offset_m: complex
-    travel_m: complex  # the twin's, meanwhile
 
 
 class _Mark(NamedTuple):
@@ -143,7 +142,7 @@ class Twin:
         """Return the least likely change of the gap, over the spans that end now."""
         now, marks = self._marks[-1], self._marks[-_MOST_MARKS:-1]
         spans = (_between(then, now) for then in marks if now.utc_s - then.utc_s <= within_s)
-        worst = max(spans, key=_test_ratio, default=Separation(0.0, now.utc_s, 0j, 0j))
+        worst = max(spans, key=_test_ratio, default=Separation(0.0, now.utc_s, 0j))
         if len(marks) >= _RATE_MARKS and self.rate_ratio > worst.test_ratio:
             return _between(marks[-_RATE_MARKS], now)._replace(test_ratio=self.rate_ratio)
         return worst
@@ -193,7 +192,7 @@ def _between(then: _Mark, now: _Mark) -> Separation:
     sigmas = math.sqrt(max(squared / (east_m2 * north_m2 - cross_m2**2), 0.0))
     if now.lasting_m < _FINER * then.lasting_m:
         sigmas = 0.0
-    return Separation(sigmas / FAILING_SIGMAS, then.utc_s, offset_m, now.place_m - then.place_m)
+    return Separation(sigmas / FAILING_SIGMAS, then.utc_s, offset_m)
 
 
 def _parts(vector: complex) -> tuple[float, float]:
