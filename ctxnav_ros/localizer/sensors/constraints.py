@@ -33,6 +33,7 @@ _GRADE_LENGTH_M, _GRADE_MEMORY_S = 200.0, 1000.0
 _STILL_SIGMA_MPS = 0.01
 _SLOW_SIGMA_MPS = 0.05  # a standstill that only GNSS has seen
 _SLIDE_SIGMA_MPS = 0.05
+_SWAY_SIGMA_MPS = 0.15  # an IMU also feels the body sway on its springs
 _WAIT_S = 10.0  # for which a constraint that was contradicted must fit again
 _BUMPINESS = 0.01  # of the speed
 
@@ -58,9 +59,9 @@ class NonHolonomicFactor(Factor):
 
     linear_within = LINEAR_WITHIN
 
-    def __init__(self, step: BodyStep, axes: list[int], dt_s: float) -> None:
+    def __init__(self, step: BodyStep, axes: list[int], dt_s: float, sigma_mps: float) -> None:
         self._step, self._axes = step, axes
-        self._sigma_m = np.sqrt(_SLIDE_SIGMA_MPS**2 * dt_s + step.variance_m2[axes])
+        self._sigma_m = np.sqrt(sigma_mps**2 * dt_s + step.variance_m2[axes])
 
     def linearize(self, state: State) -> Rows:
         """Return a row for each of these axes of the body."""
@@ -159,7 +160,8 @@ class Constraints(Sensor):
             if all(math.isnan(span.mean[axis] + span.at_start[axis]) for span in spans)
         ]
         if unmeasured and (step := body_step(keyframe)):
-            yield NonHolonomicFactor(step, unmeasured, interval.duration_s)
+            sigma_mps = _SWAY_SIGMA_MPS if state.has_tilt else _SLIDE_SIGMA_MPS
+            yield NonHolonomicFactor(step, unmeasured, interval.duration_s, sigma_mps)
 
     def learn(self, keyframe: Keyframe, change: Transition) -> None:
         """Note whether there is an IMU."""

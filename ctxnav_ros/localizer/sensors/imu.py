@@ -23,7 +23,6 @@ from ctxnav_ros.rotations import rpy_rad
 
 KNOWN_DELAY_S = 0.05
 _DELAY_SIGMA_S, _STEPPED_DELAY_S = 0.2, 0.5
-_GYRO_BIAS_RADPS_RTS, _ACCEL_BIAS_MPS2_RTS = 3e-5, 5e-4
 _LATE_S = 0.6  # beyond this, a delay is no longer corrected well
 _CLIPPED_MPS_RTS = 2.0
 
@@ -56,8 +55,8 @@ class Imu(Sensor):
         self._log, self._stream = SampleLog(EDGE_S), ImuStream(self.monitor)
         self._sampled = False
         self._blocks = (
-            Block(GYRO_BIAS, np.zeros(3), 0.01, RandomWalk(_GYRO_BIAS_RADPS_RTS)),
-            Block(ACCEL_BIAS, np.zeros(3), 0.2, RandomWalk(_ACCEL_BIAS_MPS2_RTS)),
+            Block(GYRO_BIAS, np.zeros(3), 0.01, RandomWalk(3e-5)),
+            Block(ACCEL_BIAS, np.zeros(3), 0.2, RandomWalk(5e-4)),
             Block(MOUNTING, np.zeros(2), 0.01, RandomWalk(1e-4)),
             delay_block(IMU_DELAY, config.imu.delay_s),
         )
