@@ -9,7 +9,12 @@ from ctxnav_ros.localizer.core.blocks import LEVEL_POSITION, POSITION
 from ctxnav_ros.localizer.core.keyframe import Keyframe
 from ctxnav_ros.localizer.health.parking import is_parked
 from ctxnav_ros.localizer.health.separation import gnss_position
-from ctxnav_ros.localizer.health.signatures import curves_away, misses_turn, stays_behind, turns_with_body
+from ctxnav_ros.localizer.health.signatures import (
+    curves_away,
+    misses_turn,
+    stays_behind,
+    turns_with_body,
+)
 from ctxnav_ros.localizer.health.twin import GnssPosition, Separation, Twin
 from ctxnav_ros.localizer.output import covering_m2, protection_level_m
 from ctxnav_ros.measurements import IMU, Array

@@ -16,7 +16,7 @@ from ctxnav_ros.localizer.core.sample_log import EDGE_S, SampleLog, Span
 from ctxnav_ros.localizer.core.sensor import Sensor, known
 from ctxnav_ros.localizer.core.state import ACCEL_BIAS, GYRO_BIAS, IMU_DELAY, MOUNTING, State
 from ctxnav_ros.localizer.core.transition import Transition
-from ctxnav_ros.localizer.health.imu_stream import ImuStream
+from ctxnav_ros.localizer.sensors.imu_stream import ImuStream
 from ctxnav_ros.measurements import Array, ImuSample
 from ctxnav_ros.results import Health
 from ctxnav_ros.rotations import rpy_rad

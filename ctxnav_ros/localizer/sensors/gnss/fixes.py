@@ -17,9 +17,9 @@ from ctxnav_ros.localizer.core.keyframe import Keyframe
 from ctxnav_ros.localizer.core.platforms import PLATFORMS
 from ctxnav_ros.localizer.core.sensor import Chain, Sensor
 from ctxnav_ros.localizer.core.transition import Transition
-from ctxnav_ros.localizer.health.frozen_fix import FrozenFixWatch
 from ctxnav_ros.localizer.sensors.gnss.fix_factor import FixFactor, FollowedFix, bias_keys
 from ctxnav_ros.localizer.sensors.gnss.fix_noise import FixNoise, Scatter
+from ctxnav_ros.localizer.sensors.gnss.frozen_fix import FrozenFixWatch
 from ctxnav_ros.localizer.sensors.gnss.states import COMMON_BIAS_BLOCK
 from ctxnav_ros.measurements import Array, GnssEpoch
 
