@@ -13,6 +13,7 @@ from ctxnav_ros.localizer.core.state import ACCEL_BIAS, GYRO_BIAS, IMU_DELAY
 from ctxnav_ros.localizer.core.transition import Transition
 from ctxnav_ros.localizer.health.attitude_drift import AttitudeDrift
 from ctxnav_ros.localizer.sensors.constraints import Constraints
+from ctxnav_ros.localizer.sensors.imu import LATE_S
 from ctxnav_ros.measurements import IMU, Array
 
 _NAMED_S, _DOUBTED_S = 2.0, 10.0  # of agreement with a position, which end each
@@ -54,7 +55,8 @@ class MotionSensors:
             elif monitor is not self._imu and monitor.fails and not monitor.excluded:
                 self.exclude(monitor, change)
             elif monitor is self._imu and not gnss_doubted:
-                wariness = (monitor.test_ratio - _WARY_RATIO) / (1 - _WARY_RATIO)
+                ratio = max(monitor.test_ratio, _lateness(keyframe))
+                wariness = (ratio - _WARY_RATIO) / (1 - _WARY_RATIO)
                 self._doubt = max(self._doubt, min(wariness, 1.0))
                 if monitor.test_ratio > 1:
                     self.blame_imu("keeps being corrected", keyframe, change)
@@ -130,3 +132,9 @@ class MotionSensors:
                 ratio = max(map(abs, factor.normalised().tolist())) / FAILING_SIGMAS
                 ratios[monitor] = max(ratio, ratios.get(monitor, 0.0))
         return ratios
+
+
+def _lateness(keyframe: Keyframe) -> float:
+    """Return the IMU's estimated delay, over the largest that can be trusted."""
+    estimated = keyframe.layout.blocks[IMU_DELAY].sigma
+    return float(abs(keyframe.value_of(IMU_DELAY))) / LATE_S if estimated else 0.0

@@ -23,7 +23,7 @@ from ctxnav_ros.rotations import rpy_rad
 
 KNOWN_DELAY_S = 0.05
 _DELAY_SIGMA_S, _STEPPED_DELAY_S = 0.2, 0.5
-_LATE_S = 0.6  # beyond this, a delay is no longer corrected well
+LATE_S = 0.5  # beyond this, a delay is underestimated
 _CLIPPED_MPS_RTS = 2.0
 
 
@@ -97,9 +97,9 @@ class Imu(Sensor):
         sampled, self._sampled = self._sampled, keyframe.interval.imu is not None
         if sampled and not self._sampled and self.config.imu.delay_s is None:
             change.reset(IMU_DELAY, _STEPPED_DELAY_S)
-        delay_s = known(keyframe, ("", IMU_DELAY, 0.0, _LATE_S / 4)).get("", 0.0)
-        if abs(delay_s) > _LATE_S and self.config.imu.delay_s is None:
-            warning = f"The IMU's stamps are over {_LATE_S} s off; check its clock."
+        delay_s = known(keyframe, ("", IMU_DELAY, 0.0, LATE_S / 4)).get("", 0.0)
+        if abs(delay_s) > LATE_S and self.config.imu.delay_s is None:
+            warning = f"The IMU's stamps are over {LATE_S} s off; check its clock."
             self.monitor.flag("stamps are off", warning, Health.SUSPECT)
         else:
             self.monitor.unflag("stamps are off")
