@@ -230,16 +230,17 @@ class Arbiter:
         self._dispute = None
         if dispute.is_spent:
             self._agreed_s = 0.0
-        elif not dispute.gnss_is_back:
-            return
-        elif dispute.went_far and dispute.twin.keyframe.interval.odometries:
-            self._fall_back(dispute, keyframe, change)
-        if self._leaps[GNSS].leapt_s > keyframe.utc_s - _JUST_NOW_S:  # that was the way back
-            self._leaps[GNSS].forget()
-            self._verdicts.pop(GNSS, None)
-            _yield_to(GNSS, keyframe, change)
-        elif dispute.is_spent and is_parked(keyframe):
-            _yield_to(GNSS, keyframe, change)
+            if is_parked(keyframe):
+                _yield_to(GNSS, keyframe, change)
+        elif dispute.gnss_is_back:
+            leapt_back = self._leaps[GNSS].leapt_s > keyframe.utc_s - _JUST_NOW_S
+            # An IMU's twin may also meet GNSS by chance.
+            if dispute.went_far and (leapt_back or dispute.twin.keyframe.interval.odometries):
+                self._fall_back(dispute, keyframe, change)
+            if leapt_back:
+                self._leaps[GNSS].forget()
+                self._verdicts.pop(GNSS, None)
+                _yield_to(GNSS, keyframe, change)
 
     def _fall_back(self, dispute: Dispute, keyframe: Keyframe, change: Transition) -> None:
         """Take the twin for the estimate, which undoes all that GNSS has taught since."""

@@ -62,10 +62,10 @@ class Leaps:
         self._usual_m *= math.exp(-fix.dt_s / _USUAL_MEMORY_S)
         if fix.utc_s >= self._doubted_s:
             self.forget()
-        if self.defended and self._undoes(gap_m):
-            self.forget()
-        elif leap_m is not None:
-            if self.defended:
+        if leap_m is not None:
+            if self.defended and self._undoes(gap_m):
+                self.forget()
+            elif self.defended:
                 self._leap_m = gap_m
             elif undone := self._undoes(self._leap_m + leap_m):
                 self.forget()

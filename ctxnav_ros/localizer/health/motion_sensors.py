@@ -20,6 +20,7 @@ _NAMED_S, _DOUBTED_S = 2.0, 10.0  # of agreement with a position, which end each
 _UNLOCATED_S = 1.5
 _DOUBTED_DRIFT = 0.2  # of the travel that no position checks
 _WHEELED_DOUBT = 0.25  # a heading from wheels alone is never beyond doubt
+_FRESH_S, _FRESH_DOUBT = 60.0, 0.5  # nor is an IMU soon after a pause
 _WARY_RATIO = 0.5  # from this test ratio of the IMU on, some of that drift is allowed for
 _LOOSE = {GYRO_BIAS: 0.02, ACCEL_BIAS: 0.1, IMU_DELAY: 0.3}
 _LOOSE_YAW_RAD, _LOOSE_SCALE = 0.1, 0.03
@@ -38,7 +39,8 @@ class MotionSensors:
         self.non_holonomic = constraints.non_holonomic
         self._suspects: set[Monitor] = set()
         self._doubt = self._agreed_s = self._unchecked_m = 0.0
-        self._located_s = self._loosened_s = -math.inf
+        self._located_s = self._loosened_s = self._paused_s = -math.inf
+        self._sampled = False
 
     @property
     def drift_m2(self) -> Array | float:
@@ -47,7 +49,10 @@ class MotionSensors:
 
     def update(self, keyframe: Keyframe, change: Transition, *, gnss_doubted: bool) -> None:
         """Take in a finished keyframe."""
-        dt_s = keyframe.interval.duration_s
+        dt_s, sampled = keyframe.interval.duration_s, keyframe.interval.imu is not None
+        if self._sampled and not sampled:
+            self._paused_s = keyframe.utc_s
+        self._sampled = sampled
         for monitor, ratio in self._test_ratios(keyframe).items():
             monitor.observe(ratio, dt_s)
             if monitor.excluded and monitor.passes:
@@ -55,8 +60,8 @@ class MotionSensors:
             elif monitor is not self._imu and monitor.fails and not monitor.excluded:
                 self.exclude(monitor, change)
             elif monitor is self._imu and not gnss_doubted:
-                ratio = max(monitor.test_ratio, _lateness(keyframe))
-                wariness = (ratio - _WARY_RATIO) / (1 - _WARY_RATIO)
+                worst = max(monitor.test_ratio, _lateness(keyframe))
+                wariness = (worst - _WARY_RATIO) / (1 - _WARY_RATIO)
                 self._doubt = max(self._doubt, min(wariness, 1.0))
                 if monitor.test_ratio > 1:
                     self.blame_imu("keeps being corrected", keyframe, change)
@@ -68,6 +73,8 @@ class MotionSensors:
                 self._acquit()
         elif keyframe.utc_s - self._located_s > _UNLOCATED_S:
             least = _WHEELED_DOUBT * (keyframe.interval.imu is None and keyframe.turn is not None)
+            if keyframe.nominal.has_tilt and keyframe.utc_s - self._paused_s < _FRESH_S:
+                least = _FRESH_DOUBT
             self._unchecked_m += max(self._doubt, least, gnss_doubted) * change.state.travel_m
 
     def doubt(self, sources: Iterable[str], reason: str) -> None:

@@ -36,7 +36,9 @@ class Parking:
         variance_m2 = keyframe.prior_level_variance_m2 / 2
         if isinstance(factor, FixFactor) and (factor.corrected or not factor.beside_raw):
             own_m2 = factor.whole_sigma_m[:2].max() ** 2 + factor.drift_m2
-            return bool(not factor.fixed and own_m2 > _FINER * variance_m2)
+            # RTK sees a nudge or a creep that one witness alone may miss.
+            sure = keyframe.interval.not_turning and wheels_rest(keyframe.interval)
+            return bool((sure or not factor.fixed) and own_m2 > _FINER * variance_m2)
         return bool(self._ranged_s > _SETTLED_S and variance_m2 < _RANGED_M2)
 
 

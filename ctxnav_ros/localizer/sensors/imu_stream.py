@@ -60,10 +60,10 @@ class ImuStream:
         if not 0 <= utc_s - self._checked_s < _CHECK_S and len(self._rows) > 1.5 * _NOISY_VALUES:
             self._check_range(utc_s)
         clipped = abs(utc_s - self._gyro_clipped_s) < _SOUND_S
-        if self.sound != (sound := not (frozen or clipped)):
-            self.sound = sound
+        if frozen or clipped or not self.sound:
             self._report(frozen=frozen, clipped=clipped)
-        return sound
+        self.sound = not (frozen or clipped)
+        return self.sound
 
     def _check_range(self, utc_s: float) -> None:
         rows, self._checked_s = np.sort(self._rows, axis=0), utc_s
@@ -81,8 +81,12 @@ class ImuStream:
 
     def _report(self, *, frozen: bool, clipped: bool) -> None:
         for fault, present, advice in (
+            (
+                "saturated",
+                clipped and not frozen,
+                "turns faster than its gyroscope can measure; raise its range",
+            ),
             ("frozen", frozen, "repeats its sample; check it and its driver"),
-            ("saturated", clipped, "turns faster than its gyroscope can measure; raise its range"),
         ):
             if present:
                 self._monitor.flag(fault, f"The IMU {advice}. It is left out meanwhile.")
