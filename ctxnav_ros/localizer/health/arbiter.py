@@ -20,7 +20,7 @@ from ctxnav_ros.localizer.health.aid_watch import AidWatch
 from ctxnav_ros.localizer.health.dispute import Culprit, Dispute
 from ctxnav_ros.localizer.health.leaps import Leaps
 from ctxnav_ros.localizer.health.motion_sensors import MotionSensors
-from ctxnav_ros.localizer.health.parking import Parking, is_parked, wheels_rest
+from ctxnav_ros.localizer.health.parking import is_parked, is_spare, wheels_rest
 from ctxnav_ros.localizer.health.position_watch import PositionWatch
 from ctxnav_ros.localizer.health.recovery import Recovery
 from ctxnav_ros.localizer.health.separation import Twins, gnss_position
@@ -36,6 +36,7 @@ from ctxnav_ros.results import Health
 
 _FINE_M = 1.0  # GNSS without corrections gives no smaller level sigma
 _JUST_NOW_S, _LONG_OUTAGE_S = 3.0, 10.0
+_CONFIRMED_S = 20.0  # of agreement with GNSS, before a position is worth holding
 _NEAR_SIGMAS = 2.0
 _WANDER_MPS = 1.0  # a resting receiver's fixes move no faster
 
@@ -54,12 +55,13 @@ class Arbiter:
         factors = (each.name for each in sensors if isinstance(each, GtsamFactors))
         self._position_watch = PositionWatch({*config.sources, *factors})
         self._range_fit = VarianceFactor()
-        self._coast, self._twins, self._parking = coast, Twins(coast), Parking()
+        self._coast, self._twins = coast, Twins(coast)
         self._leaps: dict[str, Leaps] = defaultdict(Leaps)
         self._dispute: Dispute | None = None
         self._verdicts: dict[str, _Verdict] = {}  # on the sources of position
         self._agreed_s = 0.0  # for how long GNSS and the twins have agreed
-        self._gnss_s = self._rolled_s = -math.inf  # when there last was GNSS, and turning wheels
+        self._unseen_s = 0.0  # for how long the body may have moved with no GNSS
+        self._rolled_s = -math.inf  # when the wheels last turned
         self.attitude_lost = self.diverged = self.stalled = False
 
     def is_paused(self, utc_s: float) -> bool:
@@ -74,7 +76,7 @@ class Arbiter:
                 factor.excluded = bool(self._dispute and self._dispute.outvoted)
             elif monitor and not (twin and self._dispute) and factor.source not in self._leaps:
                 factor.excluded = monitor.excluded  # a fix that has leapt is left to its gate
-            factor.spare = self._parking.spares(keyframe, factor)
+            factor.spare = self._agreed_s > _CONFIRMED_S and is_spare(keyframe, factor)
 
     def advance(self, utc_s: float) -> None:
         """Bring a disputed twin up to the newest keyframe, so that its bound can cover it."""
@@ -100,7 +102,6 @@ class Arbiter:
         """Enter into `change` what a finished keyframe and the new aids tell."""
         keyframe.variance_factor, fine = self.variance_factor(keyframe), _is_fine(keyframe)
         self._range_fit.learn(keyframe, fine=fine)
-        self._parking.learn(keyframe)
         claim, disputed = self._position_watch.update(keyframe), self._position_watch.disputed
         self._judge_positions(keyframe, change)
         gnss_doubted = self._dispute is not None or self._leaps[GNSS].doubted
@@ -113,8 +114,8 @@ class Arbiter:
         if self.stalled:
             for sensor in self._sensors.values():
                 sensor.refute_rest(keyframe.interval)
-            self._dispute = None
-            self._twins.clear()
+            self._dispute, self._agreed_s = None, 0.0
+            self._twins.clear(until_s=keyframe.utc_s + _LONG_OUTAGE_S)
         self.attitude_lost = self.aid_watch.update(keyframe, aids, change) or self.diverged
         if self.diverged:
             _yield_to(GNSS, keyframe, change)
@@ -127,9 +128,9 @@ class Arbiter:
             self._rolled_s = keyframe.utc_s
         if keyframe.interval.not_turning and keyframe.interval.odometries:
             return math.inf
-        if self._dispute is None:
-            return 0.0
-        return math.inf if self._dispute.opened_s < self._rolled_s - _JUST_NOW_S else _WANDER_MPS
+        if self._dispute and self._dispute.opened_s < self._rolled_s - _JUST_NOW_S:
+            return math.inf
+        return _WANDER_MPS if self._dispute and not keyframe.interval.imu else 0.0
 
     def _judge_positions(self, keyframe: Keyframe, change: Transition) -> None:
         """Give each source of position its verdict. Where there are several, the last counts."""
@@ -148,7 +149,9 @@ class Arbiter:
             monitor, verdict = self._sensors[source].monitor, self._verdicts.get(source)
             was_excluded = monitor.excluded
             _pronounce(monitor, verdict)
-            if was_excluded and not monitor.excluded and not is_parked(keyframe):
+            if was_excluded and not (
+                monitor.excluded or is_parked(keyframe) or watch.opponents(source)
+            ):
                 _yield_to(source, keyframe, change)
             for factor in keyframe.factors:  # so that this keyframe inflates nothing any more
                 factor.excluded |= monitor.excluded and factor.source == source
@@ -171,8 +174,10 @@ class Arbiter:
 
     def _separate(self, keyframe: Keyframe, change: Transition) -> None:
         """Hold GNSS against the twins, and act on any dispute."""
-        utc_s, dt_s = keyframe.utc_s, keyframe.interval.duration_s
-        if utc_s - self._gnss_s > _LONG_OUTAGE_S:
+        dt_s = keyframe.interval.duration_s
+        if not keyframe.interval.not_turning:  # an IMU at rest vouches for the place
+            self._unseen_s += dt_s
+        if self._unseen_s > _LONG_OUTAGE_S:
             self._agreed_s = 0.0
         if self._dispute is None and (found := self._twins.update(keyframe)):
             self._dispute = Dispute(*found, self._agreed_s)
@@ -180,7 +185,7 @@ class Arbiter:
         if dispute := self._dispute:
             dispute.update(keyframe)
         if any(factor.source == GNSS for factor in keyframe.factors):
-            self._gnss_s, self._agreed_s = utc_s, self._agreed_s + dt_s * (dispute is None)
+            self._unseen_s, self._agreed_s = 0.0, self._agreed_s + dt_s * (dispute is None)
             ratio = dispute.separation.test_ratio if dispute else self._twins.test_ratio
             self._gnss.observe(max(ratio, _fix_ratio(keyframe)), dt_s)
         if dispute and dispute.is_over:

@@ -60,7 +60,7 @@ class Dispute:
     def update(self, keyframe: Keyframe) -> None:
         """Take in a finished keyframe, at whose time the twin is."""
         twin, dt_s = self.twin, keyframe.interval.duration_s
-        if not (keyframe.interval.not_turning and twin.has_two_witnesses):
+        if not (keyframe.interval.not_turning and self._can_outvote):
             self._patience_s -= dt_s
         if (gnss := gnss_position(keyframe)) is None:
             return
@@ -111,6 +111,11 @@ class Dispute:
         return self._peak_m > protection_level_m(self.twin.keyframe.covariance_of(LEVEL_POSITION))
 
     @property
+    def _can_outvote(self) -> bool:
+        """Whether a twin that had been right has had two witnesses ever since."""
+        return self._proven and self.twin.lone_s <= self.onset_s
+
+    @property
     def is_young(self) -> bool:
         """Whether an IMU alone may still be nearer to the truth."""
         return self._proven and self.seen_s - self.opened_s < _YOUNG_S
@@ -145,6 +150,6 @@ class Dispute:
         if twin.conflict_s > self.onset_s - _LATELY_S:
             return Culprit.IMU if twin.wheels_fit_gnss(_LATELY_S) else Culprit.ODOMETRY
         # The wheels' speed is no witness against a curve.
-        if self.curves or not (self._proven and twin.has_two_witnesses):
+        if self.curves or not self._can_outvote:
             return Culprit.UNDECIDED
         return Culprit.GNSS if self.went_far or twin.rate_ratio > 1 else Culprit.UNDECIDED

@@ -11,6 +11,7 @@ from ctxnav_ros.localizer.output import covering_m2, protection_level_m
 from ctxnav_ros.localizer.sensors.gnss.fix_factor import FixFactor
 from ctxnav_ros.measurements import Array
 
+STAMP_JITTER_S = 0.015  # of a driver that stamps fixes as they arrive
 _HARDEST_MPS2 = 10.0
 _LEAP_SIGMAS = 4.0
 _CONSECUTIVE_S = 1.5
@@ -112,6 +113,9 @@ class Leaps:
             return None
         leap_m: Array = step_m - before_mps * dt_s
         noise_m = math.sqrt(2) * min(each.sigma[:2].max() for each in (fix, last))
+        noise_m += math.sqrt(3) * STAMP_JITTER_S * math.hypot(*before_mps)
+        if fix.solution is not last.solution and not fix.fixed:  # it has said that it got worse
+            noise_m += fix.whole_sigma_m[:2].max()
         if math.hypot(*leap_m) < _HARDEST_MPS2 * dt_s**2 / 2 + _LEAP_SIGMAS * noise_m:
             return None
         if not broke:  # after two in a row, it is the earlier velocity that was wrong

@@ -13,33 +13,21 @@ from ctxnav_ros.localizer.sensors.gnss.fix_factor import FixFactor
 from ctxnav_ros.localizer.sensors.gnss.signal_factors import PseudorangeFactor
 from ctxnav_ros.localizer.sensors.odometry import BodyStepFactor
 
-_SETTLED_S = 20.0  # of raw signals, whose first epochs are far worse than their mean
 _FINER = 0.5  # of the estimate's variance, for a fix to be used all the same
 _RANGED_M2 = 5.0**2  # raw signals may still improve a vaguer estimate
 
 
-class Parking:
-    """Knows whether the estimate is worth holding."""
-
-    def __init__(self) -> None:
-        self._ranged_s = 0.0
-
-    def learn(self, keyframe: Keyframe) -> None:
-        """Take in a finished keyframe."""
-        if keyframe.find(PseudorangeFactor):
-            self._ranged_s += keyframe.interval.duration_s
-
-    def spares(self, keyframe: Keyframe, factor: Factor) -> bool:
-        """Tell whether a new factor is to be watched only, since the body is parked."""
-        if not (isinstance(factor, FixFactor | PseudorangeFactor) and is_parked(keyframe)):
-            return False
-        variance_m2 = keyframe.prior_level_variance_m2 / 2
-        if isinstance(factor, FixFactor) and (factor.corrected or not factor.beside_raw):
-            own_m2 = factor.whole_sigma_m[:2].max() ** 2 + factor.drift_m2
-            # RTK sees a nudge or a creep that one witness alone may miss.
-            sure = keyframe.interval.not_turning and wheels_rest(keyframe.interval)
-            return bool((sure or not factor.fixed) and own_m2 > _FINER * variance_m2)
-        return bool(self._ranged_s > _SETTLED_S and variance_m2 < _RANGED_M2)
+def is_spare(keyframe: Keyframe, factor: Factor) -> bool:
+    """Tell whether a new factor is to be watched only, since the body is parked."""
+    if not (isinstance(factor, FixFactor | PseudorangeFactor) and is_parked(keyframe)):
+        return False
+    variance_m2 = keyframe.prior_level_variance_m2 / 2
+    if isinstance(factor, FixFactor) and (factor.corrected or not factor.beside_raw):
+        own_m2 = factor.whole_sigma_m[:2].max() ** 2 + factor.drift_m2
+        # RTK sees a nudge or a creep that one witness alone may miss.
+        sure = keyframe.interval.not_turning and wheels_rest(keyframe.interval)
+        return bool((sure or not factor.fixed) and own_m2 > _FINER * variance_m2)
+    return bool(variance_m2 < _RANGED_M2)
 
 
 def is_parked(keyframe: Keyframe) -> bool:
@@ -48,7 +36,9 @@ def is_parked(keyframe: Keyframe) -> bool:
     if interval.still_throughout and (interval.imu or interval.odometry):
         held_by: Factor | None = keyframe.find(ZeroVelocityFactor)
     else:
-        held_by = keyframe.find(BodyStepFactor) if wheels_rest(interval) else None
+        held_by = (
+            keyframe.find(BodyStepFactor) if wheels_rest(interval) and not interval.imu else None
+        )
     return held_by is not None and not held_by.excluded
 
 

@@ -10,6 +10,7 @@ from ctxnav_ros.localizer.core.blocks import POSITION, VELOCITY
 from ctxnav_ros.localizer.core.factor import ADMITTED
 from ctxnav_ros.localizer.core.keyframe import Keyframe
 from ctxnav_ros.localizer.health.claims import solve_alone
+from ctxnav_ros.localizer.health.leaps import STAMP_JITTER_S
 from ctxnav_ros.localizer.health.threshold import Threshold
 from ctxnav_ros.localizer.health.twin import Coast, GnssPosition, Separation, Twin
 from ctxnav_ros.localizer.sensors.gnss.fix_factor import FixFactor
@@ -37,17 +38,19 @@ class Twins:
         self._twins: list[Twin] = []
         self._last: Keyframe | None = None
         self._inertial = Threshold(first=1.5, least=1.0)
-        self._alert_s = self._compared_s = -math.inf
+        self._alert_s = self._compared_s = self._paused_s = -math.inf
         self.test_ratio = 0.0
 
-    def clear(self) -> None:
-        """Drop all twins."""
+    def clear(self, until_s: float = -math.inf) -> None:
+        """Drop all twins, and start none before this time."""
+        self._paused_s = max(self._paused_s, until_s)
         self._twins, self._last, self.test_ratio = [], None, 0.0
 
     def update(self, keyframe: Keyframe) -> tuple[Twin, Separation] | None:
         """Take in a finished keyframe. Return the twin that GNSS has left furthest, if any."""
         utc_s = keyframe.utc_s
-        if not _has_twins(keyframe) or (self._twins and utc_s - self._compared_s > _OUTAGE_S):
+        outage = self._twins and utc_s - self._compared_s > _OUTAGE_S
+        if outage or utc_s < self._paused_s or not _has_twins(keyframe):
             self.clear()
             return None
         last, self._last = self._last, keyframe
@@ -97,7 +100,8 @@ def gnss_position(keyframe: Keyframe, source: str = GNSS) -> GnssPosition | None
     if fix and (fix.corrected or not fix.beside_raw):
         lasting_m = math.sqrt(fix.whole_sigma_m[:2].max() ** 2 + fix.drift_m2)
         position_ecef_m = estimate.moved(fix.gap_m(keyframe, estimate)).position_ecef_m
-        return GnssPosition(position_ecef_m, float(fix.sigma[:2].max()), lasting_m)
+        noise_m = math.hypot(fix.sigma[:2].max(), STAMP_JITTER_S * math.hypot(*estimate[VELOCITY]))
+        return GnssPosition(position_ecef_m, noise_m, lasting_m)
     if ranges is None:
         return None
     sigma_m = math.sqrt(keyframe.variance_factor * keyframe.level_variance_m2 / 2)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ctxnav_ros.localizer.core.blocks import LEVEL_POSITION, LEVEL_STEP, LEVEL_VELOCITY
+from ctxnav_ros.localizer.core.blocks import LEVEL_POSITION, LEVEL_STEP, LEVEL_VELOCITY, YAW
 from ctxnav_ros.localizer.core.keyframe import Keyframe
 from ctxnav_ros.localizer.core.monitor import FAILING_SIGMAS
 from ctxnav_ros.localizer.health.signatures import Steps
@@ -76,17 +76,11 @@ class Twin:
         self.keyframe.covariance = keyframe.covariance.copy()
         self.start_s = keyframe.utc_s
         self.conflict_s = -math.inf  # when its wheels last contradicted its IMU
+        self.lone_s = -math.inf  # when it last lacked either as a witness
         self._place_m, self._rolled_m, self._drift_m2ps = 0j, 0.0, np.zeros((2, 2))
         self._corrected_m = 0j  # in hindsight, as at a stop; the gap leaves that out
         self._marks: list[_Mark] = []
         self.compare(gnss)
-
-    @property
-    def has_two_witnesses(self) -> bool:
-        """Whether an IMU and an odometry both tell its motion."""
-        keyframe, interval = self.keyframe, self.keyframe.interval
-        sensed = keyframe.nominal.has_tilt or interval.not_turning
-        return sensed and interval.odometries.keys() > interval.contradicted
 
     def advance(self, utc_s: float, coast: Coast) -> None:
         """Go on to this time."""
@@ -96,7 +90,13 @@ class Twin:
         self._place_m += complex(*keyframe.value_of(LEVEL_STEP))
         error, layout = keyframe.error, keyframe.layout
         self._corrected_m += complex(*error[layout[LEVEL_POSITION]] - error[layout[LEVEL_STEP]])
-        self._drift_m2ps += keyframe.covariance_of(LEVEL_STEP) / dt_s
+        # A vague heading also shortens the way ahead, which is of second order.
+        bent_m = keyframe.covariance_of(YAW) * keyframe.nominal.travel_m
+        self._drift_m2ps += (keyframe.covariance_of(LEVEL_STEP) + bent_m**2 * np.eye(2)) / dt_s
+        interval = keyframe.interval
+        sensed = keyframe.nominal.has_tilt or interval.not_turning
+        if not (sensed and interval.odometries.keys() > interval.contradicted):
+            self.lone_s = utc_s
         if (wheels := keyframe.find(BodyStepFactor)) and not wheels.excluded:
             self._rolled_m += abs(wheels.level_step_m(keyframe))
             if keyframe.nominal.has_tilt and abs(wheels.normalised()[0]) > _CONFLICT_SIGMAS:
@@ -112,6 +112,8 @@ class Twin:
             return
         if len(marks) > 1 and marks[-1].utc_s - marks[-2].utc_s < _SPACING_S:
             marks.pop()
+        if len(marks) > 4 * _MOST_MARKS:  # a dispute needs only its onset and the latest
+            del marks[2 * _MOST_MARKS : -_MOST_MARKS]
         sums = self._place_m, self._rolled_m, east, north, cross
         gap_mps, sigma_mps = (
             gnss.velocity_mps - complex(*state[LEVEL_VELOCITY]),

@@ -6,7 +6,6 @@ from collections import deque
 import numpy as np
 
 from ctxnav_ros.localizer.core.monitor import Monitor
-from ctxnav_ros.measurements import Array
 from ctxnav_ros.results import Health
 
 _LEAST_FREEZE_S, _LONGEST_HOLD_S = 0.2, 1.0
@@ -48,6 +47,7 @@ class ImuStream:
         self._monitor, self._accel, self._gyro = monitor, _Triad(), _Triad()
         self._rows: deque[list[float]] = deque(maxlen=2000)
         self._checked_s = self._gyro_clipped_s = self._accel_clipped_s = -math.inf
+        self._ever_noisy = np.zeros(6, bool)
         self.sound = True
         self.accel_clipped = False  # its turns still hold
 
@@ -68,9 +68,16 @@ class ImuStream:
     def _check_range(self, utc_s: float) -> None:
         rows, self._checked_s = np.sort(self._rows, axis=0), utc_s
         self._rows.clear()
-        if _clipped_at(rows[:, :3]) >= 0 and (rows[-1] - rows[0])[:3].max() > _LEAST_SHAKE_MPS2:
+        noisy = np.count_nonzero(rows[1:] - rows[:-1], axis=0) >= _NOISY_VALUES - 1
+        self._ever_noisy |= noisy
+        count = max(math.ceil(_CLIPPED_SHARE * len(rows)), _LEAST_CLIPPED)
+        # A clipped axis piles up at an extreme, while another of its three goes on varying.
+        ends = rows[[0, -1]]
+        piled = (ends == rows[[count - 1, -count]]) & self._ever_noisy
+        shaken = (ends[1] - ends[0])[:3].max() > _LEAST_SHAKE_MPS2
+        if piled[:, :3].any() and noisy[:3].any() and shaken:
             self._accel_clipped_s = utc_s
-        if _clipped_at(rows[:, 3:]) > _LEAST_RANGE_RADPS:
+        if (piled & (np.abs(ends) > _LEAST_RANGE_RADPS))[:, 3:].any() and noisy[3:].any():
             self._gyro_clipped_s = utc_s
         self.accel_clipped = abs(utc_s - self._accel_clipped_s) < _SOUND_S
         if self.accel_clipped:
@@ -92,14 +99,3 @@ class ImuStream:
                 self._monitor.flag(fault, f"The IMU {advice}. It is left out meanwhile.")
             else:
                 self._monitor.unflag(fault)
-
-
-def _clipped_at(sorted_rows: Array) -> float:
-    """Return the largest extreme at which an axis piles up while another is noisy, or -1."""
-    count = max(math.ceil(_CLIPPED_SHARE * len(sorted_rows)), _LEAST_CLIPPED)
-    ends = sorted_rows[[0, -1]]
-    piled = ends == sorted_rows[[count - 1, -count]]
-    if not piled.any():
-        return -1.0
-    distinct = np.count_nonzero(np.diff(sorted_rows, axis=0), axis=0) + 1
-    return float(np.abs(ends[piled]).max()) if distinct.max() >= _NOISY_VALUES else -1.0

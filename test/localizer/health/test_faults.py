@@ -10,7 +10,11 @@ import pytest
 from benchmarks.faults import positions, rigs
 from benchmarks.faults.table import FAULTS, summary
 from benchmarks.faults.trials import estimates, outcome, trials
-from ctxnav_ros.measurements import FixQuality
+from benchmarks.localizer.outages import as_track
+from ctxnav_ros.config.files import config_from_dotted
+from ctxnav_ros.evaluation import errors_and_bounds_m
+from ctxnav_ros.measurements import FixQuality, GnssEpoch, Odometry
+from ctxnav_ros.pipeline import Pipeline
 from ctxnav_ros.results import Health
 from ctxnav_ros.sim.scenario import Scenario
 
@@ -122,3 +126,53 @@ def test_sound_motion_sensors_of_real_recordings_are_left_alone(rig, data_dir):
     unchanged = replace(BY_TITLE["frozen fix"], edit=lambda each, _: each, duration_s=2000)
     rows = estimates(unchanged, recording, recording.truth.utc_s[0], 1)
     assert np.mean([bool({"imu", "odometry"} & {*row.distrusted}) for row in rows]) < 0.01
+
+
+def run(measurements, truth, **settings):
+    """Return the estimates, and their errors and bounds at the truth's epochs."""
+    ordered = sorted(measurements, key=lambda each: each.utc_s)
+    rows = [step.estimate for step in Pipeline(config_from_dotted(settings)).run(ordered)]
+    return rows, *errors_and_bounds_m(as_track(rows), truth)
+
+
+def moved(each, offset_m):
+    return positions.displaced(each, None, offset_m) if isinstance(each, GnssEpoch) else each
+
+
+def test_a_robot_that_boots_parked_does_not_hold_its_bad_first_fixes():
+    sound = drive(rtk=False).between(START_S + PARKED_S, math.inf)
+    booted = [moved(each, 25 * (each.utc_s < START_S + PARKED_S + 3)) for each in sound]
+    _, errors_m, _ = run(booted, drive(rtk=False).truth)
+    assert np.nanmax(errors_m) > 20
+    assert np.nanmax(errors_m[-40:]) < 6
+
+
+def test_a_robot_that_is_carried_stays_where_it_is_set_down():
+    carried = [
+        replace(each, forward_mps=0.0, yaw_rate_radps=0.0)
+        if isinstance(each, Odometry) and each.utc_s > START_S + 70
+        else each
+        for each in drive().measurements
+    ]
+    rows, errors_m, _ = run(carried, drive().truth)
+    assert np.nanmax(errors_m[-80:]) < 0.1
+    assert "gnss" not in rows[-1].distrusted
+
+
+def test_stamps_that_jitter_are_no_leaps():
+    recording = rigs.simulated(0.01, FixQuality.RTK_FIXED, Scenario(duration_s=40, gnss_hz=10))
+    rng = np.random.default_rng(0)
+    jittered = [
+        replace(each, utc_s=each.utc_s + rng.normal(0, 0.008) * isinstance(each, GnssEpoch))
+        for each in recording.measurements
+    ]
+    assert not any(row.distrusted for row in run(jittered, recording.truth)[0])
+
+
+def test_a_sound_receiver_holds_the_estimate_when_the_other_leaps():
+    plain = [
+        moved(each, 20 * (each.utc_s > START_S + 30)) for each in drive(rtk=False).measurements
+    ]
+    rear = [replace(m, source="rear") for m in drive().measurements if isinstance(m, GnssEpoch)]
+    _, errors_m, _ = run(plain + rear, drive().truth, **{"sources.rear.type": "fix"})
+    assert np.nanmax(errors_m[40:]) < 1
