@@ -70,27 +70,26 @@ class Leaps:
                 self._leap_m = gap_m
             elif undone := self._undoes(self._leap_m + leap_m):
                 self.forget()
-            elif self.doubted:
-                self._leap_m += leap_m
             else:
-                self._begin(keyframe, fix, leap_m)
+                self._add(keyframe, fix, leap_m)
             self._usual_m += _USUAL_PACE * (math.hypot(*leap_m) - self._usual_m)
-            if math.hypot(*self._leap_m) < _UNUSUAL * self._usual_m and not self.defended:
-                self.forget()
             self.leapt_s = self._steady_s = fix.utc_s
         self.defended = fix.utc_s < self._defended_s and bool(fix.weight[0] < ADMITTED)
         self._defended_s = self._defended_s if self.defended else -math.inf
+        if not self.defended and math.hypot(*self._leap_m) < _UNUSUAL * self._usual_m:
+            self.forget()
         return undone
 
     def _undoes(self, left_m: Array) -> bool:
         return math.hypot(*left_m) < _UNDONE_SHARE * math.hypot(*self._leap_m)
 
-    def _begin(self, keyframe: Keyframe, fix: FixFactor, leap_m: Array) -> None:
+    def _add(self, keyframe: Keyframe, fix: FixFactor, leap_m: Array) -> None:
         bound_m = protection_level_m(keyframe.prior_covariance_of(POSITION))
-        if math.hypot(*leap_m) > _ORDINARY_SHARE * bound_m:
+        if self.doubted or math.hypot(*leap_m) > _ORDINARY_SHARE * bound_m:
             steady_s = fix.utc_s - self._steady_s
-            self._leap_m, self._defended_s = leap_m, fix.utc_s + min(steady_s, _DEFENCE_S)
-            self._doubted_s = fix.utc_s + min(3 * steady_s, _DOUBT_S)
+            self._leap_m += leap_m
+            self._defended_s = fix.utc_s + min(steady_s, _DEFENCE_S)
+            self._doubted_s = max(self._doubted_s, fix.utc_s + min(3 * steady_s, _DOUBT_S))
 
     def _leap(self, keyframe: Keyframe, fix: FixFactor) -> Array | None:
         """Return by how much a fix leaves the path of those before it, if no manoeuvre can."""
