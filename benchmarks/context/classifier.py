@@ -30,6 +30,7 @@ from ctxnav_ros.results import Context, ContextLabel, MotionState
 from training.data import DEFAULT_DATA, DataFolder
 from training.gnss import data as gnss_data
 from training.gnss.data import CLASS_OF, drive_of
+from training.gnss.regions import place_of
 from training.held_out import HeldOutModels
 
 _COLUMNS = {
@@ -43,24 +44,23 @@ _COLUMNS = {
 _AT_REST_MPS, _MOVING_MPS = 0.05, 0.3
 _TRUTH_GAP_S = 1.2
 _LEAST_PROBABILITY = 1e-3
-_HONG_KONG = ("kowloon", "mongkok", "tst", "tunnel", "whampoa")
 _USUALLY_DIRECT = 0.7  # of the signals heard in cities; balanced accuracy is best cut at this share
 
 
 def main(data: DataFolder = DEFAULT_DATA) -> None:
     """Print the context of each recording, and the scores on those that have labels or truth."""
-    folders = sorted(path for path in data.glob("gnss/*") if path.is_dir())
+    folders = gnss_data.recordings(data)
     if not folders:
         raise InputError(f"{data}: has no recordings under gnss/; name their folder with --data")
     with tempfile.TemporaryDirectory() as scratch:
         models = HeldOutModels(data, Path(scratch))
         context = {
-            folder.name: context_figures(folder, load_config(None, models.without(*_kin(folder))))
+            folder.name: context_figures(folder, load_config(None, models.without(_kin(folder))))
             for folder in folders
         }
         line_of_sight = {
             path.name.split(".")[0]: line_of_sight_figures(
-                path, load_config(None, models.without(drive_of(path)))
+                path, load_config(None, models.without(place_of(path.name)))
             )
             for path in sorted(data.glob("los_labels/*.csv*"))
         }
@@ -76,7 +76,7 @@ def main(data: DataFolder = DEFAULT_DATA) -> None:
     _print("Log loss", {case: row["log_loss"] for case, row in prior.items()})
     _print("Line of sight", line_of_sight)
     _print("Standstill", standstill)
-    print("Each row is from models that were retrained without that run or drive.")
+    print("Each row is from models that were retrained without that run or place.")
     figures = {"context": context, "standstill": standstill, "los": line_of_sight}
     print(json.dumps(figures | {"context_map": prior}))
 
@@ -163,11 +163,9 @@ def line_of_sight_figures(path: Path, config: Config) -> dict[str, float]:
     }
 
 
-def _kin(folder: Path) -> tuple[str, ...]:
-    """Return what must be left out with a recording: a labelled run itself, else its city."""
-    if (folder / "truth_context.csv").exists():
-        return (folder.name,)
-    return _HONG_KONG if folder.name.startswith(_HONG_KONG) else (drive_of(folder),)
+def _kin(folder: Path) -> str:
+    """Return what must be left out with a recording: a labelled run itself, else its place."""
+    return folder.name if (folder / "truth_context.csv").exists() else place_of(folder.name)
 
 
 def _scores(contexts: Sequence[Context], truths: Sequence[str]) -> dict[str, float]:

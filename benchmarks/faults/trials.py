@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from benchmarks.faults.rigs import Phase, Recording
-from benchmarks.localizer.outages import as_track
 from ctxnav_ros.config.files import config_from_dotted
 from ctxnav_ros.evaluation import errors_and_bounds_m
 from ctxnav_ros.geodesy import Plane
@@ -17,6 +16,7 @@ from ctxnav_ros.maps.atlas import Atlas
 from ctxnav_ros.measurements import GnssEpoch, Measurement
 from ctxnav_ros.pipeline import Pipeline
 from ctxnav_ros.results import Estimate, Health
+from training.gnss.stretches import as_track
 
 _AFTER_S = 15.0  # scored beyond the fault's end
 _GOLDEN_RAD = math.pi * (3 - math.sqrt(5))  # successive trials never repeat a direction

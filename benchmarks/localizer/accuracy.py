@@ -2,20 +2,26 @@
 
 import json
 import sys
+from dataclasses import replace
 from typing import Annotated, Any
 
+import numpy as np
 import typer
 
-from benchmarks.localizer.cases import Case, HeldOut, Only, find_cases, run_case
+from benchmarks.localizer.cases import Case, HeldOut, Only, find_cases, track_of_case
+from benchmarks.localizer.summary import SUMMARY_TITLES, input_of, summarize
 from ctxnav_ros.cli.console import print_table, progress_bar
 from ctxnav_ros.cli.options import Overrides
 from ctxnav_ros.config import Config
 from ctxnav_ros.config.files import load_config
 from ctxnav_ros.errors import CtxnavError
-from ctxnav_ros.evaluation import FIGURE_TITLES
+from ctxnav_ros.evaluation import FIGURE_TITLES, score
 from ctxnav_ros.io.recording import open_recording
+from ctxnav_ros.io.tracks import Track, read_track
 from ctxnav_ros.measurements import GnssEpoch
 from training.data import DEFAULT_DATA, DataFolder
+
+_TRUTH_M = {"singapore_static": 1.0, "tokyo_static": 3.0}  # by which a truth is said to be unsure
 
 
 def main(
@@ -35,8 +41,12 @@ def main(
             show(index / len(cases))
             figures[case.name], case_rows = _measure(case, overrides or [], smooth=smooth)
             rows += case_rows
-    print_table(["Recording", "Context", *FIGURE_TITLES, "CPU (ms/epoch)"], rows)
-    print(json.dumps(figures))
+    print_table(["Recording", "Context", *FIGURE_TITLES, "CPU (ms/epoch)", "Fix's RMS (m)"], rows)
+    summary = summarize([(case, figures[case.name]) for case in cases])
+    print_table(
+        SUMMARY_TITLES, [[name, *map(str, each.values())] for name, each in summary.items()]
+    )
+    print(json.dumps(figures | {"summary": summary}))
     if any("error" in runs for runs in figures.values()):
         raise typer.Exit(1)
 
@@ -45,17 +55,29 @@ def _measure(
     case: Case, overrides: list[str], *, smooth: bool
 ) -> tuple[dict[str, Any], list[list[str]]]:
     """Return the figures and the table's rows. A failure is a result, and the others go on."""
-    figures, rows = {}, []
+    rows = []
     try:
-        measurements = open_recording(case.inputs, Config()).measurements()
-        epochs = sum(isinstance(measurement, GnssEpoch) for measurement in measurements)
+        measurements = list(open_recording(case.inputs, Config()).measurements())
+        epochs = [each for each in measurements if isinstance(each, GnssEpoch)]
+        truth = read_track(case.folder / "truth.csv")
+        fix_rms_m = score(_fixes(epochs), truth).figures().get("rms_m")
+        figures: dict[str, Any] = {"input": input_of(measurements), "fix_rms_m": fix_rms_m}
         for state, enabled in (("on", "true"), ("off", "false")):
             settings = [*overrides, f"context.enabled={enabled}"]
-            result, cpu_s = run_case(case, settings, smooth=smooth)
-            cpu_ms = round(1000 * cpu_s / epochs, 2)
-            figures[f"context_{state}"] = result.figures() | {"cpu_ms_per_epoch": cpu_ms}
-            rows.append([case.name, state, *result.cells(), f"{cpu_ms:.2f}"])
+            track, cpu_s = track_of_case(case, settings, smooth=smooth)
+            result, cpu_ms = score(track, truth), round(1000 * cpu_s / max(len(epochs), 1), 2)
+            lenient = replace(track, hpl_m=track.hpl_m + _TRUTH_M.get(case.folder.name, 0.0))
+            figures[f"context_{state}"] = result.figures() | {
+                "surely_over_hpl": score(lenient, truth).figures().get("over_hpl"),
+                "cpu_ms_per_epoch": cpu_ms,
+            }
+            rows.append([case.name, state, *result.cells(), f"{cpu_ms:.2f}", str(fix_rms_m or "-")])
     except CtxnavError as error:
         print(f"{case.name}: {error}", file=sys.stderr)
         return {"error": str(error)}, [[case.name, "failed"]]
     return figures, rows
+
+
+def _fixes(epochs: list[GnssEpoch]) -> Track:
+    rows = [(e.utc_s, f.lat_deg, f.lon_deg, f.height_m, np.nan) for e in epochs if (f := e.fix)]
+    return Track(*np.reshape(rows, (-1, 5)).T)

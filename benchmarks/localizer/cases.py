@@ -20,8 +20,9 @@ from ctxnav_ros.evaluation import Score, score
 from ctxnav_ros.io.adapters import ADAPTERS
 from ctxnav_ros.io.outputs.run_folder import SMOOTHED, TRAJECTORY
 from ctxnav_ros.io.recording import open_recording
-from ctxnav_ros.io.tracks import read_track
+from ctxnav_ros.io.tracks import Track, read_track
 from training.data import DEFAULT_DATA
+from training.gnss.regions import place_of
 
 _PLATFORMS = {"walk_ubx": "pedestrian"}  # the one setting that differs between recordings
 _FIX_KINDS = {"fix", "nmea"}
@@ -34,7 +35,7 @@ Only = Annotated[
 
 
 HeldOut = Annotated[
-    bool, typer.Option("--held-out", help="Retrain the GNSS models without each recording's drive.")
+    bool, typer.Option("--held-out", help="Use models and constants that never saw the place.")
 ]
 
 
@@ -56,34 +57,42 @@ def find_cases(data: Path, only: list[str] | None, *, held_out: bool = False) ->
     if not folders or set(only or ()) - set(names):
         raise InputError(f"{data}: the folders with a truth.csv are {', '.join(names) or 'none'}")
     cases = [case for f in folders if not only or f.name in only for case in _cases(f)]
-    return _with_held_out_models(cases) if held_out else cases
+    return _held_out(cases) if held_out else cases
 
 
-def _with_held_out_models(cases: list[Case]) -> list[Case]:
-    """Give each case models that never saw its drive, which its name's first word names."""
-    from training.held_out import HeldOutModels
+def _held_out(cases: list[Case]) -> list[Case]:
+    """Give each case models and constants that never saw its place."""
+    from training.held_out import HeldOutModels, weighting_without
 
     scratch = Path(tempfile.mkdtemp())
     atexit.register(shutil.rmtree, scratch)
-    models = HeldOutModels(DEFAULT_DATA, scratch)
+    models, places = HeldOutModels(DEFAULT_DATA, scratch), [place_of(case.name) for case in cases]
     return [
-        replace(case, settings=tuple(models.without(case.folder.name.split("_")[0])))
-        for case in cases
+        replace(case, settings=(*models.without(place), *weighting_without(place)))
+        for case, place in zip(cases, places, strict=True)
     ]
 
 
 def _cases(folder: Path) -> Iterator[Case]:
-    """Yield the whole folder and, if it has raw signals beside separate fixes, those alone."""
+    """Yield the whole folder and, if it has raw signals beside separate fixes, each of the two."""
     yield Case(folder.name, folder, [folder])
     sources = open_recording([folder], Config()).sources
-    fixes = [source.path.name for source in sources if source.kind in _FIX_KINDS]
+    fixes = [source.path for source in sources if source.kind in _FIX_KINDS]
     if fixes and any(source.kind in _RAW_KINDS for source in sources):
+        names = ", ".join(path.name for path in fixes)
+        yield Case(f"{folder.name} from {names} alone", folder, fixes)
         others = [source.path for source in sources if source.kind not in _FIX_KINDS]
-        yield Case(f"{folder.name} without {', '.join(fixes)}", folder, others)
+        yield Case(f"{folder.name} without {names}", folder, others)
 
 
 def run_case(case: Case, settings: list[str], *, smooth: bool = False) -> tuple[Score, float]:
     """Return the score, and the CPU seconds of the whole process from its start to its report."""
+    track, cpu_s = track_of_case(case, settings, smooth=smooth)
+    return score(track, read_track(case.folder / "truth.csv")), cpu_s
+
+
+def track_of_case(case: Case, settings: list[str], *, smooth: bool) -> tuple[Track, float]:
+    """Return the track that `ctxnav run` writes, and its CPU seconds."""
     settings = [f"platform={_PLATFORMS.get(case.folder.name, 'ground')}", *case.settings, *settings]
     with tempfile.TemporaryDirectory() as out:
         command = [sys.executable, "-m", "ctxnav_ros.cli", "run", *map(str, case.inputs)]
@@ -94,8 +103,7 @@ def run_case(case: Case, settings: list[str], *, smooth: bool = False) -> tuple[
         cpu_s = _children_cpu_s() - before_s
         if process.returncode:
             raise CtxnavError(process.stderr.strip() or f"exit status {process.returncode}")
-        track = read_track(Path(out, SMOOTHED if smooth else TRAJECTORY))
-    return score(track, read_track(case.folder / "truth.csv")), cpu_s
+        return read_track(Path(out, SMOOTHED if smooth else TRAJECTORY)), cpu_s
 
 
 def _children_cpu_s() -> float:

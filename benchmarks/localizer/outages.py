@@ -13,8 +13,8 @@ from ctxnav_ros.io.recording import open_recording
 from ctxnav_ros.io.tracks import Track, read_track
 from ctxnav_ros.measurements import GnssEpoch, Measurement
 from ctxnav_ros.pipeline import Pipeline
-from ctxnav_ros.results import Estimate
 from training.data import DEFAULT_DATA, DataFolder
+from training.gnss.stretches import as_track
 
 OUTAGE_S, _PERIOD_S = 30.0, 60.0
 _FIRST_OUTAGES_S = (60.0, 75.0, 90.0, 105.0)  # one run each, so that every stretch is cut
@@ -53,16 +53,6 @@ def measure(folder: Path, first_outages_s: Iterable[float]) -> dict[str, float]:
 def track_of(measurements: Iterable[Measurement], config: Config) -> Track:
     """Return the causal track that the pipeline makes of these measurements."""
     return as_track(step.estimate for step in Pipeline(config).run(measurements))
-
-
-def as_track(estimates: Iterable[Estimate]) -> Track:
-    """Return the estimates that have a position."""
-    rows = [
-        (estimate.utc_s, pose.lat_deg, pose.lon_deg, pose.height_m, pose.hpl_m)
-        for estimate in estimates
-        if (pose := estimate.pose)
-    ]
-    return Track(*np.reshape(rows, (-1, 5)).T)
 
 
 def _cut(measurements: Iterable[Measurement], start_s: float) -> Iterator[Measurement]:

@@ -10,7 +10,6 @@ import numpy as np
 import shapely
 
 from benchmarks.localizer.cases import Case, HeldOut, find_cases
-from benchmarks.localizer.outages import as_track
 from ctxnav_ros import geodesy
 from ctxnav_ros.aids.shadow.matcher import ShadowMatcher
 from ctxnav_ros.cli.console import print_table
@@ -29,6 +28,7 @@ from ctxnav_ros.measurements import Fix, GnssEpoch, SatelliteView
 from ctxnav_ros.pipeline import Pipeline, Step
 from ctxnav_ros.results import Whereabouts
 from training.data import DEFAULT_DATA, DataFolder
+from training.gnss.stretches import as_track
 
 _MAPS = {"whampoa_m8t": "whampoa", "whampoa_f9p": "whampoa", "tst_f9p": "tst_partial"}
 _SHIFT_DEG = 20.0 / np.array([103_000.0, 110_700.0])  # 20 m east and north, in Hong Kong

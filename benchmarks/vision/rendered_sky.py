@@ -34,7 +34,8 @@ from ctxnav_ros.measurements import Camera, Frame, Measurement
 from ctxnav_ros.sim.raycast import Walls
 from ctxnav_ros.sim.sky_camera import render
 from training.data import DEFAULT_DATA, DataFolder
-from training.held_out import HeldOutModels
+from training.gnss.regions import place_of
+from training.held_out import HeldOutModels, weighting_without
 
 _RECORDINGS = ("whampoa_f9p", "whampoa_m8t")
 _PLANE = Plane(22.304, 114.189)
@@ -49,11 +50,12 @@ def main(
 ) -> None:
     """Score each Whampoa recording without a sky camera, and with rendered frames.
 
-    The GNSS models are first trained anew without this drive.
+    The GNSS models are first trained anew without Hong Kong.
     """
     load_config(None, overrides or ())
     with tempfile.TemporaryDirectory() as scratch:
-        held_out = HeldOutModels(data, Path(scratch)).without("whampoa")
+        place = place_of(_RECORDINGS[0])
+        held_out = HeldOutModels(data, Path(scratch)).without(place) + weighting_without(place)
         compare(load_config(None, [*held_out, *(overrides or ())]), data, only or _RECORDINGS)
 
 

@@ -27,11 +27,18 @@ def test_raw_signals_are_scored_with_and_without_separate_fixes(data):
     process = ctxnav(data, "--only", "monday", command=BENCHMARK)
     figures = json.loads(process.stdout.splitlines()[-1])
     assert process.returncode == 0
-    assert list(figures) == ["monday", "monday without fix.csv"]
-    for runs in figures.values():
-        assert list(runs) == ["context_on", "context_off"]
-        assert runs["context_on"]["rms_m"] != runs["context_off"]["rms_m"]
-        assert all(run["rms_m"] < 3 and run["cpu_ms_per_epoch"] > 0 for run in runs.values())
+    summary = figures.pop("summary")
+    assert list(figures) == ["monday", "monday from fix.csv alone", "monday without fix.csv"]
+    both, fixes, raw = figures.values()
+    on, off = raw["context_on"], raw["context_off"]
+    assert on["rms_m"] != off["rms_m"]
+    assert all(run["rms_m"] < 3 and run["cpu_ms_per_epoch"] > 0 for run in (on, off))
+    assert raw["fix_rms_m"] is None
+    assert both["fix_rms_m"] == fixes["fix_rms_m"] < 3
+    assert summary["raw signals"] == summary["raw signals in city/"]
+    assert summary["raw signals"]["gain"] == pytest.approx(off["rms_m"] / on["rms_m"], abs=1e-3)
+    excess = both["context_on"]["rms_m"] / min(on["rms_m"], both["fix_rms_m"])
+    assert summary["raw signals and fixes"]["most_over_better_input"] == round(excess, 3)
 
 
 def test_a_recording_that_cannot_be_run_fails_the_benchmark(data):

@@ -254,3 +254,18 @@ def test_the_shipped_line_of_sight_model_agrees_with_real_labels(data_dir):
     figures = line_of_sight_figures(data_dir / "los_labels" / "whampoa_ublox.csv.gz", Config())
     assert figures["balanced_accuracy"] > 0.85
     assert figures["predicted_direct"] == pytest.approx(figures["labelled_direct"], abs=0.06)
+
+
+def test_no_context_buys_a_fix_more_trust_than_the_loss_of_the_high_sky_allows(tmp_path):
+    model = constant_model(tmp_path / "open.onnx", 40, [0.97, 0.01, 0.01, 0.01])
+    clear, weak = (
+        classify((30, replace(OPEN, high_loss_db=loss_db)), model=model)[-1] for loss_db in (1, 10)
+    )
+    assert clear.label is weak.label is ContextLabel.OPEN_SKY
+    assert clear.policy.fix_scale < 1.3
+    assert weak.policy.fix_scale > 2.5
+
+
+@pytest.mark.parametrize("name", ["beijing_opensky_1", "calgary_2020", "changping_hi600"])
+def test_open_country_does_not_read_as_a_canyon(data_dir, name):
+    assert context_figures(data_dir / "drives" / name, Config())["shares"]["urban_canyon"] < 0.15

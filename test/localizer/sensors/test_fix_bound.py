@@ -103,3 +103,20 @@ def test_a_spell_of_vague_fixes_leaves_no_tight_bound_behind(data_dir):
     folder = data_dir / "drives/beijing_elevated_1"
     epochs = open_recording([folder / "receiver.nmea.gz"], Config()).measurements()
     assert scored(epochs, folder).over_hpl == 0
+
+
+@pytest.mark.parametrize(("name", "fix_rms_m"), [("changping_hi600", 1.44), ("bay_highway", 1.72)])
+def test_from_steady_fixes_alone_the_result_is_no_worse_than_they_are(data_dir, name, fix_rms_m):
+    folder = data_dir / "drives" / name
+    result = scored(open_recording([folder], Config()).measurements(), folder)
+    assert result.rms_m < 1.05 * fix_rms_m
+    assert result.over_hpl == 0
+
+
+@pytest.mark.parametrize(("name", "most_beyond"), [("tst_m8t_gr", 0.15), ("tst_note8", 0.03)])
+def test_the_bound_follows_fixes_that_stray_or_are_made_of_weak_signals(
+    data_dir, name, most_beyond
+):
+    folder = data_dir / "drives" / name
+    epochs = open_recording([folder / "receiver.nmea.gz"], Config()).measurements()
+    assert scored(epochs, folder).over_hpl < most_beyond

@@ -23,6 +23,7 @@ from ctxnav_ros.localizer.sensors.gnss.frozen_fix import FrozenFixWatch
 from ctxnav_ros.localizer.sensors.gnss.states import COMMON_BIAS_BLOCK
 from ctxnav_ros.measurements import Array, GnssEpoch
 
+_FOLLOW = 1.5  # of a fix's sigma, by which the position may leave its velocity in a second
 _BIAS_MEMORIES_S = 30.0, 600.0
 # A misfit is learned before the fix has dragged the estimate along, and is slowly forgiven.
 _MISFIT_RISE_S, _MISFIT_MEMORY_S = 3.0, 120.0
@@ -109,4 +110,4 @@ class FixSensor(Sensor):
         if fix.is_filtered() and not (fix.spare or change.state.has_heading or change.state.walks):
             # Its velocity is already in its position. With no other sensor, follow the position.
             root_s = math.sqrt(keyframe.interval.duration_s)
-            change.widen(POSITION, fix.whole_sigma_m * fix.weight[:3] * root_s)
+            change.widen(POSITION, _FOLLOW * fix.whole_sigma_m * fix.weight[:3] * root_s)

@@ -25,6 +25,8 @@ _RATE_SCALES = (0.5, 30.0)
 _TYPICAL_DROP_DB = 8.0  # for a signal whose C/N0 is not stated
 _LEVEL_FALL_DB_PER_S = 0.01
 _LEARNING_S, _DRIFT_LEARNING_S = 30.0, 200.0
+# With a looser drift the Dopplers lose their hold on it, and it would feed its own growth.
+_LARGEST_DRIFT_WALK_MPS_RTS, _LEAP_M2PS3 = 0.8, 25.0
 _DRIFT_GAIN = 1.7  # its leaps are rare, and far above their mean square
 _ENOUGH_SIGNALS = 5
 _MEDIAN_SIGMAS = 0.6745
@@ -51,7 +53,7 @@ class ReceiverNoise:
     @property
     def drift_walk_mps_rts(self) -> float:
         """How fast the oscillator's frequency wanders; some leap by metres a second."""
-        return _DRIFT_GAIN * math.sqrt(self._drift_m2ps3)
+        return min(_DRIFT_GAIN * math.sqrt(self._drift_m2ps3), _LARGEST_DRIFT_WALK_MPS_RTS)
 
     def range_noise(self, sky: SatelliteGeometry, lasting_share: float) -> tuple[Array, Array]:
         """Return each pseudorange's standard deviation in metres, and the share that is new.
@@ -128,7 +130,7 @@ class ReceiverNoise:
             max(self._drift_learned_s, _LEARNING_S) + dt_s, _DRIFT_LEARNING_S
         )
         # Within a second the change is mostly noise. The cap keeps a start and a reset out.
-        sample = min(change_mps**2 / max(dt_s, 1.0), 100 * self._drift_m2ps3 + 0.1)
+        sample = min(change_mps**2 / max(dt_s, 1.0), 100 * self._drift_m2ps3 + 0.1, _LEAP_M2PS3)
         self._drift_m2ps3 += dt_s / self._drift_learned_s * (sample - self._drift_m2ps3)
 
     def _drop_db(self, sky: SatelliteGeometry) -> Array:

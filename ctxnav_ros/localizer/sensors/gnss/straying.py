@@ -34,7 +34,7 @@ class Straying:
     @property
     def sigma_m(self) -> float:
         """The error per level axis that such fixes may have now."""
-        return _SIGMA_PER_STRAY * max(self._stray_m, abs(self._rise_m) - _USUAL_RISE_M)
+        return _SIGMA_PER_STRAY * (self._stray_m + max(abs(self._rise_m) - _USUAL_RISE_M, 0.0))
 
     def follow(self, utc_s: float, path_mps: Array, span_s: float) -> None:
         """Take in the mean velocity between two fixes. A span that overlaps the last is skipped."""
