@@ -51,7 +51,7 @@ def test_real_single_point_fixes_in_a_canyon_are_smoothed_and_bounded(data_dir):
     result = scored(_fixes_and_views(epochs, Config()), folder)
     assert result.over_hpl < 0.02
     assert result.rms_m < 14.5
-    assert result.median_hpl_m < 3.5 * result.rms_m
+    assert result.median_hpl_m < 4 * result.rms_m
 
 
 def test_a_sigma_that_varies_gives_no_tighter_bound_than_its_least_value(data_dir):

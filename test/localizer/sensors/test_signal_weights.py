@@ -56,7 +56,8 @@ def test_a_range_that_has_just_been_reflected_is_trusted_less():
             return replace(epoch, signals=replace(epoch.signals, pseudorange_m=ranges_m))
 
         epochs = [*EPOCHS[:-9], *map(delayed, EPOCHS[-9:-1]), EPOCHS[-1]]
-        *_, step = Pipeline(load_config(None, settings)).run(epochs)
+        doubtful = load_config(None, ["weighting.range_odds=0.005", *settings])  # even in the open
+        *_, step = Pipeline(doubtful).run(epochs)
         satellites = step.estimate.satellites
         return satellites.weight[satellites.sats.index(sat)]
 

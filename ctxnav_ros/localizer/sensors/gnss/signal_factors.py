@@ -20,6 +20,7 @@ _LEAST_CLEAN, _MOST_CLEAN = 0.01, 0.85  # a signal in line of sight may still ca
 _SUREST = 0.995
 _STREET_REFLECTION_M, _REFLECTION_M_PER_LOG_ODDS = 10.0, 1.7  # less to reflect from, fewer reflect
 _REFLECTED_RANGE_PULL = 0.2
+_DOUBLING_REFLECTION_M = 20.0  # of a Doppler's noise
 _SIDE_SHARE, _SIDE_MPS = 0.95, 1.0  # the closing speed at which a rate is half one-sided
 _LOWER_BAND_DELAY = 1.7  # the ionosphere's delay near 1.2 GHz, over that at L1
 _EARTH_OVER_SHELL = 0.948  # radii of the Earth and of the ionosphere, as a thin shell 350 km up
@@ -153,7 +154,7 @@ class PseudorangeFactor(SignalFactor):
         )
 
     def _odds(self, policy: GnssPolicy) -> float | Array:
-        openness = (_STREET_REFLECTION_M - policy.reflection_m) / _REFLECTION_M_PER_LOG_ODDS
+        openness = max(_STREET_REFLECTION_M - policy.reflection_m, 0.0) / _REFLECTION_M_PER_LOG_ODDS
         log_odds = openness + self.weighting.history_gain * self.past_surprise
         return self.weighting.range_odds * np.exp(log_odds)
 
@@ -186,6 +187,12 @@ class DopplerFactor(RateFactor):
 
     def __init__(self, sky: SatelliteGeometry, sigma: Array, share: float, tail: float) -> None:
         super().__init__(sky, sigma + 0 * sky.signals.range_rate_mps, share, tail)
+
+    def apply(self, context: Context | None) -> None:
+        """Also allow for walls: those along the way bend a Doppler too little to be told."""
+        super().apply(context)
+        if context is not None:
+            self.sigma = self.sigma * (1 + context.policy.reflection_m / _DOUBLING_REFLECTION_M)
 
     def linearize(self, state: State) -> Rows:
         """Return the rows."""
