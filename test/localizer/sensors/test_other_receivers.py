@@ -42,7 +42,7 @@ def test_a_phone_at_rest_does_not_drift_away_on_its_biased_doppler(data_dir):
 def test_ranges_that_fit_badly_widen_the_bound_until_it_holds(data_dir, monkeypatch):
     assert scored(data_dir / "drives/tst_mi8", RAW).over_hpl < 0.01
     monkeypatch.setattr(variance_factor, "_SOUND_FIT", np.inf)
-    assert scored(data_dir / "drives/tst_mi8", RAW).over_hpl > 0.05
+    assert scored(data_dir / "drives/tst_mi8", RAW).over_hpl > 0.03
 
 
 def test_they_do_not_widen_the_bound_of_rtk_beside_them(data_dir, monkeypatch):

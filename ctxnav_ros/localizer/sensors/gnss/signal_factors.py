@@ -20,7 +20,7 @@ _LEAST_CLEAN, _MOST_CLEAN = 0.01, 0.85  # a signal in line of sight may still ca
 _SUREST = 0.995
 _STREET_REFLECTION_M, _REFLECTION_M_PER_LOG_ODDS = 10.0, 1.7  # less to reflect from, fewer reflect
 _REFLECTED_RANGE_PULL = 0.2
-_DOUBLING_REFLECTION_M = 20.0  # of a Doppler's noise
+_WALLS_REFLECTION_M = 7.5  # from which a Doppler's noise grows with the reflections
 _SIDE_SHARE, _SIDE_MPS = 0.95, 1.0  # the closing speed at which a rate is half one-sided
 _LOWER_BAND_DELAY = 1.7  # the ionosphere's delay near 1.2 GHz, over that at L1
 _EARTH_OVER_SHELL = 0.948  # radii of the Earth and of the ionosphere, as a thin shell 350 km up
@@ -192,7 +192,7 @@ class DopplerFactor(RateFactor):
         """Also allow for walls: those along the way bend a Doppler too little to be told."""
         super().apply(context)
         if context is not None:
-            self.sigma = self.sigma * (1 + context.policy.reflection_m / _DOUBLING_REFLECTION_M)
+            self.sigma = self.sigma * max(context.policy.reflection_m / _WALLS_REFLECTION_M, 1.0)
 
     def linearize(self, state: State) -> Rows:
         """Return the rows."""
