@@ -5,7 +5,6 @@ bound covers both sides.
 """
 
 import math
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from ctxnav_ros.config import Config
@@ -56,7 +55,7 @@ class Arbiter:
         self._position_watch = PositionWatch({*config.sources, *factors})
         self._range_fit = VarianceFactor()
         self._coast, self._twins = coast, Twins(coast)
-        self._leaps: dict[str, Leaps] = defaultdict(Leaps)
+        self._leaps = {GNSS: Leaps(GNSS)}
         self._dispute: Dispute | None = None
         self._verdicts: dict[str, _Verdict] = {}  # on the sources of position
         self._agreed_s = 0.0  # for how long GNSS and the twins have agreed
@@ -87,9 +86,7 @@ class Arbiter:
         """Return the covariance that reaches over every other place where the body may be."""
         ways_m = self.aid_watch.rival_m, self._position_watch.rival_m(keyframe)
         covers = [covering_m2(way_m) for way_m in ways_m if way_m.any()]
-        covers += [
-            each.cover_m2(newest, name) for name, each in self._leaps.items() if each.doubted
-        ]
+        covers += [each.cover_m2(newest) for each in self._leaps.values() if each.doubted]
         if dispute := self._dispute:
             covers += dispute.covers_m2(newest)
         return enclosing_m2(covers) + self._motion.drift_m2
@@ -158,14 +155,14 @@ class Arbiter:
 
     def _follow_leaps(self, keyframe: Keyframe, change: Transition) -> None:
         for fix in keyframe.all(FixFactor):
-            if (fix.corrected or not fix.beside_raw) and self._leaps[fix.source].update(
-                keyframe, fix
-            ):
-                _yield_to(fix.source, keyframe, change)
-                if fix.source == GNSS:
+            if fix.source not in self._leaps:
+                self._leaps[fix.source] = Leaps(fix.source)
+        for source, leaps in self._leaps.items():
+            if undone_m := leaps.update(keyframe):
+                _yield_to(source, keyframe, change, undone_m)
+                if source == GNSS:
                     self._twins.clear()
                     self._dispute = None
-        for source, leaps in self._leaps.items():
             if leaps.doubted:
                 self._verdicts[source] = (
                     Health.EXCLUDED if leaps.defended else Health.SUSPECT,
@@ -265,11 +262,11 @@ def _pronounce(monitor: Monitor, verdict: _Verdict | None) -> None:
         monitor.suspect(verdict[1])
 
 
-def _yield_to(source: str, keyframe: Keyframe, change: Transition) -> None:
+def _yield_to(source: str, keyframe: Keyframe, change: Transition, least_m: float = 0.0) -> None:
     """Let a receiver move the estimate to where it is, at a stroke and with no harm to the rest."""
     if (position := gnss_position(keyframe, source)) is None:
         return
-    gap_m = math.dist(position.position_ecef_m, change.state.position_ecef_m)
+    gap_m = max(math.dist(position.position_ecef_m, change.state.position_ecef_m), least_m)
     if gap_m < _NEAR_SIGMAS * math.hypot(position.noise_m, position.lasting_m):
         return
     change.widen(POSITION, gap_m)

@@ -1,4 +1,4 @@
-"""The IMU's test: a signed cumulative sum of the corrections to its attitude.
+"""The IMU's tests: the cumulative sum of the corrections to its attitude, and a second yaw rate.
 
 The graph puts a gyroscope's new bias down to noise, and corrects it a little at every keyframe.
 No single innovation stands out, but all of them point one way.
@@ -16,6 +16,8 @@ from ctxnav_ros.localizer.health.threshold import Threshold
 
 _MEMORY_S = 6.0
 _SLACK_RAD = 0.01
+_STRAIGHT_RADPS, _LEAST_GAP_RADPS = 0.04, 0.007
+_RECENT_S, _LASTING_S, _USUAL_S = 0.7, 3.0, 60.0
 _CREEP_RAD, _SPIN_RADPS = 0.04, 0.06
 
 
@@ -44,3 +46,33 @@ class AttitudeDrift:
         creeps = turn and abs(turn.rate_radps) < _SPIN_RADPS and wheels_rest(keyframe.interval)
         self._crept_rad = kept * self._crept_rad + turn.angle_rad if turn and creeps else 0.0
         return max(ratio / self._threshold.value, abs(self._crept_rad) / _CREEP_RAD)
+
+
+class YawRateGap:
+    """Holds the gyroscope against an odometry's yaw rate, on straight ways, where wheels grip."""
+
+    def __init__(self) -> None:
+        self._threshold = Threshold(first=1.5, least=1.0)
+        self._recent_radps = self._usual_radps = self._seen_s = self._off_s = 0.0
+
+    def test_ratio(self, keyframe: Keyframe) -> float:
+        """Take in a finished keyframe, and return how far the gap has left its usual size."""
+        imu, odometry = keyframe.interval.imu, keyframe.interval.odometry
+        if not (imu and odometry and abs(odometry.mean[3]) < _STRAIGHT_RADPS):
+            return 0.0
+        gyro_radps, dt_s = (
+            imu.mean[3:] @ keyframe.nominal.body_from_imu[2],
+            keyframe.interval.duration_s,
+        )
+        if abs(gyro_radps) > 2 * _STRAIGHT_RADPS or not dt_s:
+            return 0.0
+        gap_radps, self._seen_s = float(gyro_radps - odometry.mean[3]), self._seen_s + dt_s
+        self._recent_radps += min(dt_s / min(self._seen_s, _RECENT_S), 1.0) * (
+            gap_radps - self._recent_radps
+        )
+        self._usual_radps += dt_s / min(self._seen_s, _USUAL_S) * (gap_radps - self._usual_radps)
+        ratio = abs(self._recent_radps - self._usual_radps) / _LEAST_GAP_RADPS
+        self._threshold.learn(ratio, dt_s)
+        # A wheel that slips, or lags into a turn, passes. A bias stays.
+        self._off_s = (self._off_s + dt_s) * (ratio > self._threshold.value)
+        return min(ratio / self._threshold.value, self._off_s / _LASTING_S)

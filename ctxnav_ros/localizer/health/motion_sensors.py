@@ -5,13 +5,13 @@ from collections.abc import Iterable, Mapping
 
 import numpy as np
 
-from ctxnav_ros.localizer.core.blocks import LEVEL_VELOCITY
+from ctxnav_ros.localizer.core.blocks import LEVEL_POSITION, LEVEL_VELOCITY
 from ctxnav_ros.localizer.core.keyframe import Keyframe
 from ctxnav_ros.localizer.core.monitor import FAILING_SIGMAS, Monitor
 from ctxnav_ros.localizer.core.sensor import Sensor
 from ctxnav_ros.localizer.core.state import ACCEL_BIAS, GYRO_BIAS, IMU_DELAY
 from ctxnav_ros.localizer.core.transition import Transition
-from ctxnav_ros.localizer.health.attitude_drift import AttitudeDrift
+from ctxnav_ros.localizer.health.attitude_drift import AttitudeDrift, YawRateGap
 from ctxnav_ros.localizer.sensors.constraints import Constraints
 from ctxnav_ros.localizer.sensors.imu import LATE_S
 from ctxnav_ros.measurements import IMU, Array
@@ -21,6 +21,7 @@ _UNLOCATED_S = 1.5
 _DOUBTED_DRIFT = 0.2  # of the travel that no position checks
 _WHEELED_DOUBT = 0.25  # a heading from wheels alone is never beyond doubt
 _FRESH_S, _FRESH_DOUBT = 60.0, 0.5  # nor is an IMU soon after a pause
+_BLIND_DOUBT = 2.5  # a speed without a heading may lead anywhere
 _WARY_RATIO = 0.5  # from this test ratio of the IMU on, some of that drift is allowed for
 _LOOSE = {GYRO_BIAS: 0.02, ACCEL_BIAS: 0.1, IMU_DELAY: 0.3}
 _LOOSE_YAW_RAD, _LOOSE_SCALE = 0.1, 0.03
@@ -37,8 +38,9 @@ class MotionSensors:
         self._sensors, self._imu, self._drift = sensors, sensors[IMU].monitor, AttitudeDrift()
         constraints = next(each for each in sensors.values() if isinstance(each, Constraints))
         self.non_holonomic = constraints.non_holonomic
+        self._yaw_gap = YawRateGap()
         self._suspects: set[Monitor] = set()
-        self._doubt = self._agreed_s = self._unchecked_m = 0.0
+        self._doubt = self._agreed_s = self._unchecked_m = self._drift_ratio = 0.0
         self._located_s = self._loosened_s = self._paused_s = -math.inf
         self._sampled = False
 
@@ -60,22 +62,37 @@ class MotionSensors:
             elif monitor is not self._imu and monitor.fails and not monitor.excluded:
                 self.exclude(monitor, change)
             elif monitor is self._imu and not gnss_doubted:
-                worst = max(monitor.test_ratio, _lateness(keyframe))
+                worst = max(self._drift_ratio, _lateness(keyframe))
                 wariness = (worst - _WARY_RATIO) / (1 - _WARY_RATIO)
                 self._doubt = max(self._doubt, min(wariness, 1.0))
-                if monitor.test_ratio > 1:
+                if self._drift_ratio > 1 or monitor.fails:
                     self.blame_imu("keeps being corrected", keyframe, change)
+        if self._yaw_gap.test_ratio(keyframe) > 1:
+            odometry = next(iter(keyframe.interval.odometries))
+            self.doubt([odometry], "disagrees with imu")
+            self.blame_imu(f"disagrees with {odometry}", keyframe, change)
         if any(factor.locates for factor in reversed(keyframe.factors)):
+            change.widen(LEVEL_POSITION, _DOUBTED_DRIFT * self._unchecked_m)  # for the way back
             self._located_s, self._unchecked_m = keyframe.utc_s, 0.0
             self._doubt *= math.exp(-dt_s / _DOUBTED_S)
             self._agreed_s += dt_s
             if self._agreed_s > _NAMED_S:
                 self._acquit()
         elif keyframe.utc_s - self._located_s > _UNLOCATED_S:
-            least = _WHEELED_DOUBT * (keyframe.interval.imu is None and keyframe.turn is not None)
-            if keyframe.nominal.has_tilt and keyframe.utc_s - self._paused_s < _FRESH_S:
-                least = _FRESH_DOUBT
-            self._unchecked_m += max(self._doubt, least, gnss_doubted) * change.state.travel_m
+            self._unchecked_m += self._drift_m(keyframe, gnss_doubted=gnss_doubted)
+
+    def _drift_m(self, keyframe: Keyframe, *, gnss_doubted: bool) -> float:
+        """Return the travel of a keyframe without a position, times the doubt of it."""
+        interval, state = keyframe.interval, keyframe.nominal
+        rolled_m = abs(interval.odometry.mean[0]) * interval.duration_s if interval.odometry else 0
+        doubts = (
+            self._doubt,
+            gnss_doubted or self._imu.health.is_distrusted,
+            _BLIND_DOUBT * bool(rolled_m and not state.has_heading),
+            _FRESH_DOUBT * (state.has_tilt and keyframe.utc_s - self._paused_s < _FRESH_S),
+            _WHEELED_DOUBT * (interval.imu is None and keyframe.turn is not None),
+        )
+        return float(max(doubts) * max(state.travel_m, rolled_m))
 
     def doubt(self, sources: Iterable[str], reason: str) -> None:
         """Name these sources, and allow for their drift should an outage follow."""
@@ -130,9 +147,10 @@ class MotionSensors:
     def _test_ratios(self, keyframe: Keyframe) -> dict[Monitor, float]:
         ratios: dict[Monitor, float] = {}
         if keyframe.nominal.has_tilt:
-            ratios[self._imu] = self._drift.test_ratio(keyframe)
+            ratios[self._imu] = self._drift_ratio = self._drift.test_ratio(keyframe)
         else:
             self._drift.forget()
+            self._drift_ratio = 0.0
         for factor in keyframe.factors:
             sensor = self._sensors[factor.source]
             if sensor.continuous and (monitor := sensor.monitor_of(factor)):

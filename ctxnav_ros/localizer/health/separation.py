@@ -10,7 +10,7 @@ from ctxnav_ros.localizer.core.blocks import POSITION, VELOCITY
 from ctxnav_ros.localizer.core.factor import ADMITTED
 from ctxnav_ros.localizer.core.keyframe import Keyframe
 from ctxnav_ros.localizer.health.claims import solve_alone
-from ctxnav_ros.localizer.health.leaps import STAMP_JITTER_S
+from ctxnav_ros.localizer.health.leap_tests import STAMP_JITTER_S
 from ctxnav_ros.localizer.health.threshold import Threshold
 from ctxnav_ros.localizer.health.twin import Coast, GnssPosition, Separation, Twin
 from ctxnav_ros.localizer.sensors.gnss.fix_factor import FixFactor

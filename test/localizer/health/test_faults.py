@@ -75,6 +75,23 @@ def test_a_leap_is_covered_with_no_other_sensor_until_it_is_undone():
     assert rows[-1].pose.hpl_m < 12
 
 
+def test_a_leap_of_all_ranges_is_covered_until_it_is_undone(data_dir):
+    fault, recording = BY_TITLE["leap of 20 m"], rigs.recording(rigs.RAW, data_dir)
+    onset_s, direction = next(trials(fault, recording, 1))
+    rows = estimates(fault, recording, onset_s, direction)
+    found = outcome(fault, recording, onset_s, rows)
+    assert found.worst_m > 10
+    assert found.beyond <= 2
+    assert found.named_s < 2
+    assert rows[-1].pose.hpl_m < 10
+
+
+def test_the_wheels_yaw_rate_shows_a_new_gyroscope_bias_at_once():
+    found, _ = tried("gyro bias steps, then an outage", drive(rtk=False), DRIVING_S, duration_s=25)
+    assert found.named_s < 5
+    assert found.beyond == 0
+
+
 @pytest.mark.parametrize("rtk", [True, False])
 @pytest.mark.parametrize("title", ["pull at 0.5 m/s, parked", "wander of 5 m, parked"])
 def test_a_parked_robot_stays_where_it_is(title, rtk):

@@ -1,0 +1,96 @@
+"""Finds the steps of a receiver's position that no body could have made."""
+
+import math
+from collections.abc import Hashable
+
+import numpy as np
+
+from ctxnav_ros.localizer.core.blocks import POSITION
+from ctxnav_ros.localizer.core.keyframe import Keyframe
+from ctxnav_ros.localizer.sensors.gnss.fix_factor import FixFactor
+from ctxnav_ros.localizer.sensors.gnss.signal_factors import PseudorangeFactor
+from ctxnav_ros.measurements import Array
+
+STAMP_JITTER_S = 0.015  # of a driver that stamps fixes as they arrive
+LEVEL = np.array([1.0, 1.0, 0.0])
+
+_HARDEST_MPS2 = 10.0
+_LEAP_SIGMAS = 4.0
+_CONSECUTIVE_S = 1.5
+_BRIEF_S = 5.0  # a solution that is fixed again this soon has had no time to drift
+_LEAST_RANGES, _LEAST_LEAP_M = 6, 8.0
+_SURE_SIGMAS = 10.0  # since a reflection that comes or goes must not pass for a leap
+
+
+class FixLeapTest:
+    """Holds each fix against the path of those before it. That needs no estimate."""
+
+    def __init__(self) -> None:
+        self._last: FixFactor | None = None
+        self._velocity_mps: Array | None = None
+        self._fixed_s, self._broke = -math.inf, False
+
+    def corrects(self, fix: FixFactor) -> bool:
+        """Take in a fix, and tell whether RTK has fixed after a time in which it could drift."""
+        corrects = fix.fixed and fix.utc_s - self._fixed_s > _BRIEF_S
+        self._fixed_s = fix.utc_s if fix.fixed else self._fixed_s
+        if corrects:
+            self._last = None
+        return corrects
+
+    def leap_m(self, keyframe: Keyframe, fix: FixFactor) -> Array | None:
+        """Take in a fix, and return by how much it leaves that path, if no manoeuvre can."""
+        last, before_mps, self._last, self._velocity_mps = self._last, self._velocity_mps, fix, None
+        if last is None or fix.place_deg == last.place_deg:  # it may have frozen
+            return None
+        if not 0 < (dt_s := fix.utc_s - last.utc_s) < _CONSECUTIVE_S:
+            return None
+        way_ecef_m = fix.position_ecef_m - last.position_ecef_m
+        step_m = keyframe.nominal.enu_from_ecef @ way_ecef_m * LEVEL
+        self._velocity_mps, broke, self._broke = step_m / dt_s, self._broke, False
+        if before_mps is None:
+            return None
+        leap_m: Array = step_m - before_mps * dt_s
+        noise_m = math.sqrt(2) * min(max(each.sigma[:2].tolist()) for each in (fix, last))
+        noise_m += math.sqrt(3) * STAMP_JITTER_S * math.hypot(*before_mps)
+        if fix.solution is not last.solution and not fix.fixed:  # it has said that it got worse
+            noise_m += fix.whole_sigma_m[:2].max()
+        if math.hypot(*leap_m) < _HARDEST_MPS2 * dt_s**2 / 2 + _LEAP_SIGMAS * noise_m:
+            return None
+        if not broke:  # after two in a row, it is the earlier velocity that was wrong
+            self._velocity_mps, self._broke = before_mps, True
+        return leap_m
+
+
+class RangeLeapTest:
+    """Looks for one shift of the position that explains how all ranges have jumped."""
+
+    def __init__(self) -> None:
+        self._left_m: dict[Hashable, float] = {}
+        self._utc_s = -math.inf
+
+    def leap_m(self, keyframe: Keyframe, ranges: PseudorangeFactor) -> Array | None:
+        """Take in a finished keyframe's ranges, and return that shift if there is one."""
+        before_m, dt_s = self._left_m, keyframe.utc_s - self._utc_s
+        self._left_m = dict(zip(ranges.names, ranges.left(keyframe.error).tolist(), strict=True))
+        self._utc_s = keyframe.utc_s
+        rows = [row for row, name in enumerate(ranges.names) if name in before_m]
+        if len(rows) < _LEAST_RANGES or dt_s > _CONSECUTIVE_S:
+            return None
+        residuals_m = ranges.residual.tolist()
+        jumps_m = [residuals_m[row] - before_m[ranges.names[row]] for row in rows]
+        low_m, *_, high_m = sorted(jumps_m)[1:-1]
+        if high_m - low_m < _LEAST_LEAP_M / 2:  # as it nearly always is
+            return None
+        design = ranges.jacobian[rows, keyframe.layout[POSITION]].copy()
+        design[:, 2] = 1.0  # the clock, which takes up a leap in height too
+        covariance = np.linalg.inv(design.T @ design + 1e-9 * np.eye(3))
+        leap_m: Array = covariance @ design.T @ jumps_m
+        misfit_m2 = np.square(jumps_m - design @ leap_m).sum() / (len(rows) - 3)
+        sigma_m = math.sqrt(misfit_m2 * covariance.diagonal()[:2].max())
+        reach_m = _LEAST_LEAP_M + _HARDEST_MPS2 * dt_s**2 / 2
+        return (
+            leap_m * LEVEL
+            if math.hypot(*leap_m[:2]) > max(reach_m, _SURE_SIGMAS * sigma_m)
+            else None
+        )
