@@ -38,7 +38,7 @@ def test_wheels_outvote_fixes_that_swing_out_and_back():
 
 @pytest.mark.parametrize(
     ("folder", "files", "most_m"),
-    [("gnss/berlin", ["fix.csv", "wheel.csv"], 4.5), ("robots/nclt_20130405", [""], 10.2)],
+    [("gnss/berlin", ["fix.csv", "wheel.csv"], 4.5), ("robots/nclt_20130405", [""], 9.0)],
 )
 def test_real_fixes_and_wheels_keep_their_position_and_their_bound(folder, files, most_m, data_dir):
     recording = open_recording([data_dir / folder / name for name in files], Config())
