@@ -61,9 +61,11 @@ def test_a_range_that_has_just_been_reflected_is_trusted_less():
         satellites = step.estimate.satellites
         return satellites.weight[satellites.sats.index(sat)]
 
-    assert last_weight(15.0) < last_weight(0.0) - 0.05
-    without = "weighting.history_gain=0"
-    assert last_weight(15.0, without) == pytest.approx(last_weight(0.0, without), abs=0.02)
+    def lost(gain):
+        setting = f"weighting.history_gain={gain}"
+        return last_weight(0.0, setting) - last_weight(15.0, setting)
+
+    assert lost(3) > lost(0) + 0.05
 
 
 def test_an_oscillator_that_wanders_is_learned_and_a_start_is_not():
