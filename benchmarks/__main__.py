@@ -23,6 +23,7 @@ MODULES = {
     "pulls": "faults.pulls",
     "rendered_sky": "vision.rendered_sky",
     "robust": "localizer.robust",
+    "rtk": "rtk.table",
     "scene": "vision.scene",
     "shadow": "maps.shadow",
     "sky": "vision.sky",

@@ -99,10 +99,33 @@ class Signals:
     sat_position_ecef_m: Array  # (n, 3)
     sat_velocity_ecef_mps: Array  # (n, 3)
 
+    @property
+    def names(self) -> list[tuple[str, int]]:
+        """Each row's satellite and band."""
+        return list(zip(self.sats, self.bands.tolist(), strict=True))
+
     def only(self, kept: Mask) -> "Signals":
         """Return some of the rows."""
         columns = (getattr(self, column.name)[kept] for column in fields(self)[1:])
         return Signals(tuple(compress(self.sats, kept.tolist())), *columns)
+
+
+@dataclass(frozen=True, slots=True)
+class Corrections:
+    """What a base station adds to an epoch's `Signals`, row by row. NaN: it lacks that signal."""
+
+    base_ecef_m: Array
+    base_error_m: float  # by which its own ranges contradict that position; 0: they do not
+    age_s: Array  # of the base's observation
+    pseudorange_m: Array  # to be added
+    # Single differences, plus the base's range and troposphere. What is left is the rover's range
+    # and troposphere, the two clocks, the ionosphere's difference and the carrier's ambiguity.
+    code_m: Array
+    carrier_m: Array
+    wavelength_m: Array
+    arcs: Indices  # a number that lasts for as long as both receivers keep their lock
+    groups: tuple[str, ...]  # within one, carriers share a clock and differ by whole cycles
+    drift_m_rts: Array  # how fast each of the base's carriers goes out of date
 
 
 @dataclass(frozen=True, slots=True)
@@ -114,6 +137,7 @@ class GnssEpoch:
     view: SatelliteView | None = None
     signals: Signals | None = None
     source: str = GNSS
+    corrections: Corrections | None = None  # only beside signals
 
 
 @dataclass(frozen=True, slots=True)

@@ -205,6 +205,14 @@ class SourceHealth:
 
 
 @dataclass(frozen=True, slots=True)
+class RtkStatus:
+    """How a base station has helped an estimate."""
+
+    age_s: float  # of its newest observation that was used
+    fixed_ambiguities: int  # double differences; 0 unless the solution is fixed
+
+
+@dataclass(frozen=True, slots=True)
 class Estimate:
     """The localizer's answer for one instant, from nothing later than that instant."""
 
@@ -216,6 +224,7 @@ class Estimate:
     unshaded: Pose | None = None  # the pose as it is without shadow matching, where that differs
     solution: Solution = Solution.DEAD_RECKONING  # it means nothing without a pose
     health: tuple[SourceHealth, ...] = ()  # of each source that has been heard
+    rtk: RtkStatus | None = None  # None without a base's corrections
 
     @property
     def distrusted(self) -> tuple[str, ...]:

@@ -3,7 +3,7 @@
 import typer
 
 from ctxnav_ros.cli.map_options import Buildings, ContextMap, Orthophoto, Places
-from ctxnav_ros.cli.options import ConfigFile, Inputs, Overrides
+from ctxnav_ros.cli.options import Base, BasePosition, ConfigFile, Inputs, Overrides
 
 
 def doctor(
@@ -11,6 +11,8 @@ def doctor(
     config_file: ConfigFile = None,
     overrides: Overrides = None,
     *,
+    base: Base = None,
+    base_position: BasePosition = None,
     buildings: Buildings = None,
     orthophoto: Orthophoto = None,
     places: Places = None,
@@ -26,12 +28,13 @@ def doctor(
     from ctxnav_ros.doctor.examination import examine
     from ctxnav_ros.doctor.findings import findings
     from ctxnav_ros.io.atlas import with_maps
+    from ctxnav_ros.io.base.files import open_base
     from ctxnav_ros.report.warning_log import kept_warnings
 
     maps = {"buildings": buildings, "orthophoto": orthophoto, "places": places}
     config = with_maps(load_config(config_file, overrides or ()), **maps, context_map=context_map)
     with kept_warnings(shown=False) as warnings, progress_bar("Reading") as show:
-        found = examine(inputs, config, show)
+        found = examine(inputs, config, show, open_base(base or (), base_position))
         tables = findings(found, config)
     for header, *rows in tables:
         print_table(header, rows, figures=False)

@@ -31,3 +31,18 @@ Overrides = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="KEY=VALUE", help="Set one parameter. May be repeated."),
 ]
+Base = Annotated[
+    list[Path] | None,
+    typer.Option(
+        metavar="FILE",
+        readable=False,
+        help="A base station's RINEX, RTCM 3 or UBX, for RTK. May be repeated.",
+    ),
+]
+BasePosition = Annotated[
+    str | None,
+    typer.Option(
+        metavar="LAT,LON,HEIGHT",
+        help="Its antenna, in degrees and metres over the ellipsoid. Default: as its files state.",
+    ),
+]

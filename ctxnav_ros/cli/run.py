@@ -8,7 +8,15 @@ from typing import Annotated, Any
 import typer
 
 from ctxnav_ros.cli.map_options import Buildings, ContextMap, Orthophoto, Places
-from ctxnav_ros.cli.options import ConfigFile, Force, Inputs, OutFolder, Overrides
+from ctxnav_ros.cli.options import (
+    Base,
+    BasePosition,
+    ConfigFile,
+    Force,
+    Inputs,
+    OutFolder,
+    Overrides,
+)
 
 _LOG = logging.getLogger(__name__)
 
@@ -33,6 +41,8 @@ def run(
     smooth: Annotated[
         bool, typer.Option("--smooth", help="Also solve in batch, into smoothed.csv.")
     ] = False,
+    base: Base = None,
+    base_position: BasePosition = None,
     buildings: Buildings = None,
     orthophoto: Orthophoto = None,
     places: Places = None,
@@ -50,6 +60,7 @@ def run(
     from ctxnav_ros.config.files import config_yaml, load_config
     from ctxnav_ros.errors import CtxnavError, InputError
     from ctxnav_ros.io.atlas import map_files, with_maps
+    from ctxnav_ros.io.base.files import open_base
     from ctxnav_ros.io.outputs.protected import config_files, recording_files
     from ctxnav_ros.io.outputs.rays import RAYS
     from ctxnav_ros.io.outputs.run_folder import CONFIG, REPORT, SMOOTHED, TRAJECTORY, run_outputs
@@ -70,7 +81,7 @@ def run(
     if out.is_dir() and any(path.is_dir() and path.samefile(out) for path in inputs):
         raise CtxnavError(f"{out}: results would mix with the inputs; choose another --out")
     with kept_warnings() as warnings:
-        recording = open_recording(inputs, config)
+        recording = open_recording(inputs, config, base=open_base(base or (), base_position))
         named = filter(None, [truth, *map_files(config.maps).values()])
         protected = recording_files(recording, *named, *config_files(config_file, config))
         with staged(run_outputs(out, protected, force=force, smooth=smooth)) as folder:

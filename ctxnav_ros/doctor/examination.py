@@ -7,11 +7,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from ctxnav_ros.config import Config
+from ctxnav_ros.doctor.base_survey import BaseSurvey
 from ctxnav_ros.doctor.survey import SensorSurvey
 from ctxnav_ros.errors import InputError
 from ctxnav_ros.gnss.ephemeris import Ephemerides
 from ctxnav_ros.io.adapters import NAVIGATION
 from ctxnav_ros.io.atlas import map_files, open_atlas
+from ctxnav_ros.io.base.files import BaseFiles
 from ctxnav_ros.io.formats.rinex.navigation import load_navigation
 from ctxnav_ros.io.reading import ReadPass
 from ctxnav_ros.io.recognition import inputs_at, source_files
@@ -26,6 +28,7 @@ class Examination:
     whole: SensorSurvey | None = None  # None: a run would refuse the inputs
     parts: dict[str, SensorSurvey] = field(default_factory=dict)  # in that case, by kind of input
     ephemerides: Ephemerides | None = None  # of the navigation files
+    base: BaseSurvey = field(default_factory=BaseSurvey)
     skipped: Counter[str] = field(default_factory=Counter)
     errors: list[str] = field(default_factory=list)
 
@@ -39,17 +42,25 @@ class Examination:
                 self.errors.append(str(error))
 
 
-def examine(paths: Sequence[Path], config: Config, show: Callable[[float], None]) -> Examination:
+def examine(
+    paths: Sequence[Path],
+    config: Config,
+    show: Callable[[float], None],
+    base: BaseFiles | None = None,
+) -> Examination:
     """Read everything once. `show` is given the share that is done."""
     found = Examination()
     with found.noting_errors():
-        recording, survey = open_recording(paths, config), SensorSurvey(config)
+        recording, survey = open_recording(paths, config, base=base), SensorSurvey(config)
         for measurement in recording.with_progress(show):
             survey.add(measurement)
+            found.base.add(measurement)
         found.sources, found.skipped = list(recording.sources), recording.skipped
         found.whole = survey
     if not found.whole:
         _recognise_each(found, paths, config)
+        beside = {path.resolve() for path in base.paths} if base else set()
+        found.sources = [each for each in found.sources if each.path.resolve() not in beside]
     reading = ReadPass(config, kinds={source.kind for source in found.sources})
     for path in _paths(found.sources, NAVIGATION):
         with found.noting_errors():

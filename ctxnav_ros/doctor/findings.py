@@ -43,6 +43,7 @@ def findings(found: Examination, config: Config) -> list[list[tuple[str, ...]]]:
             ("Sensor", "Content"),
             *((name, text) for name, text in contents if text),
         ],
+        [("Base", "Result"), *found.base.rows()],
         [("Check", "Result"), *results],
     ]
     if found.whole:

@@ -64,3 +64,8 @@ def troposphere_mapping(sin_elevation: Array) -> tuple[Array, Array]:
     squared = 0.002001 + sin_elevation**2
     ratio = 1.001 / np.sqrt(squared)
     return ratio, -ratio * sin_elevation / squared
+
+
+def troposphere_m(lat_deg: float, height_m: float, sin_elevation: Array) -> Array:
+    """Return the delay along each ray."""
+    return troposphere_zenith_m(lat_deg, height_m) * troposphere_mapping(sin_elevation)[0]

@@ -3,6 +3,7 @@
 import itertools
 import math
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -13,7 +14,7 @@ from ctxnav_ros.geodesy import EARTH_RATE_RADPS, LIGHT_SPEED_MPS
 from ctxnav_ros.gnss import atmosphere
 from ctxnav_ros.gnss.carrier_arcs import CarrierArcs
 from ctxnav_ros.gnss.coarse_position import CoarsePosition
-from ctxnav_ros.gnss.ephemeris import Ephemerides, Ephemeris
+from ctxnav_ros.gnss.ephemeris import Ephemerides
 from ctxnav_ros.gnss.geometry import ranges_and_directions
 from ctxnav_ros.gnss.gps_time import to_utc
 from ctxnav_ros.gnss.observations import (
@@ -24,10 +25,10 @@ from ctxnav_ros.gnss.observations import (
     SIGNAL_TYPES,
     Observation,
     RawEpoch,
-    SignalType,
+    Tracked,
 )
 from ctxnav_ros.gnss.orbits import Orbits
-from ctxnav_ros.measurements import Array, GnssEpoch, SatelliteView, Signals
+from ctxnav_ros.measurements import Array, Corrections, GnssEpoch, SatelliteView, Signals
 
 _MIN_SATS = 5
 _MAX_MISFIT_M = 5e4  # no reflection, but a damaged ephemeris or a code off by a millisecond
@@ -35,18 +36,29 @@ _MAX_CARRIER_M = 1e11
 _CLOCK_STEP_M = 1e5  # a third of a millisecond
 
 
-class _Tracked(NamedTuple):
-    """The observation that stands for one satellite and band."""
+class RoverEpoch(NamedTuple):
+    """What a base station's observations are matched with. Rows are those of `signals`."""
 
-    observation: Observation
-    type: SignalType
+    gpst_s: float  # true time
+    raw: RawEpoch
+    tracked: list[Tracked]
+    signals: Signals
+    bare: Signals  # with the atmosphere, and only the slips that the receiver has flagged
+    frequency_hz: Array
+    position_ecef_m: Array  # coarse
+    orbits: Orbits
+
+
+Base = Callable[[RoverEpoch], Corrections | None]
 
 
 class Corrector:
     """Turns one receiver's raw epochs, in time order, into GnssEpochs."""
 
-    def __init__(self, ephemerides: Ephemerides, skipped: Counter[str]) -> None:
-        self._ephemerides = ephemerides
+    def __init__(
+        self, ephemerides: Ephemerides, skipped: Counter[str], base: Base | None = None
+    ) -> None:
+        self._ephemerides, self._base = ephemerides, base
         self._skipped = skipped
         self._orbits = Orbits(ephemerides)
         self._position = CoarsePosition()
@@ -62,7 +74,7 @@ class Corrector:
         self._orbits.advance(raw.gpst_s)
         tracked = self._one_per_band(raw.observations)
         usable = [signal for signal in tracked if self._has_orbit(signal.observation.sat)]
-        signals = self._signals(raw.gpst_s, usable) if usable else None
+        signals, corrections = self._signals(raw, usable) if usable else (None, None)
         if signals is None:
             self._arcs.break_all()
         heard = {signal.observation.sat for signal in tracked}
@@ -70,10 +82,11 @@ class Corrector:
         self.lacks_ephemerides = signals is None and len(known) < _MIN_SATS <= len(heard)
         utc_s = to_utc(raw.gpst_s, raw.leap_s) - self._clock_m / LIGHT_SPEED_MPS
         # To 10 microseconds, so that a receiver that samples on the second is stamped on it.
-        return GnssEpoch(round(utc_s, 5), view=self._view(raw.gpst_s, tracked), signals=signals)
+        view = self._view(raw.gpst_s, tracked)
+        return GnssEpoch(round(utc_s, 5), view=view, signals=signals, corrections=corrections)
 
-    def _one_per_band(self, observations: list[Observation]) -> list[_Tracked]:
-        best: dict[tuple[str, int], _Tracked] = {}
+    def _one_per_band(self, observations: list[Observation]) -> list[Tracked]:
+        best: dict[tuple[str, int], Tracked] = {}
         for observation in observations:
             kind = SIGNAL_TYPES.get(observation.sat[0] + observation.code)
             if kind is None or math.isnan(observation.pseudorange_m):
@@ -83,7 +96,7 @@ class Corrector:
                 continue
             key = observation.sat, kind.band
             if key not in best or kind.rank < best[key].type.rank:
-                best[key] = _Tracked(observation, kind)
+                best[key] = Tracked(observation, kind)
         # B1I and B1C share band 1 but not a receiver's delay, so one receiver gets one of them.
         beidou = {key: best[key].observation.code[0] for key in best if key[0][0] == "C"}
         self._tracks_b1i = self._tracks_b1i or "2" in beidou.values()
@@ -93,26 +106,29 @@ class Corrector:
         if sat not in self._orbits.row_of:
             self._skipped["signals without an ephemeris"] += 1
             return False
-        if not self._ephemeris(sat).healthy:
+        if not self._orbits.ephemeris(sat).healthy:
             self._skipped["signals of unhealthy satellites"] += 1
             return False
         return True
 
-    def _signals(self, gpst_s: float, tracked: list[_Tracked]) -> Signals | None:
-        signals, frequency_hz = self._without_satellite_errors(gpst_s, tracked)
+    def _signals(
+        self, raw: RawEpoch, tracked: list[Tracked]
+    ) -> tuple[Signals | None, Corrections | None]:
+        gpst_s = raw.gpst_s
+        signals, frequency_hz = without_satellite_errors(self._orbits, gpst_s, tracked)
         jumped = self._position.update(gpst_s, signals)
         position_m = self._position.ecef_m
         if position_m is None:
-            return None
+            return None, None
         misfits_m = signals.pseudorange_m - ranges_and_directions(signals, position_m)[0]
         clock_m = float(np.sort(misfits_m)[len(misfits_m) // 2])
         if (wild := np.abs(misfits_m - clock_m) > _MAX_MISFIT_M).any():
             self._skipped["impossible pseudoranges"] += int(wild.sum())
             tracked = list(itertools.compress(tracked, ~wild))
-            signals, frequency_hz = self._without_satellite_errors(gpst_s, tracked)
+            signals, frequency_hz = without_satellite_errors(self._orbits, gpst_s, tracked)
         klobuchar = self._ephemerides.klobuchar or self._klobuchar
         new_model, self._klobuchar = klobuchar != self._klobuchar, klobuchar
-        signals = _in_frame_of_reception(signals, position_m)
+        signals = bare = in_frame_of_reception(signals, position_m)
         ranges_m, directions = ranges_and_directions(signals, position_m)
         signals = self._without_atmosphere(
             gpst_s, signals, frequency_hz, position_m, ranges_m, directions
@@ -120,39 +136,13 @@ class Corrector:
         stepped, self._clock_m = abs(clock_m - self._clock_m) > _CLOCK_STEP_M, clock_m
         if jumped or new_model or stepped:
             self._arcs.break_all()
-        bases = [(o.code, self._ephemeris(o.sat)) for o, _ in tracked]
-        return replace(signals, slipped=self._arcs.slipped(gpst_s, signals, bases))
-
-    def _ephemeris(self, sat: str) -> Ephemeris:
-        return self._orbits.ephemerides[self._orbits.row_of[sat]]
-
-    def _without_satellite_errors(
-        self, gpst_s: float, tracked: list[_Tracked]
-    ) -> tuple[Signals, Array]:
-        """Return the signals in metres, less satellite clock and group delay, and frequencies."""
-        rows = [self._orbits.row_of[observation.sat] for observation, _ in tracked]
-        columns = []
-        for observation, kind in tracked:
-            ephemeris = self._ephemeris(observation.sat)
-            hz = kind.frequency_hz + kind.channel_step_hz * ephemeris.channel
-            columns.append((*observation[2:6], hz, ephemeris.group_delay_s(kind.band)))
-        code_m, cycles, doppler_hz, cn0_dbhz, frequency_hz, delay_s = np.array(columns).T
-        wavelength_m = LIGHT_SPEED_MPS / frequency_hz
-        states, rates = self._orbits.states(np.array(rows), gpst_s, code_m / LIGHT_SPEED_MPS)
-        # The code gives the time of transmission by the satellite's clock, which is a little off.
-        states -= rates * states[:, 3:] / LIGHT_SPEED_MPS
-        signals = Signals(
-            sats=tuple(observation.sat for observation, _ in tracked),
-            bands=np.array([kind.band for _, kind in tracked], dtype=np.intp),
-            pseudorange_m=code_m + states[:, 3] - delay_s * LIGHT_SPEED_MPS,
-            range_rate_mps=_within(-doppler_hz * wavelength_m, MAX_RANGE_RATE_MPS) + rates[:, 3],
-            carrier_m=_within(cycles * wavelength_m, _MAX_CARRIER_M) + states[:, 3],
-            slipped=np.array([observation.lost_lock for observation, _ in tracked]),
-            cn0_dbhz=np.where((cn0_dbhz > 0) & (cn0_dbhz < MAX_CN0_DBHZ), cn0_dbhz, np.nan),
-            sat_position_ecef_m=states[:, :3],
-            sat_velocity_ecef_mps=rates[:, :3],
-        )
-        return signals, frequency_hz
+        bases = [(o.code, self._orbits.ephemeris(o.sat)) for o, _ in tracked]
+        signals = replace(signals, slipped=self._arcs.slipped(gpst_s, signals, bases))
+        if self._base is None:
+            return signals, None
+        true_gpst_s = gpst_s - clock_m / LIGHT_SPEED_MPS
+        rover = true_gpst_s, raw, tracked, signals, bare, frequency_hz, position_m, self._orbits
+        return signals, self._base(RoverEpoch(*rover))
 
     def _without_atmosphere(
         self,
@@ -183,7 +173,7 @@ class Corrector:
             range_rate_mps=signals.range_rate_mps - zenith_m * ratio_by_sine * sine_rate,
         )
 
-    def _view(self, gpst_s: float, tracked: list[_Tracked]) -> SatelliteView | None:
+    def _view(self, gpst_s: float, tracked: list[Tracked]) -> SatelliteView | None:
         """Return what is received, and what else of the same systems is above the horizon."""
         cn0_dbhz = {
             observation.sat: observation.cn0_dbhz
@@ -212,11 +202,40 @@ class Corrector:
         return SatelliteView(sats, *np.array(rows).reshape(-1, 4).T)
 
 
+def without_satellite_errors(
+    orbits: Orbits, gpst_s: float, tracked: list[Tracked]
+) -> tuple[Signals, Array]:
+    """Return the signals in metres, less satellite clock and group delay, and frequencies."""
+    rows = [orbits.row_of[observation.sat] for observation, _ in tracked]
+    columns = []
+    for observation, kind in tracked:
+        ephemeris = orbits.ephemeris(observation.sat)
+        hz = kind.frequency_hz + kind.channel_step_hz * ephemeris.channel
+        columns.append((*observation[2:6], hz, ephemeris.group_delay_s(kind.band)))
+    code_m, cycles, doppler_hz, cn0_dbhz, frequency_hz, delay_s = np.array(columns).T
+    wavelength_m = LIGHT_SPEED_MPS / frequency_hz
+    states, rates = orbits.states(np.array(rows), gpst_s, code_m / LIGHT_SPEED_MPS)
+    # The code gives the time of transmission by the satellite's clock, which is a little off.
+    states -= rates * states[:, 3:] / LIGHT_SPEED_MPS
+    signals = Signals(
+        sats=tuple(observation.sat for observation, _ in tracked),
+        bands=np.array([kind.band for _, kind in tracked], dtype=np.intp),
+        pseudorange_m=code_m + states[:, 3] - delay_s * LIGHT_SPEED_MPS,
+        range_rate_mps=_within(-doppler_hz * wavelength_m, MAX_RANGE_RATE_MPS) + rates[:, 3],
+        carrier_m=_within(cycles * wavelength_m, _MAX_CARRIER_M) + states[:, 3],
+        slipped=np.array([observation.lost_lock for observation, _ in tracked]),
+        cn0_dbhz=np.where((cn0_dbhz > 0) & (cn0_dbhz < MAX_CN0_DBHZ), cn0_dbhz, np.nan),
+        sat_position_ecef_m=states[:, :3],
+        sat_velocity_ecef_mps=rates[:, :3],
+    )
+    return signals, frequency_hz
+
+
 def _within(values: Array, limit: float) -> Array:
     return np.where(np.abs(values) < limit, values, np.nan)
 
 
-def _in_frame_of_reception(signals: Signals, position_m: Array) -> Signals:
+def in_frame_of_reception(signals: Signals, position_m: Array) -> Signals:
     """Turn the satellites' states by the angle that the Earth turned while the signal flew."""
     ranges_m, _ = ranges_and_directions(signals, position_m)
     angle = ranges_m * (EARTH_RATE_RADPS / LIGHT_SPEED_MPS)

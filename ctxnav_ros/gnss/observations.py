@@ -34,6 +34,13 @@ class SignalType(NamedTuple):
     channel_step_hz: float  # GLONASS gives each satellite its own frequency
 
 
+class Tracked(NamedTuple):
+    """The observation that stands for one satellite and band."""
+
+    observation: Observation
+    type: SignalType
+
+
 # Systems, band, RINEX digit, tracking modes from best to worst, frequency, channel step.
 _PLAN = (
     ("GJ", 1, "1", "CLXSEPWY", L1_HZ, 0.0),

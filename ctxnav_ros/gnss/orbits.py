@@ -21,7 +21,7 @@ class Orbits:
     """The satellites that have an ephemeris at the current time, one row each."""
 
     def __init__(self, ephemerides: Ephemerides) -> None:
-        self._source = ephemerides
+        self.source = ephemerides
         self._centre_gpst_s = math.nan
         self._revision = -1
         self._fits: dict[Ephemeris, Array] = {}
@@ -32,13 +32,13 @@ class Orbits:
     def advance(self, gpst_s: float) -> None:
         """Choose the ephemerides for this time. Rows may change."""
         centre_gpst_s = (gpst_s // _SPAN_S + 0.5) * _SPAN_S
-        if centre_gpst_s == self._centre_gpst_s and self._revision == self._source.revision:
+        if centre_gpst_s == self._centre_gpst_s and self._revision == self.source.revision:
             return
         known = self._fits if centre_gpst_s == self._centre_gpst_s else {}
-        self._centre_gpst_s, self._revision = centre_gpst_s, self._source.revision
+        self._centre_gpst_s, self._revision = centre_gpst_s, self.source.revision
         self._fits = {}
-        for sat in sorted(self._source.by_sat):
-            ephemeris = self._source.select(sat, centre_gpst_s)
+        for sat in sorted(self.source.by_sat):
+            ephemeris = self.source.select(sat, centre_gpst_s)
             if ephemeris is not None:
                 fit = known[ephemeris] if ephemeris in known else self._fit(ephemeris)
                 if fit is not None:
@@ -46,6 +46,10 @@ class Orbits:
         self.ephemerides = list(self._fits)
         self.row_of = {ephemeris.sat: row for row, ephemeris in enumerate(self.ephemerides)}
         self._coefficients = np.array(list(self._fits.values())).reshape(-1, len(_POWERS), 4)
+
+    def ephemeris(self, sat: str) -> Ephemeris:
+        """Return the one that is in use for a satellite."""
+        return self.ephemerides[self.row_of[sat]]
 
     def states(self, rows: Indices, gpst_s: float, earlier_s: Array) -> tuple[Array, Array]:
         """Return ECEF x, y, z and clock, all in metres, and their rates, a little before a time."""

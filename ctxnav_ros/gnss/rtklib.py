@@ -102,11 +102,14 @@ class RtcmDecoder:
             (row, row.code, row.P, row.L, row.D, row.SNR, row.LLI)
             for row in (table[index] for index in range(_rtk.MAXOBS))
         ]
-        # MSM4 and MSM6 need a GLONASS satellite's channel to state its phase in cycles.
-        channels = self._rtcm.nav.glo_fcn
+        self._channels = self._rtcm.nav.glo_fcn
+        self.learn_channels(ephemerides)
+
+    def learn_channels(self, ephemerides: Ephemerides) -> None:
+        """Take GLONASS's channels, without which MSM4 and MSM6 give no phase in cycles."""
         for sat, known in ephemerides.by_sat.items():
             for ephemeris in known.values() if sat[0] == "R" else ():
-                channels[int(sat[1:]) - 1] = ephemeris.channel + 8
+                self._channels[int(sat[1:]) - 1] = ephemeris.channel + 8
 
     def decode(self, frame: bytes, near_gpst_s: float) -> None:
         """Take one frame, whose time is right to within half a day. Raise ValueError if damaged."""

@@ -14,6 +14,7 @@ from typing import SupportsInt, TypeVar
 
 from ctxnav_ros.config import Config
 from ctxnav_ros.errors import InputError
+from ctxnav_ros.gnss.corrector import Base
 from ctxnav_ros.gnss.ephemeris import Ephemerides
 
 CHUNK_BYTES = 1 << 16
@@ -62,6 +63,7 @@ class ReadPass:
     navigation_paths: list[Path] = field(default_factory=list)
     ephemerides: Ephemerides = field(default_factory=Ephemerides)  # from those files
     kinds: set[str] = field(default_factory=set)  # of input that some source gives
+    base: Base | None = None  # corrects the receiver's raw observations
 
     def skip(self, what: str, count: SupportsInt) -> None:
         """Count skipped records, if there are any."""
@@ -76,7 +78,7 @@ def read_each(
 
     def closed_until_its_turn(path: Path) -> Iterator[_Record]:
         # A merge takes every stream's first record at once, and its second only when it is due.
-        uncounted = replace(reading, skipped=Counter(), done=Shares())
+        uncounted = replace(reading, skipped=Counter(), done=Shares(), base=None)
         first = list(itertools.islice(read(path, uncounted), 1))
         yield from first
         yield from itertools.islice(read(path, reading), len(first), None)

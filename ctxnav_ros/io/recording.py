@@ -12,6 +12,8 @@ from ctxnav_ros.config import Config
 from ctxnav_ros.errors import InputError
 from ctxnav_ros.gnss.gps_time import GPS_EPOCH_S, WEEK_S, leap_seconds
 from ctxnav_ros.io.adapters import ADAPTERS, FRAMES, NAVIGATION, Adapter
+from ctxnav_ros.io.base.feed import BaseFeed
+from ctxnav_ros.io.base.files import BaseFiles
 from ctxnav_ros.io.checks.agreement import Agreement, warn_of_gps_time
 from ctxnav_ros.io.checks.limits import MAX_SPAN_S
 from ctxnav_ros.io.checks.one_receiver import in_one_place
@@ -74,9 +76,14 @@ class Recording:
     """The inputs of one run. A fault in their content surfaces while they are read."""
 
     def __init__(
-        self, inputs: Iterable[InputFile], stray_files: int, config: Config, located_by: set[Camera]
+        self,
+        inputs: Iterable[InputFile],
+        stray_files: int,
+        config: Config,
+        located_by: set[Camera],
+        base: BaseFiles | None = None,
     ) -> None:
-        self.sources = tuple(inputs)
+        self.sources, self.base = tuple(inputs), base
         self.skipped: Counter[str] = Counter()
         self._stray_files = stray_files
         self._config, self._located_by = config, located_by
@@ -88,6 +95,7 @@ class Recording:
         reading = self._reading = self._start_reading()
         for path in self._paths(NAVIGATION):
             load_navigation(path, reading)
+        reading.base = feed = BaseFeed(self.base, self.skipped) if self.base else None
         streams = [
             _Stream(paths, adapter.read(paths, reading), mixed=adapter.mixed)
             for adapter, paths in readers(self.sources)
@@ -109,6 +117,8 @@ class Recording:
                 f"{name_paths(paths)}: holds no fix and no usable raw signals; record with the"
                 f" antenna under the sky, or {_WITHOUT_GNSS}"
             )
+        if feed:
+            feed.finish()
         for name in sorted(unheard):
             _LOG.warning(
                 "sources.%s gave nothing; see what was skipped, or give its file or a bag with %s",
@@ -147,7 +157,11 @@ class Recording:
 
 
 def open_recording(
-    paths: Iterable[Path | str], config: Config, *, any_map: bool = False
+    paths: Iterable[Path | str],
+    config: Config,
+    *,
+    any_map: bool = False,
+    base: BaseFiles | None = None,
 ) -> Recording:
     """Recognise each file, bag, or file in a folder by its content.
 
@@ -157,10 +171,11 @@ def open_recording(
     named = [Path(path) for path in paths]
     claimed = source_files(config, named)
     found = dict(claimed)
+    beside = {*claimed, *(base.apart_from(named) if base else ())}
     stray_files = 0
     for path in named:
         try:
-            inputs, strays = inputs_at(path, claimed)
+            inputs, strays = inputs_at(path, beside)
         except OSError as error:
             raise InputError(
                 f"{path}: cannot be read ({error.strerror}); check the path"
@@ -177,7 +192,8 @@ def open_recording(
             f"{name_paths(named)}: has no source of position, only {kinds}; add the receiver's"
             f" fixes or raw observations, or {_WITHOUT_GNSS}"
         )
-    return Recording(itertools.starmap(InputFile, found.values()), stray_files, config, located_by)
+    files = itertools.starmap(InputFile, found.values())
+    return Recording(files, stray_files, config, located_by, base)
 
 
 def _locating_cameras(config: Config, *, any_map: bool) -> set[Camera]:

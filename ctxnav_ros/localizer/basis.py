@@ -8,8 +8,10 @@ from ctxnav_ros.localizer.core.factor import ADMITTED, Factor
 from ctxnav_ros.localizer.core.keyframe import Keyframe
 from ctxnav_ros.localizer.sensors.gnss.fix_factor import FixFactor
 from ctxnav_ros.localizer.sensors.gnss.signal_factors import PseudorangeFactor, SignalFactor
+from ctxnav_ros.localizer.sensors.rtk.factors import CarrierFactor, DifferentialRangeFactor
+from ctxnav_ros.localizer.sensors.rtk.outcome import Outcome, outcome
 from ctxnav_ros.measurements import SAME_EPOCH_S
-from ctxnav_ros.results import Solution
+from ctxnav_ros.results import RtkStatus, Solution
 
 _RECENT_S = 1.0 - SAME_EPOCH_S  # so that a missing epoch shows at once, even at 1 Hz
 _DRIFT_MEMORY_S = 60.0
@@ -26,16 +28,23 @@ class Basis:
     def __init__(self) -> None:
         self.solution = Solution.DEAD_RECKONING
         self.drift_m2 = 0.0  # per axis
+        self.rtk: RtkStatus | None = None
         self._utc_s = -math.inf
 
     def follow(self, utc_s: float, newest_first: Iterable[Keyframe]) -> None:
         """Take in the keyframes up to this time."""
         dt_s, self._utc_s = max(utc_s - self._utc_s, 0.0), utc_s
         newest: dict[tuple[str, type], Factor] = {}
+        own: Outcome | None = None
         for keyframe in takewhile(lambda each: utc_s - each.utc_s < _RECENT_S, newest_first):
             for factor in reversed(keyframe.factors):
                 newest.setdefault((factor.source, type(factor)), factor)
+                if not own and isinstance(factor, DifferentialRangeFactor) and factor.locates:
+                    own = outcome(keyframe, factor)
         self.solution, drift_m2 = _best(list(newest.values()))
+        self.rtk = own.status if own else None
+        if own and (self.solution is not Solution.FIXED or own.solution is Solution.FIXED):
+            self.solution, drift_m2, _ = own
         if self.solution is Solution.FIXED:
             self.drift_m2 = drift_m2
         elif self.solution is not Solution.DEAD_RECKONING:
@@ -51,7 +60,9 @@ def _best(factors: list[Factor]) -> tuple[Solution, float]:
         elif isinstance(factor, PseudorangeFactor) and factor.locates:
             found.append((Solution.SINGLE, 0.0))
     best = min(found, key=lambda each: _RANKS[each[0]])
-    others = (each for each in factors if not isinstance(each, FixFactor | SignalFactor))
+    others = (
+        each for each in factors if not isinstance(each, FixFactor | SignalFactor | CarrierFactor)
+    )
     if best[0] is Solution.DEAD_RECKONING and any(each.locates for each in others):
         return Solution.AIDED, 0.0
     return best

@@ -24,6 +24,7 @@ from ctxnav_ros.localizer.sensors.aids import Aids
 from ctxnav_ros.localizer.sensors.constraints import Constraints
 from ctxnav_ros.localizer.sensors.gnss.signal_factors import PseudorangeFactor
 from ctxnav_ros.localizer.sensors.gtsam_factors import GtsamFactors, GtsamMeasurement
+from ctxnav_ros.localizer.sensors.rtk.resolution import resolve_smoothed, with_integers
 from ctxnav_ros.localizer.sensors.steps import Steps
 from ctxnav_ros.localizer.shadows import Shadows
 from ctxnav_ros.measurements import IMU, MAGNETOMETER, SAME_EPOCH_S, GnssEpoch, Mounting, Sample
@@ -152,6 +153,7 @@ class Localizer:
             satellites=_satellites(self._estimator.newest, utc_s) if self._estimator else None,
             solution=self._basis.solution,
             health=self._health(),
+            rtk=self._basis.rtk if pose else None,
         )
         if self._batch is not None:
             self._note_health(estimate)
@@ -171,6 +173,7 @@ class Localizer:
 
         def deliver(keyframe: Keyframe) -> None:
             course.follow(keyframe)
+            resolve_smoothed(keyframe)
             recent.appendleft(keyframe)
             while keyframe.utc_s - recent[-1].utc_s > KEYFRAME_S:
                 recent.pop()
@@ -179,7 +182,7 @@ class Localizer:
             pose, utc_s = self._pose(keyframe, course, basis), keyframe.utc_s
             satellites = _satellites(keyframe, utc_s)
             estimate = Estimate(utc_s, pose, label, False, satellites, solution=basis.solution)
-            estimate = replace(estimate, health=self._health_then(utc_s))
+            estimate = replace(estimate, health=self._health_then(utc_s), rtk=basis.rtk)
             sink(self._batch_shadows.fused(estimate, self._rig, keyframe.variance_factor))
 
         self._batch = Batch(deliver)
@@ -250,8 +253,9 @@ class Localizer:
         return tuple(monitor.health for monitor in monitors if monitor.heard)
 
     def _pose(self, keyframe: Keyframe, course: Course, basis: Basis) -> Pose | None:
-        carried = keyframe.utc_s - keyframe.supported_s <= _COAST_S
-        return body_pose(keyframe, self._rig, course.heading, basis.drift_m2) if carried else None
+        if keyframe.utc_s - keyframe.supported_s > _COAST_S:
+            return None
+        return body_pose(with_integers(keyframe), self._rig, course.heading, basis.drift_m2)
 
     def _context_at(self, utc_s: float) -> Context | None:
         """Return the newest context, unless the classifier has fallen silent."""

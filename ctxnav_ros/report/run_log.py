@@ -10,6 +10,7 @@ from ctxnav_ros.gnss.indicators import GnssIndicators
 from ctxnav_ros.measurements import GNSS
 from ctxnav_ros.pipeline import Pipeline, Step
 from ctxnav_ros.report.health import concern
+from ctxnav_ros.report.rtk_log import RtkLog
 from ctxnav_ros.report.tally import Tally
 from ctxnav_ros.results import (
     AidSource,
@@ -115,6 +116,7 @@ class RunLog:
         self.buildings: BuildingMap | None = None
         self.restarts = 0
         self.bounds_m = Tally()
+        self.rtk = RtkLog()
         self._min_elevation_deg = config.gnss.min_elevation_deg
         self._sighting: SkyObservation | None = None
         self._weights, self._indicators = _Held[SatelliteWeights](), _Held[GnssIndicators]()
@@ -131,6 +133,7 @@ class RunLog:
         self.first_utc_s, self.last_utc_s = self.first_utc_s if self.rows else utc_s, utc_s
         self.context_s[estimate.context] += step_s
         self.health.add(estimate.health)
+        self.rtk.add(estimate)
         for each in estimate.health:
             if each.is_distrusted:
                 self.distrusted_s[each.source, each.verdict] += step_s

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ctxnav_ros.evaluation import Score, score
-from ctxnav_ros.io.reading import name_time
+from ctxnav_ros.io.reading import name_paths, name_time
 from ctxnav_ros.io.recording import Recording
 from ctxnav_ros.report.reference import Reference
 from ctxnav_ros.report.run_log import RunLog
@@ -55,6 +55,7 @@ class Summary:
             ("Used", self.inputs),
             ("Span", f"{span} from {name_time(log.first_utc_s)} UTC"),
             ("Rows", f"{log.rows}, of which {log.positioned} have a position"),
+            *log.rtk.rows(),
             ("Distrusted", self._distrusted()),
             ("Calibration", ", ".join(calibration)),
             ("Solver restarts", str(log.restarts)),
@@ -88,4 +89,6 @@ def summarize(
 
 def _files(recording: Recording) -> str:
     kinds = files_by_kind(recording.sources)
+    if recording.base:
+        kinds["base"] = name_paths([path.name for path in recording.base.paths])
     return ", ".join(f"{files} ({kind})" for kind, files in kinds.items())

@@ -13,6 +13,7 @@ from ctxnav_ros import geodesy
 from ctxnav_ros.maps.buildings import BuildingMap
 from ctxnav_ros.measurements import Array, Camera, Frame, Measurement
 from ctxnav_ros.results import ContextLabel
+from ctxnav_ros.sim.base_station import BaseStation
 from ctxnav_ros.sim.body_sensors import imu_samples, wheel_samples
 from ctxnav_ros.sim.city import City
 from ctxnav_ros.sim.receiver import Receiver
@@ -56,7 +57,11 @@ class Drive:
     def measurements(self) -> Iterator[Measurement]:
         """Yield every sensor's measurements in time order, the same on every call."""
         scenario = self.scenario
-        receiver = Receiver(scenario, self._route, self._site, self._sky, self._walls, self._rng(2))
+        base = (
+            BaseStation(geodesy.to_ecef(*scenario.origin), self._rng(5)) if scenario.base else None
+        )
+        world = self._route, self._site, self._sky, self._walls
+        receiver = Receiver(scenario, *world, self._rng(2), base)
         return heapq.merge(
             imu_samples(scenario, self._route, self._site, self._rng(3)),
             wheel_samples(scenario, self._route, self._rng(4)),

@@ -16,6 +16,7 @@ from ctxnav_ros.measurements import (
     Signals,
 )
 from ctxnav_ros.results import ContextLabel
+from ctxnav_ros.sim.base_station import BaseStation
 from ctxnav_ros.sim.raycast import Paths, Walls
 from ctxnav_ros.sim.route import Route
 from ctxnav_ros.sim.scenario import Scenario
@@ -26,6 +27,7 @@ _TRACKING_DBHZ = 20.0
 _PHASE_LOCK_DBHZ = 29.0
 _SYSTEM_BIAS_M = {"G": 0.0, "E": 4.0, "C": -13.0, "R": 25.0}
 _FIX_SMOOTHING_S = 6.0
+_CARRIER_MULTIPATH = 0.005  # of the code's
 _NO_LOCK, _DIRECT = -2, -1  # any other lock is on the reflection off the wall of that number
 
 
@@ -53,7 +55,9 @@ class Receiver:
         sky: Sky,
         walls: Walls,
         rng: np.random.Generator,
+        base: BaseStation | None = None,
     ) -> None:
+        self._base = base
         self._scenario, self._site, self._sky, self._walls = scenario, site, sky, walls
         self._route, self._rng, self._period_s = route, rng, 1 / scenario.gnss_hz
         count = len(sky.sats)
@@ -97,10 +101,12 @@ class Receiver:
         weakness = 10 ** ((45.0 - np.maximum(cn0_dbhz, _TRACKING_DBHZ)) / 20)
 
         # The receiver follows the direct signal where there is one, and else the reflection.
-        delay_m = np.where(paths.direct, 0.0, paths.extra_m) + 0.7 * self._atmosphere.step()[up]
+        atmosphere_m = 0.7 * self._atmosphere.step()[up]
+        delay_m = np.where(paths.direct, 0.0, paths.extra_m) + atmosphere_m
         multipath_m = np.where(paths.wall >= 0, 1.5, 2.0 if in_trees else 0.3)
         noise = rng.standard_normal((3, len(up))) * weakness
-        range_error_m = delay_m + multipath_m * self._multipath.step()[up] + 0.3 * noise[0]
+        multipath_m = multipath_m * self._multipath.step()[up]
+        range_error_m = delay_m + multipath_m + 0.3 * noise[0]
         arrival = np.where(paths.direct[:, None], directions, paths.arrival)
         rate_error_mps = (directions - arrival) @ velocity_mps + 0.02 * noise[1]
 
@@ -137,7 +143,15 @@ class Receiver:
             sat_position_ecef_m=sat_m[up[heard]],
             sat_velocity_ecef_mps=sat_mps[up[heard]],
         )
-        return GnssEpoch(utc_s, fix, view, signals)
+        if self._base is None:
+            return GnssEpoch(utc_s, fix, view, signals)
+        phase_m = (
+            signals.carrier_m
+            + (_CARRIER_MULTIPATH * multipath_m - atmosphere_m - self._ambiguity_m[up])[heard]
+        )
+        antenna_ecef_m = geodesy.to_ecef(*site.geodetic(antenna_m))
+        corrections = self._base.corrections(signals, antenna_ecef_m, atmosphere_m[heard], phase_m)
+        return GnssEpoch(utc_s, fix, view, signals, corrections=corrections)
 
     def _advance_clock(self) -> None:
         phase_m, change_mps = self._rng.normal(0.0, [0.03, 0.05]) * math.sqrt(self._period_s)

@@ -22,6 +22,7 @@ class Scenario:
     systems: str = "GEC"  # any of G, E, C and R
     gnss_hz: float = 1.0
     antenna_body_m: Vector = (0.0, 0.0, 0.0)
+    base: bool = False  # a base station at the start line corrects the raw signals
 
     imu_hz: float = 50.0  # 0: no IMU
     imu_mounting_rpy_deg: Vector = (0.0, 0.0, 0.0)  # body_from_imu = Rz(yaw) Ry(pitch) Rx(roll)

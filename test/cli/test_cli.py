@@ -22,7 +22,8 @@ from ctxnav_ros.sim.scenario import Scenario
 OUTPUTS = ["config.yaml", "rays.gz", "report.html", "trajectory.csv"]
 COLUMNS = (
     "utc_s,lat_deg,lon_deg,height_m,v_east_mps,v_north_mps,v_up_mps,heading_deg,"
-    "sigma_east_m,sigma_north_m,sigma_up_m,hpl_m,context,solution,roll_deg,pitch_deg,distrusted"
+    "sigma_east_m,sigma_north_m,sigma_up_m,hpl_m,context,solution,roll_deg,pitch_deg,distrusted,"
+    "correction_age_s,fixed_ambiguities"
 )
 
 

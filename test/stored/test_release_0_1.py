@@ -62,7 +62,7 @@ def test_a_run_folder_is_replaced_by_one_with_the_newer_columns(tmp_path):
     succeeds("run", STORED / "bag", "--smooth", "--out", out)
     for name in ("trajectory.csv", "smoothed.csv"):
         old, new = (list(read_rows(folder / name)[0]) for folder in (STORED / "run", out))
-        assert (new[: len(old)], new[-1]) == (old, "distrusted")
+        assert (new[: len(old)], new[-1]) == (old, "fixed_ambiguities")
 
 
 def test_a_bag_runs_with_the_stored_parameters_and_maps(tmp_path):

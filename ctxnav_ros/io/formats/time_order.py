@@ -92,10 +92,11 @@ def _join(first: GnssEpoch, second: GnssEpoch) -> GnssEpoch:
     if main.view and other.view and not main.signals and not _has_directions(main):
         main, other = other, main
     return GnssEpoch(
-        max(first.utc_s, second.utc_s),
+        main.utc_s if main.corrections else max(first.utc_s, second.utc_s),  # centimetres need it
         first.fix or second.fix,
         main.view or other.view,
         main.signals,
+        corrections=main.corrections,
     )
 
 

@@ -27,6 +27,7 @@ def recording_files(recording: "Recording", *others: Path) -> Iterator[Path]:
     from ctxnav_ros.io.formats.csv.rows import read_rows
 
     yield from others
+    yield from recording.base.paths if recording.base else ()
     for source in recording.sources:
         yield source.path
         yield from source.path.glob("*")

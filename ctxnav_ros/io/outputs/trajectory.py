@@ -27,8 +27,9 @@ _POSE_DECIMALS = {
 }
 
 _LAST_COLUMNS = "context", "solution", "roll_deg", "pitch_deg", "distrusted"
+_RTK_COLUMNS = "correction_age_s", "fixed_ambiguities"
 
-HEADER = ",".join(["utc_s", *_POSE_DECIMALS, *_LAST_COLUMNS]) + "\n"
+HEADER = ",".join(["utc_s", *_POSE_DECIMALS, *_LAST_COLUMNS, *_RTK_COLUMNS]) + "\n"
 
 # Spelled out, since these are the columns that every release starts with. The first row's
 # decimals tell the file from another program's table of the same columns.
@@ -58,7 +59,8 @@ def trajectory_row(estimate: Estimate) -> str:
     words = f"{estimate.context},{estimate.solution if estimate.pose else ''}"
     distrusted = " ".join(estimate.distrusted)  # a `SourceName` needs no quoting
     tilt = _tilt_cells(estimate.pose)
-    return f"{estimate.utc_s:.3f},{','.join(cells)},{words},{tilt},{distrusted}\n"
+    rtk = f"{estimate.rtk.age_s:.1f},{estimate.rtk.fixed_ambiguities}" if estimate.rtk else ","
+    return f"{estimate.utc_s:.3f},{','.join(cells)},{words},{tilt},{distrusted},{rtk}\n"
 
 
 def _tilt_cells(pose: Pose | None) -> str:

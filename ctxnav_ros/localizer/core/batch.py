@@ -14,6 +14,7 @@ _log = logging.getLogger(__name__)
 # A keyframe takes about 0.4 MB, so a longer recording is solved in overlapping blocks.
 _BLOCK = 2000
 _OVERLAP = 600
+_CARRIER_COST = 4  # RTK doubles the states
 _LASTING_SCALE = 1.35  # of the smoothed sigma
 
 
@@ -31,8 +32,9 @@ class Batch:
     def add(self, keyframe: Keyframe) -> None:
         """Take the next keyframe of a chain."""
         self._keyframes.append(keyframe)
-        if len(self._keyframes) == _BLOCK:
-            self._solve(_BLOCK - _OVERLAP)
+        shorter = _CARRIER_COST if any(factor.firm for factor in keyframe.factors) else 1
+        if len(self._keyframes) >= _BLOCK // shorter:
+            self._solve(len(self._keyframes) - _OVERLAP // shorter)
 
     def finish(self) -> None:
         """Smooth and deliver all that is left; the next keyframe starts a new chain."""

@@ -40,6 +40,7 @@ class Factor:
     share: float | Array = 1.0  # of a row's information that is new, and admitted
     follows_context = False  # `apply` changes what `linearize` gives
     carries = False  # it measures the whole level step
+    firm = False  # it has screened its own rows, so their weights never change
 
     source = ""  # the name of its sensor
     # The arbiter's marks. Either way its rows are watched, and add nothing to the estimate.

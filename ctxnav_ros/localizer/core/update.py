@@ -1,6 +1,7 @@
 """How one keyframe's factors are relinearised, weighed, and folded into one for the graph."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,19 +19,48 @@ _MAX_STEPS = 40
 _LEAST_DAMPING = 1e-4
 
 
+class _Prior(NamedTuple):
+    error: Array
+    covariance: Array
+
+
 def robust_update(
     factors: Sequence[Factor], nominal: State, prior_covariance: Array
 ) -> tuple[Array, Array]:
     """Weigh the newest keyframe's rows; return its error and covariance under those weights."""
     if not factors:
         return np.zeros(len(prior_covariance)), prior_covariance.copy()
-    problem, change = _Problem(factors, prior_covariance), 1.0
-    error, weight = np.zeros(len(prior_covariance)), _weights(factors)
+    zero = np.zeros(len(prior_covariance))
+    if not (firm := [factor for factor in factors if factor.firm]):
+        return _weighed(factors, nominal, _Prior(zero, prior_covariance))
+    # These go first and apart: carriers' millimetres would spoil the information form, and their
+    # many states would slow each round of it.
+    others = [factor for factor in factors if not factor.firm]
+    for _ in range(_MAX_ROUNDS):
+        prior = _after(firm, prior_covariance)
+        error, covariance = _weighed(others, nominal, prior) if others else prior
+        if relinearize(firm, nominal, error):
+            break
+    return error, (covariance + covariance.T) / 2
+
+
+def _after(factors: Sequence[Factor], covariance: Array) -> _Prior:
+    """Return Kalman's update in Joseph's form, which stays definite."""
+    jacobian, residual = fold(factors, len(covariance))
+    cross = jacobian @ covariance
+    gain = np.linalg.solve(cross @ jacobian.T + np.eye(len(residual)), cross).T
+    kept = np.eye(len(covariance)) - gain @ jacobian
+    return _Prior(gain @ residual, kept @ covariance @ kept.T + gain @ gain.T)
+
+
+def _weighed(factors: Sequence[Factor], nominal: State, prior: _Prior) -> tuple[Array, Array]:
+    problem, change = _Problem(factors, prior), 1.0
+    error, weight = prior.error, _weights(factors)
     for rounds_left in reversed(range(_MAX_ROUNDS)):
         precision = weight * problem.full_precision
         start, error = error, problem.solve(precision)
         if not relinearize(factors, nominal, error):
-            problem, error = _descend(factors, nominal, prior_covariance, precision, start)
+            problem, error = _descend(factors, nominal, prior, precision, start)
         if change < _SETTLED_WEIGHT or not rounds_left:
             break
         before = weight
@@ -96,12 +126,13 @@ class _Problem:
     Those are scaled so that their prior is the identity.
     """
 
-    def __init__(self, factors: Sequence[Factor], prior_covariance: Array) -> None:
-        self._prior = prior_covariance
+    def __init__(self, factors: Sequence[Factor], prior: _Prior) -> None:
+        self._centre, self._prior = prior
         self._jacobian, self._residual = _stack(factors)
+        self._surprise = self.left(self._centre)
         self.full_precision = _full_precisions(factors)
         self._touched = touched = np.flatnonzero(self._jacobian.any(axis=0))
-        touched_rows = prior_covariance[touched]
+        touched_rows = self._prior[touched]
         self._root = np.linalg.cholesky(touched_rows[:, touched])
         self._design = self._jacobian[:, touched] @ self._root
         self._spill = np.linalg.solve(self._root, touched_rows)
@@ -111,20 +142,22 @@ class _Problem:
     def solve(self, precision: Array) -> Array:
         """Return the error of all states."""
         self._covariance = np.linalg.inv(self._information(precision))
-        error: Array = self._covariance @ (precision * self._residual @ self._design) @ self._spill
-        return error
+        error: Array = self._covariance @ (precision * self._surprise @ self._design) @ self._spill
+        return self._centre + error
 
     def solve_near(self, precision: Array, start: Array, damping: float) -> Array:
         """Return Levenberg's step: the error of all states, held back towards a start."""
         pull = damping * self._root.T
-        target = precision * self._residual @ self._design + pull @ start[self._touched]
-        return (
-            np.linalg.solve(self._information(precision) + pull @ self._root, target) @ self._spill
+        target = (
+            precision * self._surprise @ self._design + pull @ (start - self._centre)[self._touched]
         )
+        step = np.linalg.solve(self._information(precision) + pull @ self._root, target)
+        error: Array = self._centre + step @ self._spill
+        return error
 
     def cost(self, precision: Array, error: Array) -> float:
         """Return the chi-square of the prior and the rows."""
-        scaled = np.linalg.solve(self._root, error[self._touched])
+        scaled = np.linalg.solve(self._root, (error - self._centre)[self._touched])
         return float(scaled @ scaled + precision @ self.left(error) ** 2)
 
     def left(self, error: Array) -> Array:
@@ -145,7 +178,7 @@ class _Problem:
 
 
 def _descend(
-    factors: Sequence[Factor], nominal: State, prior: Array, precision: Array, start: Array
+    factors: Sequence[Factor], nominal: State, prior: _Prior, precision: Array, start: Array
 ) -> tuple[_Problem, Array]:
     """Return the least error by Levenberg's method, and the problem as linearised there.
 

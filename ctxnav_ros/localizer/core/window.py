@@ -23,6 +23,7 @@ class Window:
         self._smoother = Smoother(span_s)
         self._changed = {first.key: first}
         self._outdated = False  # the graph has learned more than the newest's prediction holds
+        self._dormant = False  # the graph is empty, and is built when it is next solved
 
     @property
     def newest(self) -> Keyframe:
@@ -51,8 +52,7 @@ class Window:
         """Give the newest keyframe further states."""
         self.newest.grow(blocks)
         if self._smoother.holds(self.newest):  # a variable of the graph cannot change its size
-            self._smoother = Smoother(self._span_s)
-            self._changed = {keyframe.key: keyframe for keyframe in self.keyframes}
+            self._start_anew()
 
     def append(self, keyframe: Keyframe) -> list[Keyframe]:
         """Add the keyframe that follows the newest; return those that leave the window."""
@@ -63,6 +63,8 @@ class Window:
         oldest_s = keyframe.utc_s - self._span_s + 1e-3
         leaving = [each for each in self.keyframes if each.utc_s < oldest_s]
         del self.keyframes[: len(leaving)]
+        if self._dormant:
+            self._changed = {each.key: each for each in self.keyframes}
         return leaving
 
     def refresh(self, keyframes: list[Keyframe]) -> None:
@@ -81,7 +83,11 @@ class Window:
 
     def review(self) -> None:
         """If it is due, weigh again the keyframes that would not last until the next review."""
-        if self.review_due:
+        if self.review_due and any(factor.firm for factor in self.newest.factors):
+            # Carriers have already placed each keyframe, so a second look would only cost time.
+            self._reviewed_s, self._dormant = self.newest.utc_s, True
+            self._start_anew()
+        elif self.review_due:
             self._reviewed_s = self.newest.utc_s
             lasting_s = self._reviewed_s - self._span_s * (1 - _REVIEW_SHARE)
             self._solve()
@@ -98,7 +104,12 @@ class Window:
         self._smoother.read_covariance(self.newest)
         self._outdated = True
 
+    def _start_anew(self) -> None:
+        self._smoother = Smoother(self._span_s)
+        self._changed = {keyframe.key: keyframe for keyframe in self.keyframes}
+
     def _solve(self) -> None:
+        self._dormant = False
         self._smoother.update(keyframe for _, keyframe in sorted(self._changed.items()))
         self._changed.clear()
         self._smoother.relinearize(self.keyframes)

@@ -30,6 +30,7 @@ from ctxnav_ros.localizer.output import covering_m2, enclosing_m2
 from ctxnav_ros.localizer.sensors.aids import AidFactor
 from ctxnav_ros.localizer.sensors.gnss.fix_factor import GATE_SIGMAS, FixFactor
 from ctxnav_ros.localizer.sensors.gtsam_factors import GtsamFactors
+from ctxnav_ros.localizer.sensors.rtk.watch import WrongFixWatch
 from ctxnav_ros.measurements import GNSS, IMU, Array
 from ctxnav_ros.results import Health
 
@@ -53,7 +54,7 @@ class Arbiter:
         self._stall_watch, self.aid_watch = StallWatch(), AidWatch()
         factors = (each.name for each in sensors if isinstance(each, GtsamFactors))
         self._position_watch = PositionWatch({*config.sources, *factors})
-        self._range_fit = VarianceFactor()
+        self._range_fit, self._wrong_fix = VarianceFactor(), WrongFixWatch()
         self._coast, self._twins = coast, Twins(coast)
         self._leaps = {GNSS: Leaps(GNSS)}
         self._dispute: Dispute | None = None
@@ -100,6 +101,8 @@ class Arbiter:
         keyframe.variance_factor, fine = self.variance_factor(keyframe), _is_fine(keyframe)
         self._range_fit.learn(keyframe, fine=fine)
         claim, disputed = self._position_watch.update(keyframe), self._position_watch.disputed
+        if self._wrong_fix.update(keyframe, change):
+            self._gnss.warn("RTK's ambiguities no longer fit the signals, and are found anew.")
         self._judge_positions(keyframe, change)
         gnss_doubted = self._dispute is not None or self._leaps[GNSS].doubted
         self._motion.update(keyframe, change, gnss_doubted=gnss_doubted)

@@ -12,6 +12,7 @@ from ctxnav_ros.localizer.sensors.constraints import ZeroVelocityFactor
 from ctxnav_ros.localizer.sensors.gnss.fix_factor import FixFactor
 from ctxnav_ros.localizer.sensors.gnss.signal_factors import PseudorangeFactor
 from ctxnav_ros.localizer.sensors.odometry import BodyStepFactor
+from ctxnav_ros.localizer.sensors.rtk.factors import DifferentialRangeFactor
 
 _FINER = 0.5  # of the estimate's variance, for a fix to be used all the same
 _RANGED_M2 = 5.0**2  # raw signals may still improve a vaguer estimate
@@ -27,7 +28,8 @@ def is_spare(keyframe: Keyframe, factor: Factor) -> bool:
         # RTK sees a nudge or a creep that one witness alone may miss.
         sure = keyframe.interval.not_turning and wheels_rest(keyframe.interval)
         return bool((sure or not factor.fixed) and own_m2 > _FINER * variance_m2)
-    return bool(variance_m2 < _RANGED_M2)
+    # Ambiguities need the codes until they are fixed, and then hold the position themselves.
+    return bool(variance_m2 < _RANGED_M2) and not isinstance(factor, DifferentialRangeFactor)
 
 
 def is_parked(keyframe: Keyframe) -> bool:

@@ -17,6 +17,8 @@ from ctxnav_ros.localizer.sensors.gnss.fix_factor import FixFactor
 from ctxnav_ros.localizer.sensors.gnss.sensor import has_trusted_gnss
 from ctxnav_ros.localizer.sensors.gnss.signal_factors import DopplerFactor, PseudorangeFactor
 from ctxnav_ros.localizer.sensors.gnss.states import CLOCK, DRIFT
+from ctxnav_ros.localizer.sensors.rtk.factors import DifferentialRangeFactor
+from ctxnav_ros.localizer.sensors.rtk.outcome import outcome
 from ctxnav_ros.measurements import GNSS
 
 _PERIOD_S = 0.95
@@ -105,6 +107,8 @@ def gnss_position(keyframe: Keyframe, source: str = GNSS) -> GnssPosition | None
     if ranges is None:
         return None
     sigma_m = math.sqrt(keyframe.variance_factor * keyframe.level_variance_m2 / 2)
+    if isinstance(ranges, DifferentialRangeFactor):
+        sigma_m = math.sqrt(sigma_m**2 + outcome(keyframe, ranges).drift_m2)
     gnss = GnssPosition(estimate.position_ecef_m, _MOVABLE_SHARE * sigma_m, sigma_m)
     if not ranges.counts:
         gap_m, own_m = solve_alone(keyframe, ranges, POSITION, CLOCK)

@@ -51,7 +51,7 @@ def read_logs(paths: Sequence[Path], reading: ReadPass) -> Iterator[Measurement]
 
 
 def _measurements(path: Path, reading: ReadPass) -> Iterator[Measurement]:
-    corrector = Corrector(reading.ephemerides, reading.skipped)
+    corrector = Corrector(reading.ephemerides, reading.skipped, reading.base)
     raw = in_time_order(read_raw_epochs(path, reading), lambda epoch: epoch.gpst_s, reading)
     own = in_time_order(_sorted(_records(path, reading)), lambda record: record.utc_s, reading)
     streams = (

@@ -70,7 +70,7 @@ class _Replay:
     def __init__(self, chosen: Mapping[str, str], reading: ReadPass) -> None:
         self._decoder = Decoder(reading.config, reading.skipped)
         self._timeline = BagTimeline(reading.skipped)
-        self._receiver = ReceiverDecoder(reading.ephemerides, reading.skipped)
+        self._receiver = ReceiverDecoder(reading.ephemerides, reading.skipped, base=reading.base)
         self._receiver_clock = ClockOffset()
         self._default_antenna = reading.config.ros.receiver.frame
         self._arrival_s = -math.inf

@@ -66,7 +66,7 @@ def _span_s(path: Path, reading: ReadPass) -> tuple[float, float] | None:
 
 def _epochs(chain: list[Path], reading: ReadPass) -> Iterator[GnssEpoch]:
     skipped: Counter[str] = Counter()
-    decoder = ReceiverDecoder(reading.ephemerides, skipped, wait_for_fix=True)
+    decoder = ReceiverDecoder(reading.ephemerides, skipped, wait_for_fix=True, base=reading.base)
     count, has_position = 0, False
     for chunk in itertools.chain(*(read_chunks(path, reading) for path in chain), [b""]):
         for epoch in decoder.feed(chunk) if chunk else decoder.flush():

@@ -9,6 +9,8 @@ _MSM_4_TO_7 = frozenset(
 _ANY_MSM = range(1071, 1138)
 _GLONASS_MSM = range(1081, 1088)
 _GLONASS_SLOTS = 27
+_LEGACY = frozenset({1002, 1004, 1010, 1012})
+_STATION, _STATION_BYTES = frozenset({1005, 1006}), 25
 _EPHEMERIDES = frozenset({1019, 1020, 1042, 1044, 1045, 1046})
 # Bits of the week, the GPS week in which it was zero, and the place, bits and unit of a time in it.
 _WEEK_FIELDS = {
@@ -27,6 +29,19 @@ def is_observations(frame: bytes) -> bool:
     if number in _GLONASS_MSM and _bits(frame, 73 + _GLONASS_SLOTS, 64 - _GLONASS_SLOTS):
         raise ValueError("RTKLIB would look these satellites up beyond the end of its table")
     return number in _MSM_4_TO_7
+
+
+def is_legacy_observations(frame: bytes) -> bool:
+    """Return whether this is one of the older messages with whole pseudoranges."""
+    return _bits(frame, 0, 12) in _LEGACY
+
+
+def station_ecef_m(frame: bytes) -> tuple[float, ...] | None:
+    """Return the antenna's reference point, if this message states it."""
+    if _bits(frame, 0, 12) not in _STATION or len(frame) < _STATION_BYTES:
+        return None
+    unsigned = (_bits(frame, start, 38) for start in (34, 74, 114))
+    return tuple((value - (value >> 37 << 38)) * 1e-4 for value in unsigned)
 
 
 def ends_epoch(frame: bytes) -> bool:

@@ -7,7 +7,7 @@ from collections import Counter
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from ctxnav_ros.gnss.corrector import Corrector
+from ctxnav_ros.gnss.corrector import Base, Corrector
 from ctxnav_ros.gnss.ephemeris import Ephemerides
 from ctxnav_ros.gnss.gps_time import DAY_S, GPS_EPOCH_S, to_gpst, to_utc
 from ctxnav_ros.gnss.observations import RawEpoch
@@ -42,6 +42,7 @@ class ReceiverDecoder:
         skipped: Counter[str] | None = None,
         wait_for_fix: bool = False,
         quiet: bool = False,
+        base: Base | None = None,
     ) -> None:
         self.skipped: Counter[str] = Counter() if skipped is None else skipped
         self._ephemerides = ephemerides.copy() if ephemerides else Ephemerides()
@@ -51,7 +52,7 @@ class ReceiverDecoder:
         self._framer = Framer(self.skipped)
         self._ubx = ubx.UbxParser()
         self._cycles = CycleAssembler(not wait_for_fix, self.skipped)
-        self._corrector = Corrector(self._ephemerides, self.skipped)
+        self._corrector = Corrector(self._ephemerides, self.skipped, base)
         self._held: list[GnssEpoch] = []
         self._stream_utc_s: float | None = None  # the latest that the receiver has told
         self._given_utc_s: float | None = None

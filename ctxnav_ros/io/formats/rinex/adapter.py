@@ -47,7 +47,7 @@ def read_rinex(paths: Sequence[Path], reading: ReadPass) -> Iterator[GnssEpoch]:
             " add a navigation file for that time and those systems"
         )
 
-    corrector = Corrector(reading.ephemerides, reading.skipped)
+    corrector = Corrector(reading.ephemerides, reading.skipped, reading.base)
     uncovered_since_s = None
     heard: set[str] = set()
     used: set[str] = set()

@@ -45,12 +45,13 @@ class _Columns(NamedTuple):
 def read_raw_epochs(path: Path, reading: ReadPass) -> Iterator[RawEpoch]:
     """Yield the epochs of one file, skipping and counting what is damaged."""
     for header, lines in open_rinex(path, {"O"}, reading):
-        yield from _epochs(path, header, lines, reading)
+        yield from part_epochs(path, header, lines, reading)
 
 
-def _epochs(
+def part_epochs(
     path: Path, header: RinexHeader, lines: Iterator[str], reading: ReadPass
 ) -> Iterator[RawEpoch]:
+    """Yield the epochs under one header, each before any later event's lines are read."""
     types = _observation_types(header)
     columns = {system: _columns(header, system, names) for system, names in types.items()}
     if not any(columns.values()):
@@ -118,14 +119,16 @@ def _columns(header: RinexHeader, system: str, names: list[str]) -> list[_Column
     starts = {name: 3 + _FIELD * index for index, name in enumerate(names)}
     columns = []
     for name, start in starts.items():
+        if name[0] not in "CP":  # such as X1, the receiver's channel
+            continue
         code = name[1:]
         if code in _RINEX212_CODES:
             code = _RINEX212_CODES[code]
         elif header.version < 3:
             code += "I" if system == "C" else _RINEX2_MODES.get(system + code + name[0], name[0])
         if system == "C" and code[:1] == "1" and (code[1:] in "IQ" or header.version < 3.03):
-            code = "2" + code[1]  # B1I went by another digit in RINEX 3.02
-        if name[0] in "CP" and system + code in SIGNAL_TYPES:
+            code = "2" + code[1:]  # B1I went by another digit in RINEX 3.02
+        if system + code in SIGNAL_TYPES:
             others = (starts.get(quantity + name[1:]) for quantity in "LDS")
             columns.append(_Columns(code, start, *others))
     return columns

@@ -1,7 +1,7 @@
 """Turns an epoch's raw signals into factors, and learns the receiver's habits from them."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -26,7 +26,9 @@ from ctxnav_ros.localizer.sensors.gnss.signal_factors import (
 )
 from ctxnav_ros.localizer.sensors.gnss.states import CLOCK, CLOCK_SIGMA_M, DOPPLER_SKEW, DRIFT
 from ctxnav_ros.localizer.sensors.gnss.track_record import TrackRecord
-from ctxnav_ros.measurements import Signals
+from ctxnav_ros.measurements import Array, Signals
+
+RangesOf = Callable[[SatelliteGeometry, Array, Array], PseudorangeFactor]  # given sigma and share
 
 _LONGEST_PERIOD_S = 5.0
 
@@ -62,7 +64,13 @@ class RawSignals:
         """Tell whether a keyframe has had its signals."""
         return keyframe.utc_s in self._skies
 
-    def factors(self, keyframe: Keyframe, utc_s: float, signals: Signals) -> Iterator[Factor]:
+    def factors(
+        self,
+        keyframe: Keyframe,
+        utc_s: float,
+        signals: Signals,
+        ranges_of: RangesOf = PseudorangeFactor,
+    ) -> Iterator[Factor]:
         """Yield an epoch's factors, after following any step of the clock."""
         sky = SatelliteGeometry(keyframe.nominal, signals, utc_s - keyframe.utc_s)
         if (faulty := self.screen.faulty(keyframe, utc_s, sky)).all():
@@ -81,7 +89,7 @@ class RawSignals:
         renewal_hz = 1 / _STILL_MEMORY_S + speed_mps / _MULTIPATH_LENGTH_M
         memories = dt_s * min(renewal_hz, 1 / weighting.range_memory_s)
         sigma_m, range_share = noise.range_noise(sky, independent_share(memories))
-        ranges = PseudorangeFactor(sky, sigma_m * usable, range_share)
+        ranges = ranges_of(sky, sigma_m * usable, range_share)
         ranges.past_surprise = self._record.surprise(utc_s, ranges)
         if not _follow_clock(keyframe, ranges):
             return
@@ -98,7 +106,8 @@ class RawSignals:
             ):  # else their clock stepped
                 factors.append(steps)
         for factor in factors:
-            factor.kernel, factor.weighting = self._kernels[type(factor)], weighting
+            kind = PseudorangeFactor if factor is ranges else type(factor)
+            factor.kernel, factor.weighting = self._kernels[kind], weighting
             factor.mixture = self._config.localizer.robust == "reflection_mixture"
             yield factor
 

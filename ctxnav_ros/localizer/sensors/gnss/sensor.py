@@ -18,6 +18,7 @@ from ctxnav_ros.localizer.sensors.gnss.fixes import FixSensor
 from ctxnav_ros.localizer.sensors.gnss.frozen_rates import FrozenRatesWatch
 from ctxnav_ros.localizer.sensors.gnss.raw_signals import RawSignals
 from ctxnav_ros.localizer.sensors.gnss.signal_factors import PseudorangeFactor
+from ctxnav_ros.localizer.sensors.rtk.sensor import Rtk
 from ctxnav_ros.measurements import SAME_EPOCH_S, Array, GnssEpoch, Signals
 
 # How far from a keyframe an epoch that is out of order can be tied to it.
@@ -38,6 +39,7 @@ class GnssSensor(Sensor):
 
     def __init__(self, name: str, config: Config, options: Any = None) -> None:
         self._fixes = FixSensor(name, config)
+        self._rtk = Rtk(name, config)
         self._frozen_rates = FrozenRatesWatch(self._fixes.monitor)  # outlives a track
         self._blocks: dict[Block, None] = {}  # of the signals that have been seen, in order
         super().__init__(name, config, options)
@@ -47,10 +49,12 @@ class GnssSensor(Sensor):
         """Start with the noise of an ordinary receiver."""
         self._raw = RawSignals(self.config)
         self._fixes.reset()
+        self._rtk.reset()
         self._held: GnssEpoch | None = None
 
     def add(self, sample: GnssEpoch) -> None:
         """Note which states its kinds of measurement need."""
+        self._rtk.add(sample)
         if sample.fix:
             self._fixes.heard = True
         if (signals := sample.signals) is not None and signals.sats:
@@ -68,6 +72,7 @@ class GnssSensor(Sensor):
     def place(self, sample: GnssEpoch, chain: Chain) -> bool:
         """Fuse an epoch at its own time, under the newest context."""
         sample = self._frozen_rates.screened(self._fixes.screened(sample, chain))
+        sample = self._rtk.corrected(sample)
         if not (sample.fix or sample.signals):
             return True
         utc_s, signals = sample.utc_s, sample.signals
@@ -88,11 +93,14 @@ class GnssSensor(Sensor):
             parts.append(GnssEpoch(with_fix.utc_s, with_fix.fix))
         if parts:
             keyframe.apply(chain.context_at(utc_s))
-        return bool(parts) and chain.attach(self, keyframe, parts)
+        fused = bool(parts) and chain.attach(self, keyframe, parts)
+        if fused and signals:
+            self._rtk.resolve(keyframe)
+        return fused
 
     def blocks(self, interval: Interval) -> Sequence[Block]:
         """Return the clock and the lasting errors."""
-        return (*self._blocks, *self._fixes.blocks(interval))
+        return (*self._blocks, *self._fixes.blocks(interval), *self._rtk.blocks(interval))
 
     def advance(self, transition: Transition, interval: Interval) -> None:
         """Run the clock."""
@@ -103,7 +111,8 @@ class GnssSensor(Sensor):
         """Yield the factors of the parts that `place` has handed in, which come only once."""
         for part in samples:
             if part.signals:
-                yield from self._raw.factors(keyframe, part.utc_s, part.signals)
+                yield from self._raw.factors(keyframe, part.utc_s, part.signals, self._rtk.ranges)
+                yield from self._rtk.factors(keyframe, [part])
                 continue
             if earlier := keyframe.find(FixFactor, self.name):  # the receiver's newer word holds
                 keyframe.factors.remove(earlier)
@@ -114,6 +123,7 @@ class GnssSensor(Sensor):
         """Learn the noise of both kinds."""
         self._raw.learn(keyframe, change)
         self._fixes.learn(keyframe, change)
+        self._rtk.learn(keyframe, change)
 
     def _hold(self, epoch: GnssEpoch) -> bool:
         """Keep a fix that has come just before its raw signals, and tell so.

@@ -92,12 +92,14 @@ class PseudorangeFactor(SignalFactor):
     """Pseudoranges, in metres. A reflection makes them long, never short."""
 
     past_surprise: float | Array = 0.0  # of each signal, in its last few seconds
+    uncorrected: float | Array = 1.0  # the share of the orbits' and the atmosphere's errors left
 
     def linearize(self, state: State) -> Rows:
         """Return the rows."""
         sky, picked = self._sky.seen_from(state), self._picked
         towards = sky.directions_enu[picked]
         dispersion = np.where(sky.signals.bands[picked] == 1, 1.0, _LOWER_BAND_DELAY)[:, None]
+        dispersion = dispersion * self.uncorrected
         ionosphere = _ionosphere_map(towards) * dispersion * states.ionosphere_sigma_m(state)
         common = -towards * dispersion
         delay_m = common @ state[states.COMMON_GNSS_BIAS] + ionosphere @ state[states.IONOSPHERE]

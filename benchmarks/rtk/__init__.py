@@ -1,0 +1,1 @@
+"""RTK against a base station, beside RTKLIB."""

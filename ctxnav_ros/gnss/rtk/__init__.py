@@ -1,0 +1,1 @@
+"""A base station's corrections, and the search for integer ambiguities."""

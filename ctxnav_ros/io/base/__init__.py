@@ -1,0 +1,1 @@
+"""A base station's files, read beside the rover's."""

@@ -1,0 +1,169 @@
+"""A base station's epochs and positions from one file."""
+
+import itertools
+import math
+import struct
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from ctxnav_ros import geodesy
+from ctxnav_ros.gnss.ephemeris import Ephemerides
+from ctxnav_ros.gnss.observations import RawEpoch
+from ctxnav_ros.io.formats.receiver import rtcm, ubx
+from ctxnav_ros.io.formats.receiver.framing import Framer, Protocol
+from ctxnav_ros.io.formats.rinex.header import RinexHeader, open_rinex, rinex_type
+from ctxnav_ros.io.formats.rinex.observations import part_epochs
+from ctxnav_ros.io.formats.time_order import in_time_order
+from ctxnav_ros.io.reading import ReadPass, read_chunks, read_head
+from ctxnav_ros.measurements import Array
+
+_MARKER, _ANTENNA = "APPROX POSITION XYZ", "ANTENNA: DELTA H/E/N"
+_EARTH_RADII_M = (6.3e6, 6.4e6)
+_SAME_INSTANT_S = 2e-3  # RTCM counts milliseconds
+_SILENT_S = 5.0
+_LEGACY, _MSM, _RAWX = range(3)
+
+
+class Logged(NamedTuple):
+    """An epoch, and the position that its file has stated by then."""
+
+    raw: RawEpoch
+    position_ecef_m: Array | None
+    path: Path
+
+
+def read_base(path: Path, reading: ReadPass, near_gpst_s: float) -> Iterator[Logged]:
+    """Yield a file's epochs. RTCM states no date, so it gets the one nearest to this time."""
+    is_rinex = rinex_type(read_head(path)) == "O"
+    epochs = _rinex(path, reading) if is_rinex else _log(path, reading, near_gpst_s)
+    return in_time_order(epochs, lambda each: each.raw.gpst_s, reading)
+
+
+def first_position(path: Path) -> Array | None:
+    """Return the first position that a file states."""
+    if rinex_type(read_head(path)) == "O":
+        stated = (_Site(header).position_ecef_m for header, _ in open_rinex(path, "O", ReadPass()))
+    else:
+        frames = _frames(path, ReadPass())
+        stated = (_station(frame) for protocol, frame in frames if protocol == "rtcm")
+    return next((each for each in stated if each is not None), None)
+
+
+class _Site:
+    """The antenna's place by a RINEX header, and by the events that repeat its lines."""
+
+    def __init__(self, header: RinexHeader) -> None:
+        self._lines = {label: "".join(header.lines[label][-1:]) for label in (_MARKER, _ANTENNA)}
+        self.position_ecef_m = self._antenna_ecef_m()
+
+    def watch(self, lines: Iterator[str]) -> Iterator[str]:
+        for line in lines:
+            if line.startswith((_MARKER, _ANTENNA), 60):
+                self._lines[line[60:].strip()] = line
+                self.position_ecef_m = self._antenna_ecef_m()
+            yield line
+
+    def _antenna_ecef_m(self) -> Array | None:
+        marker_m, (up_m, east_m, north_m) = (_three(self._lines[k]) for k in (_MARKER, _ANTENNA))
+        if not _is_on_earth(marker_m):
+            return None
+        axes = geodesy.enu_from_ecef(*geodesy.to_geodetic(marker_m)[:2])
+        antenna_m: Array = marker_m + np.array([east_m, north_m, up_m]) @ axes
+        return antenna_m
+
+
+def _three(line: str) -> Array:
+    try:
+        return np.nan_to_num(
+            [float(line[start : start + 14].strip() or 0) for start in (0, 14, 28)]
+        )
+    except ValueError:
+        return np.zeros(3)
+
+
+def _rinex(path: Path, reading: ReadPass) -> Iterator[Logged]:
+    for header, lines in open_rinex(path, "O", reading):
+        site = _Site(header)
+        for raw in part_epochs(path, header, site.watch(lines), reading):
+            yield Logged(raw, site.position_ecef_m, path)
+
+
+def _log(path: Path, reading: ReadPass, near_gpst_s: float) -> Iterator[Logged]:
+    """Join the messages of each instant by their times, since the last one may be lost."""
+    decoder, position_m = _Decoder(reading.ephemerides, near_gpst_s), None
+    held: Logged | None = None
+    for protocol, frame in _frames(path, reading):
+        try:
+            raw = decoder.decode(protocol, frame)
+        except (ValueError, struct.error):
+            reading.skipped["damaged receiver messages"] += 1
+            continue
+        if protocol == "rtcm" and (stated_m := _station(frame)) is not None:
+            position_m = stated_m
+        if raw is None:
+            continue
+        if held and abs(raw.gpst_s - held.raw.gpst_s) < _SAME_INSTANT_S:
+            held.raw.observations.extend(raw.observations)
+            continue
+        if held:
+            yield held
+        held = Logged(raw, position_m, path)
+    if held:
+        yield held
+
+
+class _Decoder:
+    """Where a log has a system in several kinds of message, it keeps to the best."""
+
+    def __init__(self, ephemerides: Ephemerides, near_gpst_s: float) -> None:
+        from ctxnav_ros.gnss import rtklib
+
+        self._rtcm, self._ubx = rtklib.RtcmDecoder(Ephemerides()), ubx.UbxParser()
+        self._ephemerides, self._revision = ephemerides, -1
+        self._near_gpst_s = near_gpst_s
+        self._best: dict[str, tuple[int, float]] = {}  # by system: a rank, and when it was heard
+
+    def decode(self, protocol: Protocol, frame: bytes) -> RawEpoch | None:
+        if protocol == "ubx" and frame[2:4] == ubx.RXM_RAWX:
+            return self._if_best(_RAWX, self._ubx.raw_epoch(frame[6:-2]))
+        if protocol != "rtcm":
+            return None
+        is_msm = rtcm.is_observations(frame)
+        if not (is_msm or rtcm.is_legacy_observations(frame) or rtcm.is_ephemeris(frame)):
+            return None
+        if self._revision != self._ephemerides.revision:
+            self._revision = self._ephemerides.revision
+            self._rtcm.learn_channels(self._ephemerides)
+        self._rtcm.decode(frame, self._near_gpst_s)
+        return self._if_best(_MSM if is_msm else _LEGACY, self._rtcm.take_epoch())
+
+    def _if_best(self, rank: int, raw: RawEpoch | None) -> RawEpoch | None:
+        if raw is None:
+            return None
+        self._near_gpst_s = raw.gpst_s
+        kept = [each for each in raw.observations if self._is_best(rank, raw.gpst_s, each.sat[0])]
+        return raw._replace(observations=kept) if kept else None
+
+    def _is_best(self, rank: int, gpst_s: float, system: str) -> bool:
+        best_rank, heard_s = self._best.get(system, (rank, gpst_s))
+        if is_best := rank >= best_rank or gpst_s - heard_s > _SILENT_S:
+            self._best[system] = rank, gpst_s
+        return is_best
+
+
+def _frames(path: Path, reading: ReadPass) -> Iterator[tuple[Protocol, bytes]]:
+    framer = Framer(reading.skipped)
+    for chunk in itertools.chain(read_chunks(path, reading), [b""]):
+        yield from framer.split(chunk, final=not chunk)
+
+
+def _station(frame: bytes) -> Array | None:
+    stated_m = np.array(rtcm.station_ecef_m(frame) or (0.0, 0.0, 0.0))
+    return stated_m if _is_on_earth(stated_m) else None
+
+
+def _is_on_earth(position_ecef_m: Array) -> bool:
+    return _EARTH_RADII_M[0] < math.hypot(*position_ecef_m) < _EARTH_RADII_M[1]

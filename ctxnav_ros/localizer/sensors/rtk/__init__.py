@@ -1,0 +1,1 @@
+"""Carrier phases against a base station's: their states, factors and integers."""

@@ -1,0 +1,155 @@
+"""Chooses the ambiguities to fix, validates their integers, and conditions the estimate on them."""
+
+import copy
+import math
+from collections import Counter
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ctxnav_ros.localizer.core.blocks import LEVEL_POSITION, POSITION
+from ctxnav_ros.localizer.core.keyframe import Keyframe
+from ctxnav_ros.localizer.output import covering_m2
+from ctxnav_ros.localizer.sensors.rtk.ambiguities import (
+    HELD_CYCLES2,
+    DoubleDifferences,
+    directions,
+    double_differences,
+    paired,
+)
+from ctxnav_ros.localizer.sensors.rtk.arcs import Arc
+from ctxnav_ros.localizer.sensors.rtk.factors import CarrierFactor, Fixing
+from ctxnav_ros.localizer.sensors.rtk.states import channel_bias
+from ctxnav_ros.measurements import Array
+
+if TYPE_CHECKING:
+    from ctxnav_ros.gnss.rtk.integers import Integers
+
+_LASTING_CYCLES = 0.04  # multipath and antennas move each arc for longer than the graph knows
+_MOST_ARCS, _TRIES, _DROPPED_SHARE = 40, 5, 0.2
+_YOUNG_S = 3.0
+_LEAST_DIRECTIONS, _LEAST_HELD_DIRECTIONS = 5, 4  # a position needs three
+_FIXED_M = 0.06  # the level sigma that integers must give
+
+# The covariance is cautious, so the success rate is too. A weaker model needs a clearer winner.
+_LEAST_SUCCESS_RATE = 0.6
+_MARGIN, _MARGIN_PER_FAILURE_RATE = 10.0, 10.0  # between the two best chi-squares
+_RATIO, _WORST_FIT = 2.0, 3.0
+_ALIKE, _ALIKE_MARGIN, _LEAST_GLONASS = 0.05, 2.0, 4  # the first in sigmas of the channel bias
+_TAIL = 2.0  # by which real errors make a difference of chi-squares less telling
+_RISK = 0.01  # that the bound allows for
+
+
+def resolve(keyframe: Keyframe, carriers: CarrierFactor) -> Fixing | None:
+    """Return the integers of a subset of the arcs, if some pass every test."""
+    ranked = _ranked(keyframe, carriers) if carriers.counts and carriers.locates else []
+    if fixing := _first_valid(keyframe, ranked):
+        return fixing
+    alike = _with_alike_receivers(keyframe, ranked)
+    return _first_valid(alike, ranked, _ALIKE_MARGIN) if alike else None
+
+
+def _with_alike_receivers(keyframe: Keyframe, ranked: list[Arc]) -> Keyframe | None:
+    """Return a keyframe in which GLONASS has no bias, as between receivers of one make.
+
+    None: the bias is known, is known not to be zero, or would matter little.
+    """
+    counts = Counter(arc.group for arc in ranked if arc.sat[0] == "R")
+    keys = [channel_bias(group).key for group, count in counts.items() if count >= _LEAST_GLONASS]
+    variances = np.array([keyframe.covariance_of(key) for key in keys])
+    biases = np.array([keyframe.value_of(key) for key in keys])
+    if not (variances > _ALIKE**2).any() or (biases**2 > 9 * (variances + _ALIKE**2)).any():
+        return None
+    places = [keyframe.layout.indices(key)[0] for key in keys]
+    cross = keyframe.covariance[:, places]
+    gain = cross @ np.linalg.inv(cross[places] + _ALIKE**2 * np.eye(len(keys)))
+    return _conditioned(keyframe, gain, cross, -biases)
+
+
+def _first_valid(keyframe: Keyframe, ranked: list[Arc], handicap: float = 0.0) -> Fixing | None:
+    """Try ever smaller subsets, without the worst arcs."""
+    from ctxnav_ros.gnss.rtk.integers import nearest_integers  # here, so no base means no numba
+
+    for _ in range(_TRIES):
+        if directions(pairs := paired(ranked)) < _LEAST_HELD_DIRECTIONS:
+            break
+        differences = double_differences(keyframe, pairs)
+        free = int(np.count_nonzero(differences.covariance.diagonal() > HELD_CYCLES2))
+        gain = _gain(differences)
+        level = keyframe.layout[LEVEL_POSITION]
+        level_m2 = keyframe.level_variance_m2 - np.sum(gain[level] * differences.cross[level])
+        is_new = len(pairs) - free < _LEAST_HELD_DIRECTIONS
+        if level_m2 > _FIXED_M**2 or (is_new and directions(pairs) < _LEAST_DIRECTIONS):
+            break
+        if (found := nearest_integers(differences.floats, _widened(differences))) is None:
+            ranked = _fewer(ranked, set())
+        elif margin := _validated_margin(found, max(free, len(pairs) / 3, 4), handicap):
+            way_m = gain[keyframe.layout[POSITION]] @ (found.second - found.best)
+            risk = math.exp(-margin / (2 * _TAIL))
+            return Fixing(pairs, found.best, min(risk / _RISK, 1.0) ** 2 * covering_m2(way_m))
+        else:
+            unsure = np.flatnonzero(found.best != found.second).tolist()
+            ranked = _fewer(ranked, {pairs[row][0] for row in unsure})
+    return None
+
+
+def resolve_smoothed(keyframe: Keyframe) -> None:
+    """Fix a smoothed keyframe anew, now that it knows the integers that were held later."""
+    if carriers := keyframe.find(CarrierFactor):
+        carriers.fixing = resolve(keyframe, carriers)
+
+
+def with_integers(keyframe: Keyframe) -> Keyframe:
+    """Return a keyframe as its fixed ambiguities leave it. The graph stays as it is."""
+    if not ((carriers := keyframe.find(CarrierFactor)) and (fixing := carriers.fixing)):
+        return keyframe
+    differences = double_differences(keyframe, fixing.pairs)
+    gaps = fixing.integers - differences.floats
+    fixed = _conditioned(keyframe, _gain(differences), differences.cross, gaps)
+    fixed.variance_factor, fixed.rivals_m2 = 1.0, keyframe.rivals_m2 + fixing.rival_m2
+    return fixed
+
+
+def _validated_margin(found: "Integers", freedom: float, handicap: float) -> float:
+    """Return by how much the best integers beat the second best, or 0 if any test fails."""
+    fit = found.best_misfit / freedom
+    margin = (found.second_misfit - found.best_misfit) / max(fit, 1.0) - handicap
+    passes = (
+        found.success_rate > _LEAST_SUCCESS_RATE
+        and fit < _WORST_FIT
+        and found.second_misfit > _RATIO * found.best_misfit
+        and margin > _MARGIN + _MARGIN_PER_FAILURE_RATE * (1 - found.success_rate)
+    )
+    return margin if passes else 0.0
+
+
+def _ranked(keyframe: Keyframe, carriers: CarrierFactor) -> list[Arc]:
+    """Return the arcs that may be fixed: direct, strong and long ones first."""
+    costs = {
+        arc: sigma_m**2 * (1 + _YOUNG_S / (1 + abs(keyframe.utc_s - arc.start_s)))
+        for arc, sigma_m in carriers.sound().items()
+    }
+    return sorted(costs, key=costs.__getitem__)[:_MOST_ARCS]
+
+
+def _fewer(ranked: list[Arc], unsure: set[Arc]) -> list[Arc]:
+    """Leave out the few arcs on which the two best answers differ, or else the last ones."""
+    count = math.ceil(_DROPPED_SHARE * len(ranked))
+    return [a for a in ranked if a not in unsure] if 0 < len(unsure) <= count else ranked[:-count]
+
+
+def _conditioned(keyframe: Keyframe, gain: Array, cross: Array, innovation: Array) -> Keyframe:
+    other = copy.copy(keyframe)
+    other.error, other.covariance = (
+        keyframe.error + gain @ innovation,
+        keyframe.covariance - gain @ cross.T,
+    )
+    return other
+
+
+def _widened(differences: DoubleDifferences) -> Array:
+    return differences.covariance + _LASTING_CYCLES**2 * np.eye(len(differences.floats))
+
+
+def _gain(differences: DoubleDifferences) -> Array:
+    return np.linalg.solve(_widened(differences), differences.cross.T).T.astype(float)

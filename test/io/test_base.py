@@ -1,0 +1,187 @@
+"""A base station's files: what is read of them, and what is said of bad ones."""
+
+import re
+from itertools import pairwise
+
+import numpy as np
+import pytest
+from command_line import ctxnav, read_rows
+from stations import epochs_of, marker, marker_line, rinex_parts, with_marker, written
+
+from ctxnav_ros.config import Config
+from ctxnav_ros.errors import InputError
+from ctxnav_ros.geodesy import to_geodetic
+from ctxnav_ros.gnss.gps_time import from_week
+from ctxnav_ros.io.base.files import open_base
+from ctxnav_ros.io.base.readers import first_position, read_base
+from ctxnav_ros.io.reading import ReadPass
+from ctxnav_ros.io.recording import open_recording
+
+
+@pytest.fixture(scope="module")
+def rover(data_dir, tmp_path_factory):
+    """The first 20 s of kamakura."""
+    folder = data_dir / "rtk" / "kamakura"
+    header, epochs = rinex_parts(folder / "rover.obs")
+    path = written(tmp_path_factory.mktemp("rover") / "rover.obs", header, *epochs[:20])
+    return [path, folder / "orbits.nav"]
+
+
+@pytest.fixture(scope="module")
+def station(data_dir):
+    header, epochs = rinex_parts(data_dir / "rtk" / "kamakura" / "station.obs")
+    return header, epochs[:60]
+
+
+def ages_s(epochs):
+    return [each.corrections and round(np.nanmin(each.corrections.age_s)) for each in epochs]
+
+
+def test_the_command_fixes_and_says_so(rover, station, tmp_path):
+    base = written(tmp_path / "base.obs", station[0], *station[1])
+    process = ctxnav("run", *rover, "--base", base, "--smooth", "--out", tmp_path / "out")
+    assert process.returncode == 0, process.stderr
+    assert re.search(r"Solution +fixed", process.stdout)
+    assert "ambiguities on average" in (tmp_path / "out" / "report.html").read_text()
+    for name in ("trajectory.csv", "smoothed.csv"):
+        last = read_rows(tmp_path / "out" / name)[-1]
+        assert (last["solution"], last["correction_age_s"]) == ("fixed", "0.0")
+        assert int(last["fixed_ambiguities"]) > 20
+
+
+def test_a_row_uses_no_later_epoch_of_a_slow_and_late_base(rover, station, tmp_path):
+    base = written(tmp_path / "base.obs", station[0], *station[1][5::10])
+    assert ages_s(epochs_of(rover, [base])) == [None] * 5 + [*range(10), *range(5)]
+
+
+def test_files_that_follow_each_other_are_one_station(rover, station, tmp_path):
+    header, epochs = station
+    late, early = (
+        written(tmp_path / "a", header, *epochs[10:]),
+        written(tmp_path / "b", header, *epochs[:10]),
+    )
+    found = epochs_of(rover, [late, early])
+    assert ages_s(found) == [0] * 20
+    assert len(set(found[9].corrections.arcs) & set(found[10].corrections.arcs)) > 30
+
+
+def test_of_two_stations_at_once_the_first_is_kept(rover, station, tmp_path):
+    header, epochs = station
+    first = written(tmp_path / "a", header, *epochs[:10])
+    other = written(tmp_path / "b", with_marker(header, marker(header) + 1), *epochs)
+    moved = [
+        each.corrections.base_ecef_m[0] - marker(header)[0]
+        for each in epochs_of(rover, [first, other])
+    ]
+    assert moved == pytest.approx([0] * 10 + [1] * 10)
+
+
+def test_a_new_place_within_a_file_ends_every_arc(rover, station, tmp_path):
+    header, epochs = station
+    event = f">{'3':>31}  1\n{marker_line(marker(header) + 1)}\n"
+    found = epochs_of(rover, [written(tmp_path / "a", header, *epochs[:10], event, *epochs[10:])])
+    before, after = found[9].corrections, found[10].corrections
+    assert after.base_ecef_m - before.base_ecef_m == pytest.approx([1, 1, 1])
+    assert set(before.arcs) & set(after.arcs) <= {-1}
+
+
+def test_a_base_in_the_input_folder_is_no_input(data_dir):
+    folder = data_dir / "rtk" / "nagoya_static"  # whose files also have the observation type X1
+    assert ages_s(epochs_of([folder], [folder / "station.obs.gz"], count=3)) == [0] * 3
+
+
+def test_damaged_frames_are_counted_and_a_lost_system_only_ages(data_dir, tmp_path):
+    folder = data_dir / "rtk" / "galway_river"
+    data = bytearray((folder / "station.rtcm3").read_bytes())
+    data[5000] ^= 1
+    (base := tmp_path / "base").write_bytes(data)
+    (rover := tmp_path / "rover").write_bytes((folder / "rover.ubx").read_bytes()[:250_000])
+    recording = open_recording([rover], Config(), base=open_base([base]))
+    found = [each.corrections for each in recording.measurements() if each.corrections]
+    assert recording.skipped["damaged receiver messages of the base"] >= 1
+    assert any(np.nanmax(each.age_s) - np.nanmin(each.age_s) > 0.9 for each in found)
+    assert np.median([len(set(a.arcs) & set(b.arcs)) for a, b in pairwise(found)]) > 8
+
+
+@pytest.mark.parametrize(
+    ("name", "systems"),
+    [
+        ("legacy_1004_1012", "GR"),
+        ("legacy_and_msm", "CEGR"),
+        ("msm4_five_systems", "CEGJR"),
+        ("msm4_week_rollover", "CEGJR"),
+        ("msm7_five_systems", "CEGJR"),
+    ],
+)
+def test_each_kind_of_rtcm_gives_a_position_and_whole_epochs(data_dir, name, systems):
+    path = data_dir / "streams" / f"{name}.rtcm3"
+    logged = list(read_base(path, ReadPass(), from_week(1562 if "1004" in name else 2000, 500_000)))
+    assert abs(to_geodetic(first_position(path))[2]) < 1100
+    assert np.median(np.diff([each.raw.gpst_s for each in logged])) == pytest.approx(1)
+    observations = logged[-5].raw.observations
+    assert {each.sat[0] for each in observations if np.isfinite(each.carrier_cycles)} >= set(
+        systems
+    )
+    assert len({each[:2] for each in observations}) == len(observations)
+
+
+def test_ubx_is_read_as_a_base(data_dir, tmp_path):
+    rover = data_dir / "rtk" / "galway_river" / "rover.ubx"
+    (base := tmp_path / "base").write_bytes(rover.read_bytes())
+    with pytest.raises(InputError, match="the base is the rover itself"):  # by its ranges
+        epochs_of([rover], [base], "53.28,-9.06,60")
+
+
+def without_gps_and_galileo(epoch):
+    return re.sub(r"^[GE]\d\d", "S20", epoch, flags=re.MULTILINE).replace("\nJ0", "\nJ5")
+
+
+@pytest.mark.parametrize(
+    ("edit", "position", "words"),
+    [
+        (lambda h, e: (h, *e[30:]), None, "do not overlap in time"),
+        (lambda h, e: (h, *(x.replace("2021 09 22", "2021 09 21") for x in e)), None, "overlap"),
+        (lambda h, e: (with_marker(h, [0, 0, 0]), *e), None, "no position.*--base-position"),
+        (lambda h, e: (h, *e), "36.5,139.5,50", r"lies 1\d\d km from the rover"),
+        (lambda h, e: (h, *e), "35.33,139.46,50", r"own ranges put it \d+ m away"),
+        (lambda h, e: (h, *e), "139.5,35.3,50", "no place on the ground"),
+        (lambda h, e: (h, *e), "35.3,139.5", "LAT,LON,HEIGHT"),
+        (lambda h, e: (h, *map(without_gps_and_galileo, e)), None, "shares signals of fewer"),
+        (lambda h, e: (h,), None, "no intact epoch"),
+        (lambda h, e: ("utc_s,lat_deg\n1,2\n",), None, "holds no observations"),
+    ],
+)
+def test_a_useless_base_is_refused(rover, station, tmp_path, edit, position, words):
+    with pytest.raises(InputError, match=words):
+        epochs_of(rover, [written(tmp_path / "base", *edit(*station))], position)
+
+
+def test_the_rover_is_no_base(rover, tmp_path):
+    for base in (rover[0], written(tmp_path / "copy", rover[0].read_text())):
+        with pytest.raises(InputError, match="the base is the rover itself"):
+            epochs_of(rover, [base])
+
+
+def test_fixes_cannot_be_corrected(station, tmp_path):
+    fixes = written(tmp_path / "fix.csv", "utc_s,lat_deg,lon_deg,height_m\n1632292188,35,139,9\n")
+    with pytest.raises(InputError, match="no raw observations to correct"):
+        epochs_of([fixes], [written(tmp_path / "base", station[0], *station[1])])
+
+
+def test_a_wrong_header_is_reported_with_both_places(rover, station, tmp_path, caplog):
+    header, epochs = station
+    base = written(tmp_path / "base", with_marker(header, marker(header) + 20), *epochs)
+    assert epochs_of(rover, [base])[-1].corrections.base_error_m == pytest.approx(35, abs=5)
+    assert len(re.findall(r"35\.\d{6},139\.\d{6}", caplog.text)) == 2
+    caplog.clear()
+    true = ",".join(map(str, to_geodetic(marker(header))))
+    assert epochs_of(rover, [base], true)[-1].corrections.base_error_m == 0
+    assert not caplog.text
+
+
+def test_the_doctor_describes_a_base(rover, station, tmp_path):
+    base = written(tmp_path / "base.obs", station[0], *station[1][5::10])
+    process = ctxnav("doctor", *rover, "--base", base)
+    assert process.returncode == 0, process.stderr
+    for words in (" km from the start", "75 %, at most 9 s old", "G1 "):
+        assert words in process.stdout

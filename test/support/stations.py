@@ -1,0 +1,59 @@
+"""Real rovers and bases, cut short and edited, for the tests of RTK."""
+
+import gzip
+import re
+from itertools import islice
+
+import numpy as np
+
+from ctxnav_ros.config import Config
+from ctxnav_ros.geodesy import enu_from_ecef, to_ecef
+from ctxnav_ros.io.base.files import open_base
+from ctxnav_ros.io.recording import open_recording
+from ctxnav_ros.pipeline import Pipeline
+
+
+def rinex_parts(path):
+    """Return a RINEX 3 file's header, and the text of each epoch."""
+    data = path.read_bytes()
+    text = (gzip.decompress(data) if path.suffix == ".gz" else data).decode()
+    header, *epochs = re.split(r"^(?=> )", text, flags=re.MULTILINE)
+    return header, epochs
+
+
+def marker_line(position_ecef_m):
+    return "".join(f"{each:14.4f}" for each in position_ecef_m).ljust(60) + "APPROX POSITION XYZ"
+
+
+def with_marker(header, position_ecef_m):
+    return re.sub(r".{60}APPROX POSITION XYZ", marker_line(position_ecef_m), header)
+
+
+def marker(header):
+    return np.array(re.search(r"(.{60})APPROX POSITION XYZ", header)[1].split(), float)
+
+
+def written(path, *texts):
+    path.write_text("".join(texts))
+    return path
+
+
+def epochs_of(inputs, bases, position=None, count=None):
+    recording = open_recording(inputs, Config(), base=open_base(bases, position))
+    return list(islice(recording.measurements(), count))
+
+
+def estimates_of(epochs, config=None):
+    return [step.estimate for step in Pipeline(config or Config()).run(epochs)]
+
+
+def errors_m(estimates, folder):
+    """Return each estimate's horizontal error, or NaN where there is no truth."""
+    table = np.loadtxt(folder / "truth.csv", delimiter=",", skiprows=1)
+    truth = {round(row[0]): row[1:4] for row in table}
+    errors = np.full(len(estimates), np.nan)
+    for index, each in enumerate(estimates):
+        if each.pose and (place := truth.get(round(each.utc_s))) is not None:
+            way_m = to_ecef(each.pose.lat_deg, each.pose.lon_deg, place[2]) - to_ecef(*place)
+            errors[index] = np.hypot(*enu_from_ecef(*place[:2])[:2] @ way_m)
+    return errors
