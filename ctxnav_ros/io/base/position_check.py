@@ -7,7 +7,7 @@ from collections import Counter
 import numpy as np
 
 from ctxnav_ros.errors import InputError
-from ctxnav_ros.geodesy import to_geodetic
+from ctxnav_ros.geodesy import enu_from_ecef, to_geodetic
 from ctxnav_ros.gnss.corrector import Corrector
 from ctxnav_ros.gnss.ephemeris import Ephemerides
 from ctxnav_ros.gnss.raim import judge
@@ -17,7 +17,8 @@ from ctxnav_ros.measurements import Array
 _LOG = logging.getLogger(__name__)
 
 _SOLUTIONS, _SPACING_S = 3, 5.0
-_WRONG_M = 15.0  # a single point under an open sky is nearer
+# A single point under an open sky is nearer. The ionosphere's error goes mostly into the height.
+_WRONG_ENU_M = np.array([10.0, 10.0, 22.0])
 _USELESS_M = 200.0
 _REMEDY = "give its surveyed position with --base-position, and check that it is of the rover's day"
 
@@ -39,8 +40,9 @@ class PositionCheck:
         self._tried_s = epoch.raw.gpst_s
         if (signals := self._corrector.correct(epoch.raw).signals) and (point := judge(signals)):
             self._solutions_m.append(point.position_ecef_m)
-            apart_m = math.dist(self._own_ecef_m(), self.stated_ecef_m)
-            self.error_m = apart_m if apart_m > _WRONG_M else 0.0
+            axes = enu_from_ecef(*to_geodetic(self.stated_ecef_m)[:2])
+            way_m = axes @ (self._own_ecef_m() - self.stated_ecef_m)
+            self.error_m = math.hypot(*way_m) if math.hypot(*way_m / _WRONG_ENU_M) > 1 else 0.0
             if len(self._solutions_m) == _SOLUTIONS:
                 self._report()
 

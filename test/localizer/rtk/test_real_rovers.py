@@ -64,7 +64,7 @@ def test_streets_are_mostly_fixed_and_never_wrongly(klt):
     assert fixed(estimates).mean() > 0.55
     assert np.nanmax(errors[fixed(estimates)]) < 0.3
     assert np.sqrt(np.nanmean(errors[6:] ** 2)) < 0.5
-    assert np.mean(errors > bounds_m(estimates)) < 0.025
+    assert np.mean(errors > bounds_m(estimates)) <= 0.01
 
 
 def test_smoothing_carries_fixes_backward(data_dir):
@@ -91,7 +91,7 @@ def test_a_slip_that_nobody_flags_moves_nothing(riverside, cycles):
     assert np.nanmax(errors_m(estimates, folder)[10:]) < 0.03
 
 
-def test_a_wrong_fix_is_undone_by_the_arcs_that_come_later(riverside):
+def test_a_wrong_fix_is_undone_by_the_arcs_that_come_later(riverside, caplog):
     """The first arcs all say that the antenna is 1 m further east. Others replace them slowly."""
     epochs, folder = riverside
     base_m = epochs[0].corrections.base_ecef_m
@@ -111,7 +111,8 @@ def test_a_wrong_fix_is_undone_by_the_arcs_that_come_later(riverside):
     errors = errors_m(estimates, folder)
     assert fixed(estimates)[19]
     assert errors[19] == pytest.approx(1, abs=0.05)
-    assert not (fixed(estimates) & (errors > 0.3))[60:80].all()
+    assert not (fixed(estimates) & (errors > 0.3))[45:].any()
+    assert "found anew" in caplog.text
     assert fixed(estimates)[120:].all()
     assert errors[120:].max() < 0.05
 
