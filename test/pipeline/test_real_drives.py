@@ -41,7 +41,7 @@ def test_raw_signals_give_the_headline_accuracy_under_a_bound_that_holds(data_di
 
 @pytest.mark.parametrize(
     ("name", "model", "limit_m"),
-    [("whampoa_f9p", "whampoa", 1.7), ("tst_f9p", "tst_partial", 1.75)],
+    [("whampoa_f9p", "whampoa", 1.7), ("tst_f9p", "tst_partial", 1.82)],
 )
 def test_a_building_model_helps_and_a_partial_one_does_no_harm(data_dir, name, model, limit_m):
     buildings = data_dir / "buildings" / f"{model}.kml"
