@@ -157,6 +157,7 @@ def test_wheels_cover_a_closed_lap_at_their_scale():
 
 
 def test_a_ten_hour_drive_streams_in_little_memory():
+    list(Drive(Scenario(duration_s=2)).measurements())  # what is loaded on first use does not count
     tracemalloc.start()
     stream = Drive(Scenario(duration_s=36_000)).measurements()
     count = sum(1 for _ in itertools.islice(stream, 20_000))
