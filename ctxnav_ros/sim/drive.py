@@ -17,7 +17,7 @@ from ctxnav_ros.sim.base_station import BaseStation
 from ctxnav_ros.sim.body_sensors import imu_samples, wheel_samples
 from ctxnav_ros.sim.city import City
 from ctxnav_ros.sim.receiver import Receiver
-from ctxnav_ros.sim.route import LAP
+from ctxnav_ros.sim.route import lap_stopping
 from ctxnav_ros.sim.scenario import Scenario
 from ctxnav_ros.sim.world import Site, Sky, canyon_walls
 
@@ -48,7 +48,7 @@ class Drive:
         self._site = Site(scenario.origin)
         self._sky = Sky(scenario.systems, self._rng(0))
         self._walls = city.blocks if city else canyon_walls(self._rng(1))
-        self._route = city.tour(self._rng(1)) if city else LAP.waiting(scenario.stop_s)
+        self._route = city.tour(self._rng(1)) if city else lap_stopping(scenario.stop_s)
 
     def buildings(self) -> BuildingMap:
         """Return the true buildings, with their heights above the ground."""

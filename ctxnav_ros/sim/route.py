@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Self
 
 import numpy as np
@@ -75,10 +75,6 @@ class Route:
             math.copysign(math.pi / 2, np.linalg.det([first_m, second_m])),
         )
 
-    def waiting(self, stop_s: float) -> Self:
-        """Return the same lap, with a last stop of this length."""
-        return replace(self, legs=(*self.legs[:-1], (stop_s, self.legs[-1][1])))
-
     @property
     def lap_s(self) -> float:
         """How long one lap takes."""
@@ -145,6 +141,12 @@ LAP = Route(
     ),
 )
 LAP_S = LAP.lap_s
+
+
+@lru_cache(maxsize=4)  # so that drives share the tabled path
+def lap_stopping(stop_s: float) -> Route:
+    """Return the lap with a last stop of this length."""
+    return replace(LAP, legs=(*LAP.legs[:-1], (stop_s, LAP.legs[-1][1])))
 
 
 def _smooth_step(x: Array) -> tuple[Array, Array, Array]:
