@@ -173,7 +173,6 @@ class Localizer:
 
         def deliver(keyframe: Keyframe) -> None:
             course.follow(keyframe)
-            resolve_smoothed(keyframe)
             recent.appendleft(keyframe)
             while keyframe.utc_s - recent[-1].utc_s > KEYFRAME_S:
                 recent.pop()
@@ -185,7 +184,7 @@ class Localizer:
             estimate = replace(estimate, health=self._health_then(utc_s), rtk=basis.rtk)
             sink(self._batch_shadows.fused(estimate, self._rig, keyframe.variance_factor))
 
-        self._batch = Batch(deliver)
+        self._batch = Batch(deliver, resolve_smoothed)
 
     def finish(self) -> None:
         """Deliver the rest of the smoothed estimates. No input may follow."""

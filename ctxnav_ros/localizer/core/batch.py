@@ -24,9 +24,11 @@ class Batch:
     The weights stay as the window left them: weighing again gained nothing on real drives.
     """
 
-    def __init__(self, deliver: Callable[[Keyframe], None]) -> None:
-        """Start empty."""
-        self._deliver = deliver
+    def __init__(
+        self, deliver: Callable[[Keyframe], None], fix: Callable[[Keyframe], bool]
+    ) -> None:
+        """Start empty. `fix` tries a smoothed keyframe's integers, and tells whether they hold."""
+        self._deliver, self._fix = deliver, fix
         self._keyframes: list[Keyframe] = []
 
     def add(self, keyframe: Keyframe) -> None:
@@ -49,7 +51,7 @@ class Batch:
                 smoother.update(keyframes)
                 smoother.relinearize(keyframes)
                 for keyframe in keyframes[:delivered]:
-                    _read(smoother, keyframe)
+                    _read(smoother, keyframe, self._fix)
         except SolverError as error:
             _log.warning("Smoothing failed (%s); that part keeps its earlier estimate.", error)
         for keyframe in keyframes[:delivered]:
@@ -57,12 +59,14 @@ class Batch:
         del keyframes[:delivered]
 
 
-def _read(smoother: Smoother, keyframe: Keyframe) -> None:
+def _read(smoother: Smoother, keyframe: Keyframe, fix: Callable[[Keyframe], bool]) -> None:
     """Give a keyframe its smoothed covariance, but only part of the gain in certainty.
 
     Past and future share more of their reflections than the graph knows, on a phone above all.
     """
     before_m2 = keyframe.level_variance_m2
     smoother.read_covariance(keyframe)
+    if fix(keyframe):  # integers could not take away what is added below
+        return
     gain = before_m2 / keyframe.level_variance_m2
     keyframe.covariance_of(POSITION)[:] *= min(max(gain, 1.0), _LASTING_SCALE**2)

@@ -77,6 +77,16 @@ def test_smoothing_carries_fixes_backward(data_dir):
     assert np.nanmax(errors_m(smoothed, folder)[fixed(smoothed)]) < 0.1
 
 
+def test_smoothing_keeps_the_fixes_of_single_epochs(data_dir):
+    epochs, _ = load(data_dir, "kamakura", 16)
+    pipeline, smoothed = Pipeline(Config()), []
+    pipeline.localizer.smooth_into(smoothed.append)
+    causal = [step.estimate for step in pipeline.run(epochs[::5])]
+    pipeline.localizer.finish()
+    assert fixed(smoothed).sum() == fixed(causal).sum() == 4
+    assert bounds_m(smoothed)[fixed(smoothed)].max() < 0.1
+
+
 @pytest.mark.parametrize("cycles", [0.5, 1, -3, 1000])
 def test_a_slip_that_nobody_flags_moves_nothing(riverside, cycles):
     epochs, folder = riverside

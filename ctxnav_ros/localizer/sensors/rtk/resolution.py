@@ -93,10 +93,11 @@ def _first_valid(keyframe: Keyframe, ranked: list[Arc], handicap: float = 0.0) -
     return None
 
 
-def resolve_smoothed(keyframe: Keyframe) -> None:
+def resolve_smoothed(keyframe: Keyframe) -> bool:
     """Fix a smoothed keyframe anew, now that it knows the integers that were held later."""
     if carriers := keyframe.find(CarrierFactor):
         carriers.fixing = resolve(keyframe, carriers)
+    return bool(carriers and carriers.fixing)
 
 
 def with_integers(keyframe: Keyframe) -> Keyframe:
