@@ -6,14 +6,14 @@ from itertools import pairwise
 import numpy as np
 import pytest
 from command_line import ctxnav, read_rows
-from stations import epochs_of, marker, marker_line, rinex_parts, with_marker, written
+from stations import displaced, epochs_of, marker, marker_line, rinex_parts, with_marker, written
 
 from ctxnav_ros.config import Config
 from ctxnav_ros.errors import InputError
 from ctxnav_ros.geodesy import to_geodetic
 from ctxnav_ros.gnss.gps_time import from_week
 from ctxnav_ros.io.base.files import open_base
-from ctxnav_ros.io.base.readers import first_position, read_base
+from ctxnav_ros.io.base.readers import StatedPosition, first_position, read_base
 from ctxnav_ros.io.reading import ReadPass
 from ctxnav_ros.io.recording import open_recording
 
@@ -83,6 +83,104 @@ def test_a_new_place_within_a_file_ends_every_arc(rover, station, tmp_path):
     before, after = found[9].corrections, found[10].corrections
     assert after.base_ecef_m - before.base_ecef_m == pytest.approx([1, 1, 1])
     assert set(before.arcs) & set(after.arcs) <= {-1}
+
+
+@pytest.fixture
+def moved(rover, station, tmp_path):
+    """Return the station's first 20 epochs as an antenna this far along ECEF's x has them."""
+    header, epochs = station
+    sky = epochs_of(rover, [written(tmp_path / "sky", header, *epochs)])
+    return lambda way_m: displaced(header, epochs, sky, np.array([way_m, 0, 0]))
+
+
+def with_lost_locks(epoch):
+    first, *records = epoch.splitlines(keepends=True)
+    return first[:31] + "1" + first[32:] + "".join(records)
+
+
+@pytest.mark.parametrize(
+    ("way_m", "edit"), [(0.5, str), (40, str), (5000, str), (40, with_lost_locks)]
+)
+def test_a_base_that_has_moved_waits_for_its_position(
+    rover, station, moved, tmp_path, caplog, way_m, edit
+):
+    header, epochs = station
+    there = moved(way_m)
+    event = f">{'3':>31}  1\n{marker_line(marker(header) + np.array([way_m, 0, 0]))}\n"
+    texts = *epochs[:10], edit(there[10]), *there[11:15], event, *there[15:]
+    found = epochs_of(rover, [written(tmp_path / "a", header, *texts)])
+    assert ages_s(found) == [0] * 10 + [None] * 5 + [0] * 5
+    assert found[-1].corrections.base_error_m == 0
+    (told_m,) = re.findall(r"has moved by ([\d.]+) m", caplog.text)
+    assert float(told_m) == pytest.approx(way_m, rel=0.05)
+    assert "states a new position" not in caplog.text
+
+
+def test_a_position_may_come_before_the_move(rover, station, moved, tmp_path):
+    header, epochs = station
+    event = f">{'3':>31}  1\n{marker_line(marker(header) + np.array([5, 0, 0]))}\n"
+    base = written(tmp_path / "a", header, *epochs[:10], event, epochs[10], *moved(5)[11:])
+    assert ages_s(epochs_of(rover, [base])) == [0] * 20
+
+
+def test_a_base_that_rests_after_a_knock_serves_with_a_wider_bound(data_dir, tmp_path):
+    folder = data_dir / "rtk" / "kamakura"
+    header, epochs = rinex_parts(folder / "station.obs")
+    sky = epochs_of([folder], [folder / "station.obs"], count=80)
+    there = displaced(header, epochs, sky, np.array([0, 1.0, 0]))
+    base = written(tmp_path / "a", header, *epochs[:5], *there[5:])
+    found = epochs_of([folder / "rover.obs", folder / "orbits.nav"], [base], count=80)
+    assert set(ages_s(found[5:70])) == {None}
+    assert found[-1].corrections.base_error_m == pytest.approx(1, abs=0.05)
+
+
+def test_a_base_is_checked_again_after_a_silence(data_dir, tmp_path):
+    folder = data_dir / "rtk" / "kamakura"
+    header, epochs = rinex_parts(folder / "station.obs")
+    sky = epochs_of([folder], [folder / "station.obs"], count=95)
+    there = displaced(header, epochs, sky, np.array([0, 50.0, 0]))
+    base = written(tmp_path / "a", header, *epochs[:15], *there[90:])
+    found = epochs_of([folder / "rover.obs", folder / "orbits.nav"], [base], count=95)
+    assert found[90].corrections.base_error_m == pytest.approx(50, abs=8)
+
+
+def test_files_of_one_station_with_two_positions_are_reported(rover, station, tmp_path, caplog):
+    header, epochs = station
+    first = written(tmp_path / "a", header, *epochs[:10])
+    second = written(tmp_path / "b", with_marker(header, marker(header) + 2), *epochs[10:])
+    epochs_of(rover, [first, second])
+    assert "states a new position, which is 3.5 m from" in caplog.text
+
+
+def rtcm_frame(message, station, x_m=0.0):
+    bits = message << 148 | station << 136 | round(x_m * 1e4) << 88
+    return b"\xd3\x00\x13" + bits.to_bytes(20, "big") + bytes(2)
+
+
+@pytest.mark.parametrize(
+    ("order", "expected"),
+    [("A a b B b", [1, None, 2]), ("A a B a b", [1, 1, 2]), ("A b b", [1, 1])],
+)
+def test_rtcm_observations_get_their_own_stations_position(order, expected):
+    """Capitals are positions, and small letters observations."""
+    stated, found = StatedPosition(), []
+    for letter in order.split():
+        number = " ab".index(letter.lower())
+        frame = rtcm_frame(1074 if letter.islower() else 1005, number, 6.37e6 + number)
+        stated.take(frame, is_observed=letter.islower())
+        if letter.islower():
+            place_m = stated.position_ecef_m
+            found.append(None if place_m is None else round(place_m[0] - 6.37e6))
+    assert found == expected
+
+
+def test_header_numbers_need_not_keep_to_their_columns(station, tmp_path):
+    header, place_m = station[0], marker(station[0])
+    lines = {"APPROX POSITION XYZ": " ".join(map(str, place_m)), "ANTENNA: DELTA H/E/N": "1.5 0 0"}
+    for label, text in lines.items():
+        header = re.sub(".{60}" + label, text.ljust(60) + label, header)
+    found = to_geodetic(first_position(written(tmp_path / "a", header)))
+    assert found[2] - to_geodetic(place_m)[2] == pytest.approx(1.5, abs=1e-3)
 
 
 def test_a_base_in_the_input_folder_is_no_input(data_dir):

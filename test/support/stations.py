@@ -7,7 +7,9 @@ from itertools import islice
 import numpy as np
 
 from ctxnav_ros.config import Config
-from ctxnav_ros.geodesy import enu_from_ecef, to_ecef
+from ctxnav_ros.geodesy import LIGHT_SPEED_MPS, enu_from_ecef, to_ecef
+from ctxnav_ros.gnss.geometry import ranges_and_directions
+from ctxnav_ros.gnss.observations import SIGNAL_TYPES
 from ctxnav_ros.io.base.files import open_base
 from ctxnav_ros.io.recording import open_recording
 from ctxnav_ros.pipeline import Pipeline
@@ -57,3 +59,32 @@ def errors_m(estimates, folder):
             way_m = to_ecef(each.pose.lat_deg, each.pose.lon_deg, place[2]) - to_ecef(*place)
             errors[index] = np.hypot(*enu_from_ecef(*place[:2])[:2] @ way_m)
     return errors
+
+
+def displaced(header, epochs, rovers, way_ecef_m):
+    """Return RINEX epochs as an antenna at another place has them. `rovers` give the sky."""
+    lines = "".join(re.findall(r"(.{60})SYS / # / OBS TYPES", header))
+    types = {
+        system: names.split()
+        for system, names in re.findall(r"\b([A-Z]) +\d+([ \w]+?)(?= [A-Z] |$)", lines)
+    }
+    edited = []
+    for epoch, rover in zip(epochs, rovers, strict=False):
+        here_m, there_m = (
+            ranges_and_directions(rover.signals, marker(header) + way_m)[0]
+            for way_m in (0, way_ecef_m)
+        )
+        longer_m = dict(zip(rover.signals.sats, there_m - here_m, strict=True))
+        first, *records = epoch.splitlines()
+        kept = [_longer(r, types[r[0]], longer_m[r[:3]]) for r in records if r[:3] in longer_m]
+        edited.append("\n".join([f"{first[:32]}{len(kept):3d}", *kept, ""]))
+    return edited
+
+
+def _longer(record, names, longer_m):
+    for index, name in enumerate(names):
+        start, kind = 3 + 16 * index, SIGNAL_TYPES.get(record[0] + name[1:])
+        if kind and name[0] in "CL" and (text := record[start : start + 14]).strip():
+            per_m = kind.frequency_hz / LIGHT_SPEED_MPS if name[0] == "L" else 1
+            record = f"{record[:start]}{float(text) + longer_m * per_m:14.3f}{record[start + 14 :]}"
+    return record

@@ -56,7 +56,7 @@ class Differencer:
         signals = list(zip(names, codes, strict=True))
         return Corrections(
             base_ecef_m=self.station.position_ecef_m,
-            base_error_m=base_error_m,
+            base_error_m=max(base_error_m, self.station.movement.error_m),
             age_s=columns[:, 2],
             pseudorange_m=self._without_clock(signals, code_m - plain_m),
             code_m=code_m,

@@ -20,6 +20,7 @@ from ctxnav_ros.gnss.observations import (
     Tracked,
 )
 from ctxnav_ros.gnss.orbits import Orbits
+from ctxnav_ros.gnss.rtk.movement import Movement, Step, shift_of
 from ctxnav_ros.measurements import Array, Signals
 
 MAX_AGE_S = 65.0  # a base that logs every 30 s may miss one epoch
@@ -27,6 +28,7 @@ SAME_PLACE_M = 1e-3
 
 # A carrier of a known place is predictable, up to the satellite's clock and the ionosphere.
 _SLIP_M, _SLIP_M_RTS = 0.05, 0.015
+_STEADY_SHARE = 0.75  # of the carriers, which shows that the antenna has stayed
 _RATE_MEMORY_S, _RATE_DOUBT_S = 120.0, 30.0
 _FIRST_DRIFT_M_RTS, _LEAST_DRIFT_M_RTS = 0.004, 0.002
 
@@ -66,6 +68,7 @@ class BaseSignal:
     observation: Observation
     code_m: float
     carrier_m: float
+    direction: Array
     arc: BaseArc | None = None
 
 
@@ -74,25 +77,37 @@ class Station:
 
     def __init__(self) -> None:
         self.position_ecef_m = np.zeros(3)
+        self.movement = Movement()
         self._signals: dict[Name, BaseSignal] = {}
         self._numbers = itertools.count()
         self._reduced_with: object = None
 
     def add(self, epoch: BaseEpoch, orbits: Orbits) -> None:
         """Take the next epoch. Another place, as of a new virtual station, ends every arc."""
-        if math.dist(self.position_ecef_m, epoch.position_ecef_m) > SAME_PLACE_M:
-            self.position_ecef_m, self._signals = epoch.position_ecef_m, {}
-        before = self.signals(epoch.raw.gpst_s, orbits)
+        before = self._young(epoch.raw.gpst_s, orbits)
+        if is_new := math.dist(self.position_ecef_m, epoch.position_ecef_m) > SAME_PLACE_M:
+            self.position_ecef_m = epoch.position_ecef_m
         now = _reduced(epoch.raw, self.position_ecef_m, orbits)
+        if is_new:
+            self.movement.restate(shift_of(_steps(now, before)))
+            before = {}
         systems = {sat[0] for sat, _ in now}
         # A radio link loses messages, each of which has one system. That one is only older then.
         self._signals = {name: each for name, each in before.items() if name[0][0] not in systems}
         self._signals |= now
         for system in sorted(systems):
             self._follow({name: each for name, each in now.items() if name[0][0] == system}, before)
+        if not _is_steady(now, before) and (shift := shift_of(_steps(now, before))):
+            self.movement.follow(epoch.raw.gpst_s, shift)
+            self._signals = now
+            for each in now.values():
+                each.arc = each.arc and BaseArc(next(self._numbers))
 
     def signals(self, gpst_s: float, orbits: Orbits) -> dict[Name, BaseSignal]:
-        """Return those that are young enough at this time."""
+        """Return those that are young enough at this time; none if the antenna has moved away."""
+        return self._young(gpst_s, orbits) if self.movement.is_usable(gpst_s) else {}
+
+    def _young(self, gpst_s: float, orbits: Orbits) -> dict[Name, BaseSignal]:
         young = {n: each for n, each in self._signals.items() if gpst_s - each.gpst_s <= MAX_AGE_S}
         if self._reduced_with is not orbits.ephemerides:  # its error cancels only if both use it
             self._reduced_with, self._signals = orbits.ephemerides, {}
@@ -125,6 +140,27 @@ class Station:
                 each.arc = BaseArc(next(self._numbers))
 
 
+def _is_steady(now: dict[Name, BaseSignal], before: dict[Name, BaseSignal]) -> bool:
+    kept = [
+        each.arc is before[name].arc for name, each in now.items() if each.arc and name in before
+    ]
+    return sum(kept) > _STEADY_SHARE * len(kept)
+
+
+def _steps(now: dict[Name, BaseSignal], before: dict[Name, BaseSignal]) -> list[Step]:
+    return [
+        Step(
+            *name,
+            each.direction,
+            each.gpst_s - last.gpst_s,
+            each.code_m - last.code_m,
+            math.nan if each.observation.lost_lock else each.carrier_m - last.carrier_m,
+        )
+        for name, each in now.items()
+        if (last := before.get(name)) and last.gpst_s < each.gpst_s
+    ]
+
+
 def paths_m(signals: Signals, position_ecef_m: Array) -> tuple[Array, Array]:
     """Return each signal's range to a place, and its delay in the troposphere."""
     ranges_m, directions = ranges_and_directions(signals, position_ecef_m)
@@ -144,7 +180,12 @@ def _reduced(raw: RawEpoch, position_m: Array, orbits: Orbits) -> dict[Name, Bas
     if not tracked:
         return {}
     signals, _ = without_satellite_errors(orbits, raw.gpst_s, tracked)
-    path_m = np.add(*paths_m(in_frame_of_reception(signals, position_m), position_m))
+    received = in_frame_of_reception(signals, position_m)
+    path_m = np.add(*paths_m(received, position_m))
+    directions = ranges_and_directions(received, position_m)[1]
     codes_m, carriers_m = signals.pseudorange_m - path_m, signals.carrier_m - path_m
-    rows = zip(tracked, codes_m.tolist(), carriers_m.tolist(), strict=True)
-    return {each[:2]: BaseSignal(raw.gpst_s, each, code, phase) for (each, _), code, phase in rows}
+    rows = zip(tracked, codes_m.tolist(), carriers_m.tolist(), directions, strict=True)
+    return {
+        each[:2]: BaseSignal(raw.gpst_s, each, code_m, carrier_m, direction)
+        for (each, _), code_m, carrier_m, direction in rows
+    }

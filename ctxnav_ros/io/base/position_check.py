@@ -11,7 +11,8 @@ from ctxnav_ros.geodesy import enu_from_ecef, to_geodetic
 from ctxnav_ros.gnss.corrector import Corrector
 from ctxnav_ros.gnss.ephemeris import Ephemerides
 from ctxnav_ros.gnss.raim import judge
-from ctxnav_ros.gnss.rtk.station import BaseEpoch
+from ctxnav_ros.gnss.rtk.movement import USELESS_M
+from ctxnav_ros.gnss.rtk.station import MAX_AGE_S, BaseEpoch
 from ctxnav_ros.measurements import Array
 
 _LOG = logging.getLogger(__name__)
@@ -19,7 +20,6 @@ _LOG = logging.getLogger(__name__)
 _SOLUTIONS, _SPACING_S = 3, 5.0
 # A single point under an open sky is nearer. The ionosphere's error goes mostly into the height.
 _WRONG_ENU_M = np.array([10.0, 10.0, 22.0])
-_USELESS_M = 200.0
 _REMEDY = "give its surveyed position with --base-position, and check that it is of the rover's day"
 
 
@@ -30,11 +30,14 @@ class PositionCheck:
         self._name, self.stated_ecef_m = name, stated_ecef_m
         self._corrector = Corrector(ephemerides, Counter())
         self._solutions_m: list[Array] = []
-        self._tried_s = -math.inf
+        self._tried_s = self._heard_s = -math.inf
         self.error_m = 0.0  # 0 while the two agree
 
     def add(self, epoch: BaseEpoch) -> None:
         """Take an epoch, and speak up once there are enough."""
+        if epoch.raw.gpst_s - self._heard_s > MAX_AGE_S:  # it may have been set up elsewhere since
+            self._solutions_m = self._solutions_m if len(self._solutions_m) < _SOLUTIONS else []
+        self._heard_s = epoch.raw.gpst_s
         if len(self._solutions_m) == _SOLUTIONS or epoch.raw.gpst_s - self._tried_s < _SPACING_S:
             return
         self._tried_s = epoch.raw.gpst_s
@@ -48,7 +51,7 @@ class PositionCheck:
 
     def finish(self) -> None:
         """Speak up with the solutions that there are."""
-        if len(self._solutions_m) < _SOLUTIONS:
+        if 0 < len(self._solutions_m) < _SOLUTIONS:
             self._report()
 
     def _own_ecef_m(self) -> Array:
@@ -63,7 +66,7 @@ class PositionCheck:
             f" but its own ranges put it {self.error_m:.0f} m away, at"
             f" {name_place(self._own_ecef_m())}"
         )
-        if self.error_m > _USELESS_M:
+        if self.error_m > USELESS_M:
             raise InputError(f"{cause}; {_REMEDY}")
         _LOG.warning("%s. The track is off by as much, and the bound widened; %s", cause, _REMEDY)
 

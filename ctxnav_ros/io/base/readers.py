@@ -76,10 +76,12 @@ class _Site:
 
 
 def _three(line: str) -> Array:
+    """Return a line's numbers. Those put in by hand seldom keep to the columns."""
+    fields = line[:60].replace(",", " ").split()
+    if len(fields) != 3:
+        fields = [line[start : start + 14].strip() or "0" for start in (0, 14, 28)]
     try:
-        return np.nan_to_num(
-            [float(line[start : start + 14].strip() or 0) for start in (0, 14, 28)]
-        )
+        return np.nan_to_num([float(field) for field in fields], posinf=0, neginf=0)
     except ValueError:
         return np.zeros(3)
 
@@ -93,7 +95,7 @@ def _rinex(path: Path, reading: ReadPass) -> Iterator[Logged]:
 
 def _log(path: Path, reading: ReadPass, near_gpst_s: float) -> Iterator[Logged]:
     """Join the messages of each instant by their times, since the last one may be lost."""
-    decoder, position_m = _Decoder(reading.ephemerides, near_gpst_s), None
+    decoder, stated = _Decoder(reading.ephemerides, near_gpst_s), StatedPosition()
     held: Logged | None = None
     for protocol, frame in _frames(path, reading):
         try:
@@ -101,8 +103,8 @@ def _log(path: Path, reading: ReadPass, near_gpst_s: float) -> Iterator[Logged]:
         except (ValueError, struct.error):
             reading.skipped["damaged receiver messages"] += 1
             continue
-        if protocol == "rtcm" and (stated_m := _station(frame)) is not None:
-            position_m = stated_m
+        if protocol == "rtcm":
+            stated.take(frame, is_observed=raw is not None)
         if raw is None:
             continue
         if held and abs(raw.gpst_s - held.raw.gpst_s) < _SAME_INSTANT_S:
@@ -110,9 +112,32 @@ def _log(path: Path, reading: ReadPass, near_gpst_s: float) -> Iterator[Logged]:
             continue
         if held:
             yield held
-        held = Logged(raw, position_m, path)
+        held = Logged(raw, stated.position_ecef_m, path)
     if held:
         yield held
+
+
+class StatedPosition:
+    """An RTCM stream's position. Observations under a new station number wait for their own."""
+
+    def __init__(self) -> None:
+        self.position_ecef_m: Array | None = None
+        self._latest_m: Array | None = None
+        self._stated_by: int | None = None
+        self._observed_by: int | None = None
+
+    def take(self, frame: bytes, *, is_observed: bool) -> None:
+        """Take in a message, and whether it has given observations."""
+        number = rtcm.station_number(frame)
+        if (stated_m := _station(frame)) is not None:
+            # Some casters number the two kinds of message differently throughout.
+            if self._stated_by in (None, number) or self._observed_by in (None, number):
+                self.position_ecef_m = stated_m
+            self._latest_m, self._stated_by = stated_m, number
+        elif is_observed:
+            if self._observed_by not in (None, number):
+                self.position_ecef_m = self._latest_m if number == self._stated_by else None
+            self._observed_by = number
 
 
 class _Decoder:

@@ -44,6 +44,11 @@ def station_ecef_m(frame: bytes) -> tuple[float, ...] | None:
     return tuple((value - (value >> 37 << 38)) * 1e-4 for value in unsigned)
 
 
+def station_number(frame: bytes) -> int:
+    """Return the station that a message of observations or of a position is from."""
+    return _bits(frame, 12, 12)
+
+
 def ends_epoch(frame: bytes) -> bool:
     """Return whether this is the last MSM of its instant, whichever system it is for."""
     return _bits(frame, 0, 12) in _ANY_MSM and not _bits(frame, 54, 1)
