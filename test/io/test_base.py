@@ -116,6 +116,18 @@ def test_a_base_that_has_moved_waits_for_its_position(
     assert "states a new position" not in caplog.text
 
 
+def test_a_base_that_drives_is_refused(data_dir, station, tmp_path):
+    folder = data_dir / "rtk" / "kamakura"
+    header, epochs = rinex_parts(folder / "rover.obs")
+    swapped = written(tmp_path / "rover", station[0], *station[1][50:])
+    with pytest.raises(InputError, match="the base moves"):
+        epochs_of(
+            [swapped, folder / "orbits.nav"],
+            [written(tmp_path / "base", header, *epochs[:60])],
+            "35.3421,139.5220,48",
+        )
+
+
 def test_a_position_may_come_before_the_move(rover, station, moved, tmp_path):
     header, epochs = station
     event = f">{'3':>31}  1\n{marker_line(marker(header) + np.array([5, 0, 0]))}\n"

@@ -89,6 +89,8 @@ class BaseFeed:
         )
         epoch = BaseEpoch(logged.raw, position_m)
         self._differencer.station.add(epoch, rover.orbits)
+        if self._differencer.station.movement.error_m:
+            self._cause = "the base moves; give --base the receiver that stands still"
         if math.dist(position_m, rover.position_ecef_m) > _FURTHEST_M:
             self._cause = (
                 f"the base, at {name_place(position_m)}, lies"
