@@ -23,9 +23,11 @@ from ctxnav_ros.gnss.observations import (
     MAX_RANGE_RATE_MPS,
     PSEUDORANGE_LIMITS_M,
     SIGNAL_TYPES,
+    UNUSABLE_SATS,
     Observation,
     RawEpoch,
     Tracked,
+    count_unusable,
 )
 from ctxnav_ros.gnss.orbits import Orbits
 from ctxnav_ros.measurements import Array, Corrections, GnssEpoch, SatelliteView, Signals
@@ -78,6 +80,7 @@ class Corrector:
         if signals is None:
             self._arcs.break_all()
         heard = {signal.observation.sat for signal in tracked}
+        count_unusable(heard, self._skipped)
         known = heard & self._orbits.row_of.keys()
         self.lacks_ephemerides = signals is None and len(known) < _MIN_SATS <= len(heard)
         utc_s = to_utc(raw.gpst_s, raw.leap_s) - self._clock_m / LIGHT_SPEED_MPS
@@ -104,7 +107,8 @@ class Corrector:
 
     def _has_orbit(self, sat: str) -> bool:
         if sat not in self._orbits.row_of:
-            self._skipped["signals without an ephemeris"] += 1
+            if sat not in UNUSABLE_SATS:
+                self._skipped["signals without an ephemeris"] += 1
             return False
         if not self._orbits.ephemeris(sat).healthy:
             self._skipped["signals of unhealthy satellites"] += 1

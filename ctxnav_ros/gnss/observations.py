@@ -1,5 +1,7 @@
 """Raw observations as a receiver states them, and the signals that ctxnav uses."""
 
+from collections import Counter
+from collections.abc import Iterable
 from typing import NamedTuple
 
 L1_HZ, L2_HZ, L5_HZ, E5B_HZ, B1I_HZ = 1575.42e6, 1227.60e6, 1176.45e6, 1207.14e6, 1561.098e6
@@ -71,3 +73,12 @@ PSEUDORANGE_LIMITS_M = (3e6, 6e7)
 MAX_RANGE_RATE_MPS = 2e4
 MAX_CN0_DBHZ = 70.0
 ORBIT_RADII_M = (2e7, 4.7e7)
+
+LAST_BEIDOU = 46  # RTKLIB, as pyrtklib5 builds it, has no room for the orbits of later ones
+UNUSABLE_SATS = frozenset(f"C{number}" for number in range(LAST_BEIDOU + 1, 64))
+
+
+def count_unusable(sats: Iterable[str], skipped: Counter[str]) -> None:
+    """Count, by name, those of one epoch's satellites that no ephemeris can make usable."""
+    for sat in sorted(UNUSABLE_SATS.intersection(sats)):
+        skipped[f"observations of {sat} (BeiDou above C{LAST_BEIDOU} is not supported)"] += 1

@@ -1,4 +1,4 @@
-"""The one door to RTKLIB: broadcast ephemerides from any source, RTCM observations and the geoid.
+"""The one door to RTKLIB: broadcast ephemerides from any source, raw observations and the geoid.
 
 Import this only when needed, since pyrtklib5 is not available everywhere. The binding never
 frees an array object, not even a view of a struct's member, so views are taken once and kept.
@@ -7,6 +7,7 @@ frees an array object, not even a view of a struct's member, so views are taken 
 import math
 import tempfile
 import weakref
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -39,6 +40,12 @@ _SAT_NAMES = {
     for prn in range(1, 64)
     if (number := _rtk.satno(system, first_prn + prn))
 }
+_PROTOCOLS = {
+    "ubx": (_rtk.STRFMT_UBX, _rtk.input_ubx),
+    "sbf": (_rtk.STRFMT_SEPT, _rtk.input_sbf),
+    "novatel": (_rtk.STRFMT_OEM4, _rtk.input_oem4),
+    "unicore": (_rtk.STRFMT_UNICORE, _rtk.input_unicore),
+}
 _FIRST_GLONASS = _rtk.satno(_rtk.SYS_GLO, 1)
 _GALILEO_FNAV_BITS = 0b1_0000_0010
 _MAX_GROUP_DELAY_S = 1e-6
@@ -69,24 +76,75 @@ def read_navigation(rinex: str) -> list[Ephemeris]:
     return ephemerides
 
 
-class SubframeDecoder:
-    """Builds ephemerides and the ionosphere model from UBX-RXM-SFRBX frames."""
+class _Table:
+    """A decoder's observations of one instant."""
 
-    def __init__(self, ephemerides: Ephemerides) -> None:
-        self._ephemerides = ephemerides
+    def __init__(self, table: Any) -> None:
+        self._table, data = table, table.data
+        self._rows = [
+            (row, row.code, row.P, row.L, row.D, row.SNR, row.LLI)
+            for row in (data[index] for index in range(_rtk.MAXOBS))
+        ]
+
+    def take(self) -> RawEpoch | None:
+        """Return the observations, and empty the table."""
+        rows, self._table.n = self._rows[: self._table.n], 0
+        observations = [
+            Observation(
+                _SAT_NAMES[row.sat],
+                _rtk.code2obs(codes[band]),
+                ranges_m[band] or math.nan,
+                math.nan if locks[band] & _rtk.LLI_HALFC else _phase_cycles(cycles[band]),
+                doppler_hz[band] or math.nan,
+                cn0_dbhz[band],
+                bool(locks[band] & _rtk.LLI_SLIP),
+            )
+            for row, codes, ranges_m, cycles, doppler_hz, cn0_dbhz, locks in rows
+            for band in range(_rtk.NFREQ)
+            if codes[band] and row.sat in _SAT_NAMES
+        ]
+        return RawEpoch(_seconds(rows[0][0].time), observations) if rows else None
+
+
+class RawDecoder:
+    """Builds observations, ephemerides and the ionosphere model from one maker's frames."""
+
+    def __init__(self, protocol: str, ephemerides: Ephemerides) -> None:
+        self._protocol, self._ephemerides = protocol, ephemerides
+        stream_format, self._input = _PROTOCOLS[protocol]
         self._raw = _rtk.raw_t()
-        _rtk.init_raw(self._raw, _rtk.STRFMT_UBX)
+        _rtk.init_raw(self._raw, stream_format)
         weakref.finalize(self, _rtk.free_raw, self._raw)
-        self._klobuchar = self._raw.nav.ion_gps
+        self._klobuchar, self._orbits = self._raw.nav.ion_gps, self._raw.nav.eph
+        _learn_channels(self._raw.nav.glo_fcn, ephemerides)
+        if protocol in ("sbf", "unicore"):  # or GLONASS's civil signal on G2 is left out
+            options = self._raw.opt
+            for index, letter in enumerate("-RL2C\0"):
+                options[index] = letter
 
     def decode(self, frame: bytes, gpst_s: float) -> None:
-        """Take one frame that arrived at about this time."""
+        """Take one frame of about this time. Raise ValueError if damaged."""
         self._raw.time = _time(gpst_s)
-        status = [_rtk.input_ubx(self._raw, byte) for byte in frame][-1]
+        status = [self._input(self._raw, byte) for byte in frame][-1]
         if status == _EPHEMERIS and (ephemeris := _newest_ephemeris(self._raw, gpst_s)):
             self._ephemerides.add(ephemeris)
+            if self._protocol == "sbf" and ephemeris.sat[0] == "C":
+                # RTKLIB tells a new BDSNav by its age of data alone, which seldom changes.
+                self._orbits[self._raw.ephsat - 1].iode = -1
         elif status == _IONOSPHERE and is_klobuchar(coefficients := tuple(self._klobuchar)):
             self._ephemerides.klobuchar = coefficients
+        elif status < 0 and self._protocol != "ubx":  # a u-blox also sends unknown subframes
+            raise ValueError(frame)
+
+    def take_observations(self) -> list[Observation]:
+        """Return the observations in the last frame."""
+        epoch = self._table.take()
+        return epoch.observations if epoch else []
+
+    @cached_property
+    def _table(self) -> _Table:
+        # SBF's wait in a buffer for a block that ends the epoch, which a log need not have.
+        return _Table(self._raw.obuf if self._protocol == "sbf" else self._raw.obs)
 
 
 class RtcmDecoder:
@@ -97,19 +155,13 @@ class RtcmDecoder:
         self._rtcm = _rtk.rtcm_t()
         _rtk.init_rtcm(self._rtcm)
         weakref.finalize(self, _rtk.free_rtcm, self._rtcm)
-        table = self._rtcm.obs.data
-        self._rows = [
-            (row, row.code, row.P, row.L, row.D, row.SNR, row.LLI)
-            for row in (table[index] for index in range(_rtk.MAXOBS))
-        ]
+        self._table = _Table(self._rtcm.obs)
         self._channels = self._rtcm.nav.glo_fcn
         self.learn_channels(ephemerides)
 
     def learn_channels(self, ephemerides: Ephemerides) -> None:
         """Take GLONASS's channels, without which MSM4 and MSM6 give no phase in cycles."""
-        for sat, known in ephemerides.by_sat.items():
-            for ephemeris in known.values() if sat[0] == "R" else ():
-                self._channels[int(sat[1:]) - 1] = ephemeris.channel + 8
+        _learn_channels(self._channels, ephemerides)
 
     def decode(self, frame: bytes, near_gpst_s: float) -> None:
         """Take one frame, whose time is right to within half a day. Raise ValueError if damaged."""
@@ -122,22 +174,18 @@ class RtcmDecoder:
 
     def take_epoch(self) -> RawEpoch | None:
         """Return the observations gathered since the last call."""
-        rows, self._rtcm.obs.n = self._rows[: self._rtcm.obs.n], 0
-        observations = [
-            Observation(
-                _SAT_NAMES[row.sat],
-                _rtk.code2obs(codes[band]),
-                ranges_m[band] or math.nan,
-                math.nan if locks[band] & _rtk.LLI_HALFC else cycles[band] or math.nan,
-                doppler_hz[band] or math.nan,
-                cn0_dbhz[band],
-                bool(locks[band] & _rtk.LLI_SLIP),
-            )
-            for row, codes, ranges_m, cycles, doppler_hz, cn0_dbhz, locks in rows
-            for band in range(_rtk.NFREQ)
-            if codes[band] and row.sat in _SAT_NAMES
-        ]
-        return RawEpoch(_seconds(rows[0][0].time), observations) if rows else None
+        return self._table.take()
+
+
+def _learn_channels(channels: Any, ephemerides: Ephemerides) -> None:
+    for sat, known in ephemerides.by_sat.items():
+        for ephemeris in known.values() if sat[0] == "R" else ():
+            channels[int(sat[1:]) - 1] = ephemeris.channel + 8
+
+
+def _phase_cycles(cycles: float) -> float:
+    """Return NaN for none: zero, or the 1e-9 of a RANGECMP whose GLONASS channel is unknown."""
+    return cycles if abs(cycles) > 1e-9 else math.nan
 
 
 def _newest_ephemeris(decoder: Any, near_gpst_s: float | None = None) -> Ephemeris | None:

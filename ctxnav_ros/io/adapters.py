@@ -65,5 +65,8 @@ ADAPTERS = (
     # Last, since other formats can carry a receiver's messages inside them.
     Adapter("ubx", partial(logs.holds, "ubx"), logs.read_logs),
     Adapter("rtcm", partial(logs.holds, "rtcm"), logs.read_logs),
+    Adapter("sbf", partial(logs.holds, "sbf"), logs.read_logs),
+    Adapter("novatel", partial(logs.holds, "novatel"), logs.read_logs),
+    Adapter("unicore", partial(logs.holds, "unicore"), logs.read_logs),
     Adapter("nmea", partial(logs.holds, "nmea"), logs.read_logs),
 )

@@ -18,7 +18,10 @@ from ctxnav_ros.sources.registry import sources
 
 _LOG = logging.getLogger(__name__)
 
-_FORMATS = "RINEX, UBX, NMEA, RTCM 3, GnssLogger, a ROS bag, or a CSV table with the column utc_s"
+_FORMATS = (
+    "RINEX, UBX, NMEA, RTCM 3, SBF, NovAtel, Unicore, GnssLogger, a ROS bag, or a CSV table with"
+    " the column utc_s"
+)
 _TABLES = f"{', '.join(kind.name for kind in TABLES)} or frames"
 _RESULT = "is a result of ctxnav; give only recordings as input"
 _LIST_IMAGES = (

@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 from command_line import ctxnav
 from input_files import first_epochs, read, sentence, write
+from maker_frames import maker_frames
 from mutations import TEXT, mutate, mutate_frame
 
 from benchmarks.writers.rtcm import rtcm_frames
@@ -40,12 +41,17 @@ def assert_sound(epochs):
             assert np.isfinite(signals.carrier_m[~signals.slipped]).all()
 
 
-@pytest.fixture(scope="module", params=["ubx", "nmea", "rtcm"])
+@pytest.fixture(scope="module", params=["ubx", "nmea", "rtcm", "sbf", "novatel", "unicore"])
 def frames(request, data_dir):
     street = data_dir / "gnss/tst_f9p"
     if request.param == "rtcm":
         ephemerides, epochs = rtcm_frames(street / "rover.obs", street / "base.nav", epochs=60)
         return ephemerides + [frame for epoch in epochs for frame in epoch]
+    if request.param in ("novatel", "unicore"):
+        return maker_frames(request.param, street, 60)
+    if request.param == "sbf":  # of 12 s
+        blocks = Framer(Counter()).split((data_dir / "streams/septentrio.sbf").read_bytes())
+        return [frame for _, frame in blocks]
     path = (
         data_dir / "gnss/walk_ubx/rover.ubx" if request.param == "ubx" else street / "receiver.nmea"
     )
@@ -58,7 +64,8 @@ def test_a_mutated_stream_keeps_the_decoder_going(frames, seed):
     mutated = [mutate_frame(f, chance) if chance.random() < 0.1 else f for f in frames]
     epochs = decoder.feed(mutate(b"".join(mutated), 10, chance)) + decoder.flush()
     assert_sound(epochs)
-    assert sum(bool(epoch.fix or epoch.signals) for epoch in epochs) > 20
+    enough = 5 if frames[0][:2] == b"$@" else 20
+    assert sum(bool(epoch.fix or epoch.signals) for epoch in epochs) > enough
 
 
 @pytest.mark.parametrize("seed", SEEDS)

@@ -174,7 +174,7 @@ def test_a_real_recording_reads_in_order_and_undamaged(folder, epochs, parts, da
     assert stamps_s == sorted(stamps_s)
     assert len(gnss) == epochs
     assert all(getattr(gnss[-100], part) for part in parts.split())
-    assert not [what for what in skipped if not what.startswith("signals")]
+    assert not [what for what in skipped if not what.startswith(("signals", "observations of C"))]
 
 
 @pytest.mark.parametrize(("camera", "key"), [("down", "orthophoto"), ("front", "places")])

@@ -1,6 +1,7 @@
 """Damage to a receiver's data. Checksums are repaired, or it would not get past the framing."""
 
 from input_files import sentence
+from maker_frames import sbf_block, with_crc32
 
 from ctxnav_ros.io.formats.receiver.framing import crc24, ubx_frame
 
@@ -18,6 +19,13 @@ def mutate(content, count, chance, alphabet=range(256)):
 
 def mutate_frame(frame, chance):
     count = chance.choice([1, 1, 3, 30])
+    if frame[:2] == b"$@":
+        return sbf_block(frame[4:6], mutate(frame[8:], count, chance))
+    if frame[0] == 0xAA:
+        at, header_bytes = (8, 28) if frame[2] == 0x12 else (6, 24)
+        rest = mutate(frame[at + 2 : -4], count, chance).ljust(header_bytes, b"\0")
+        length = at + 2 + len(rest) - header_bytes
+        return with_crc32(frame[:at] + length.to_bytes(2, "little") + rest)
     if frame[0] == ord("$"):
         return sentence(mutate(frame[1:-3], count, chance, TEXT).decode())
     if frame[0] == 0xB5:

@@ -7,6 +7,8 @@ import pytest
 from input_files import assert_same, first_epochs, read, write
 
 from ctxnav_ros.errors import InputError
+from ctxnav_ros.io.formats.rinex.navigation import load_navigation
+from ctxnav_ros.io.reading import ReadPass
 from ctxnav_ros.io.tracks import read_track
 
 
@@ -231,3 +233,20 @@ def test_rinex_2_12_has_lettered_codes_and_records_that_name_their_system(data_d
     text = text.replace("2.11", "2.12", 1).replace("C1    L1    S1    D1", "CA    LA    SA    DA")
     navigation = write(tmp_path / "n", (folder / "brdc.rnx").read_text().replace("3.03", "2.12", 1))
     assert_same(read(write(tmp_path / "2.12", text), navigation)[0], expected)
+
+
+def test_rinex_4_takes_its_ionosphere_from_the_first_intact_record_of_gps(tmp_path):
+    def record(title, values):
+        numbers = [f"{value:19.12E}" for value in values]
+        rows = ["2024 01 01 00 00 00" + "".join(numbers[:3]), "".join(numbers[3:7]), numbers[7]]
+        return "".join(f"{line}\n" for line in [f"> ION {title}", *(f"    {row}" for row in rows)])
+
+    model = (1e-8, 2e-8, -6e-8, -1e-7, 9e4, 1e5, -6e4, -5e5)
+    other = [value / 2 for value in model]
+    text = f"{'4.00':>9}{'':11}{'N':20}{'M':20}RINEX VERSION / TYPE\n{'':60}END OF HEADER\n"
+    text += record("C05 D1D2", other) + record("G01 LNAV", other)[:-6] + "\n"
+    text += record("G02 LNAV", model) + record("G03 LNAV", other)
+    load_navigation(write(tmp_path / "n", text), reading := ReadPass())
+    assert reading.ephemerides.klobuchar == model
+    assert reading.skipped["damaged ionosphere records"] == 1
+    assert not reading.skipped["damaged ephemerides"]

@@ -1,1 +1,1 @@
-"""A receiver's own bytes: UBX, NMEA and RTCM 3, from a file or a port."""
+"""A receiver's own bytes: UBX, NMEA, RTCM 3, SBF, NovAtel or Unicore, from a file or a port."""

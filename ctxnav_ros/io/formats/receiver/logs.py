@@ -1,4 +1,4 @@
-"""The adapter for files of a receiver's own bytes: UBX, NMEA, RTCM 3 or a mix."""
+"""The adapter for files of a receiver's own bytes: any protocol that is framed, or a mix."""
 
 import itertools
 from collections import Counter, deque

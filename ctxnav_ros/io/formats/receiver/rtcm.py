@@ -9,6 +9,7 @@ _MSM_4_TO_7 = frozenset(
 _ANY_MSM = range(1071, 1138)
 _GLONASS_MSM = range(1081, 1088)
 _GLONASS_SLOTS = 27
+_BEIDOU_MSM = range(1124, 1128)
 _LEGACY = frozenset({1002, 1004, 1010, 1012})
 _STATION, _STATION_BYTES = frozenset({1005, 1006}), 25
 _EPHEMERIDES = frozenset({1019, 1020, 1042, 1044, 1045, 1046})
@@ -29,6 +30,14 @@ def is_observations(frame: bytes) -> bool:
     if number in _GLONASS_MSM and _bits(frame, 73 + _GLONASS_SLOTS, 64 - _GLONASS_SLOTS):
         raise ValueError("RTKLIB would look these satellites up beyond the end of its table")
     return number in _MSM_4_TO_7
+
+
+def beidou_sats(frame: bytes) -> list[str]:
+    """Return the BeiDou satellites that an MSM lists."""
+    if _bits(frame, 0, 12) not in _BEIDOU_MSM:
+        return []
+    mask = f"{_bits(frame, 73, 64):064b}"
+    return [f"C{number:02d}" for number, bit in enumerate(mask, 1) if bit == "1"]
 
 
 def is_legacy_observations(frame: bytes) -> bool:

@@ -10,11 +10,12 @@ from typing import TYPE_CHECKING
 from ctxnav_ros.gnss.corrector import Base, Corrector
 from ctxnav_ros.gnss.ephemeris import Ephemerides
 from ctxnav_ros.gnss.gps_time import DAY_S, GPS_EPOCH_S, to_gpst, to_utc
-from ctxnav_ros.gnss.observations import RawEpoch
+from ctxnav_ros.gnss.observations import RawEpoch, count_unusable
 from ctxnav_ros.io.checks.limits import MAX_UTC_S
 from ctxnav_ros.io.formats.receiver import nmea, rtcm, ubx
 from ctxnav_ros.io.formats.receiver.cycle import CycleAssembler, Report
 from ctxnav_ros.io.formats.receiver.framing import Framer, Protocol
+from ctxnav_ros.io.formats.receiver.makers import MakerDecoder
 from ctxnav_ros.io.formats.time_order import merge_streams
 from ctxnav_ros.measurements import GnssEpoch
 
@@ -29,7 +30,7 @@ _PATIENCE_S = 60.0  # every satellite has sent its ephemeris by then
 
 
 class ReceiverDecoder:
-    """Decodes any mix of UBX, NMEA and RTCM 3 from one receiver, in pieces of any size.
+    """Decodes any mix of protocols from one receiver, in pieces of any size.
 
     Raw signals come out at once, and the fix as soon as its cycle is complete. With
     `wait_for_fix` they come out later, but joined and in time order. Unless `quiet`, it warns
@@ -51,6 +52,7 @@ class ReceiverDecoder:
         self._wait_for_fix = wait_for_fix
         self._framer = Framer(self.skipped)
         self._ubx = ubx.UbxParser()
+        self._makers: dict[Protocol, MakerDecoder] = {}
         self._cycles = CycleAssembler(not wait_for_fix, self.skipped)
         self._corrector = Corrector(self._ephemerides, self.skipped, base)
         self._held: list[GnssEpoch] = []
@@ -81,18 +83,20 @@ class ReceiverDecoder:
         if self._is_heard("signals"):
             return None
         if not (self._is_heard("RAWX") or self._is_heard("MSM")):
-            return "no raw observations, so fixes are used; enable UBX-RXM-RAWX or RTCM MSM7"
+            return (
+                "no raw observations, so fixes are used; enable UBX-RXM-RAWX or RTCM MSM7, or"
+                " SBF MeasEpoch, NovAtel RANGE or Unicore OBSVM"
+            )
         if not self._corrector.lacks_ephemerides:
             return "too few satellites for a position from raw observations; check the antenna"
         return (
-            "too few ephemerides, so fixes are used; enable UBX-RXM-SFRBX or RTCM ephemerides"
+            "too few ephemerides, so fixes are used; enable UBX-RXM-SFRBX or other ephemerides"
             " and wait 30 s under open sky, or add a RINEX navigation file"
         )
 
     def _decode(self, protocol: Protocol, frame: bytes) -> list[GnssEpoch]:
         try:
-            parse = {"ubx": self._parse_ubx, "nmea": self._parse_nmea, "rtcm": self._parse_rtcm}
-            message = parse[protocol](frame)
+            message = self._parse(protocol, frame)
         except (ValueError, struct.error):
             self.skipped["damaged receiver messages"] += 1
             return []
@@ -102,12 +106,25 @@ class ReceiverDecoder:
             self._stream_utc_s = message.utc_s or self._stream_utc_s
             return self._release(self._cycles.add(message, self._near_utc_s()))
         epoch = self._corrector.correct(message)
-        self._stream_utc_s = self._heard_utc_s["RAWX" if protocol == "ubx" else "MSM"] = epoch.utc_s
+        kind = "MSM" if protocol == "rtcm" else "RAWX"  # any maker's own message ranks as RAWX
+        self._stream_utc_s = self._heard_utc_s[kind] = epoch.utc_s
         if epoch.signals is not None:
             self._heard_utc_s["signals"] = epoch.utc_s
         elif self._is_heard("solution"):
             return []  # on its own, an epoch with neither fix nor signals would mean "no fix"
         return self._release([epoch])
+
+    def _parse(self, protocol: Protocol, frame: bytes) -> Report | RawEpoch | None:
+        match protocol:
+            case "ubx":
+                return self._parse_ubx(frame)
+            case "nmea":
+                return self._parse_nmea(frame)
+            case "rtcm":
+                return self._parse_rtcm(frame)
+        if protocol not in self._makers:
+            self._makers[protocol] = MakerDecoder(protocol, self._ephemerides, self.skipped)
+        return self._makers[protocol].decode(frame)
 
     def _parse_nmea(self, frame: bytes) -> Report | None:
         report = nmea.parse_sentence(frame)
@@ -151,13 +168,14 @@ class ReceiverDecoder:
             return None
         if has_observations or rtcm.is_ephemeris(frame):
             self._rtcm.decode(frame, to_gpst(near_utc_s))
+            count_unusable(rtcm.beidou_sats(frame), self.skipped)
         return self._rtcm.take_epoch() if rtcm.ends_epoch(frame) else None
 
     @cached_property
-    def _subframes(self) -> "rtklib.SubframeDecoder":
+    def _subframes(self) -> "rtklib.RawDecoder":
         from ctxnav_ros.gnss import rtklib
 
-        return rtklib.SubframeDecoder(self._ephemerides)
+        return rtklib.RawDecoder("ubx", self._ephemerides)
 
     @cached_property
     def _rtcm(self) -> "rtklib.RtcmDecoder":

@@ -1,7 +1,7 @@
 """RINEX navigation files: sorts out the intact records, which RTKLIB then decodes."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from ctxnav_ros.errors import InputError
@@ -17,6 +17,7 @@ MAX_EPHEMERIDES = 200_000  # of one run; all systems broadcast about 15,000 a da
 _MAX_RECORD_LINES = 9  # one more than any that is used
 _RINEX2_SYSTEMS = {"N": "G", "G": "R", "L": "E", "J": "J", "H": "S"}
 _RINEX4_MESSAGES = frozenset({"LNAV", "INAV", "FNAV", "D1", "D2", "FDMA"})
+_GPS_IONOSPHERE = re.compile(r"> ION G.. (?:LNAV|CNVX)")
 _PLAIN_HEADER = (f"{'3.04':>9}{'':11}{'N':20}{'M':20}RINEX VERSION / TYPE", f"{'':60}END OF HEADER")
 _NUMBER = r"(?:[ +\-.\dDdEe]{18}\d)"
 _FIRST_LINE = re.compile(rf"[A-Z][ \d]\d[ \d.]{{20}}{_NUMBER}{{3}} *", re.ASCII)
@@ -39,6 +40,11 @@ def load_navigation(path: Path, reading: ReadPass) -> None:
     for header, lines in open_rinex(path, _RINEX2_SYSTEMS, reading):
         reading.ephemerides.klobuchar = reading.ephemerides.klobuchar or _klobuchar(header)
         for record in _records(header, lines):
+            if _GPS_IONOSPHERE.match(record[0]):
+                model = _recorded_klobuchar(record)
+                reading.skip("damaged ionosphere records", model is None)
+                reading.ephemerides.klobuchar = reading.ephemerides.klobuchar or model
+                continue
             system = record[0][0]
             length = 4 if system == "R" else 8
             if system in SYSTEMS and _is_intact(record, length):
@@ -60,7 +66,7 @@ def load_navigation(path: Path, reading: ReadPass) -> None:
 
 
 def _records(header: RinexHeader, lines: Iterator[str]) -> Iterator[list[str]]:
-    """Yield each record's lines as version 3 writes them."""
+    """Yield each record's lines as version 3 writes them; GPS's ionosphere with its title."""
     record: list[str] = []
     wanted, shifted = True, False
     for line in lines:
@@ -70,6 +76,8 @@ def _records(header: RinexHeader, lines: Iterator[str]) -> Iterator[list[str]]:
             record = []
         if header.version >= 4 and line[0] == ">":  # announces a record, of one of many kinds
             wanted = line[2:5] == "EPH" and line[10:].strip() in _RINEX4_MESSAGES
+            if _GPS_IONOSPHERE.match(line):
+                wanted, record = True, [line]
         elif wanted and line.strip() and len(record) < _MAX_RECORD_LINES:
             if is_first:  # version 2 has no column for the system, except for Galileo and QZSS
                 shifted = header.version < 3 and not line[0].isalpha()
@@ -92,7 +100,16 @@ def _klobuchar(header: RinexHeader) -> tuple[float, ...] | None:
     rows = [line[2:] for line in header.lines["ION ALPHA"][:1] + header.lines["ION BETA"][:1]]
     for name in ("GPSA", "GPSB"):
         rows += [line[5:] for line in header.lines["IONOSPHERIC CORR"] if line[:4] == name][:1]
-    fields = (row[start : start + 12] for row in rows for start in range(0, 48, 12))
+    return _coefficients(row[start : start + 12] for row in rows for start in range(0, 48, 12))
+
+
+def _recorded_klobuchar(record: list[str]) -> tuple[float, ...] | None:
+    fields = [line[start : start + 19] for line in record[1:] for start in range(4, 80, 19)]
+    numbers = fields[1:9]  # after the time of sending
+    return _coefficients(field for field in numbers if re.fullmatch(_NUMBER, field))
+
+
+def _coefficients(fields: Iterable[str]) -> tuple[float, ...] | None:
     try:
         coefficients = tuple(float(field.upper().replace("D", "E")) for field in fields)
     except ValueError:
