@@ -10,3 +10,5 @@ SatelliteWeights satellites  # empty without raw signals
 uint32 restarts              # of the solver
 uint32 late_epochs           # GNSS epochs that came too late to be fused
 SourceHealth[] health        # of each source that has been heard
+float64 correction_age_s     # of the base station's newest epoch in use; NaN: no corrections
+uint32 fixed_ambiguities     # double differences; 0 unless the localizer's own RTK is fixed

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from ctxnav_ros.cli.options import ConfigFile, Force, Inputs, Overrides
+from ctxnav_ros.cli.options import Base, BasePosition, ConfigFile, Force, Inputs, Overrides
 
 OutBag = Annotated[
     Path, typer.Option("--out", metavar="BAG", readable=False, help="Folder of the new bag.")
@@ -15,6 +15,8 @@ OutBag = Annotated[
 def convert(
     inputs: Inputs,
     out: OutBag,
+    base: Base = None,
+    base_position: BasePosition = None,
     config_file: ConfigFile = None,
     overrides: Overrides = None,
     *,
@@ -27,6 +29,7 @@ def convert(
     from ctxnav_ros.cli.console import print_table, progress_bar
     from ctxnav_ros.config.files import load_config
     from ctxnav_ros.errors import CtxnavError
+    from ctxnav_ros.io.base.files import open_base
     from ctxnav_ros.io.formats.bag.writer import write_bag
     from ctxnav_ros.io.outputs.bag_folder import bag_outputs
     from ctxnav_ros.io.outputs.protected import config_files, recording_files
@@ -36,7 +39,9 @@ def convert(
     config = load_config(config_file, overrides or ())
     if any(path.is_dir() and path.resolve() == out.parent.resolve() for path in inputs):
         raise CtxnavError(f"{out}: the bag would mix with the inputs; choose another --out")
-    recording = open_recording(inputs, config, any_map=True)
+    recording = open_recording(
+        inputs, config, any_map=True, base=open_base(base or (), base_position)
+    )
     protected = recording_files(recording, *config_files(config_file, config))
 
     with (

@@ -1,10 +1,47 @@
 """Parameters of the receiver node and of the bag reader."""
 
-from typing import Literal
+import re
+from typing import Literal, Self
 
-from pydantic import Field, PositiveInt
+from pydantic import Field, NonNegativeFloat, PositiveInt, model_validator
 
-from ctxnav_ros.config.section import Section
+from ctxnav_ros.config.section import Place, Section
+
+PASSWORD_VARIABLE = "CTXNAV_NTRIP_PASSWORD"
+_CASTER_URL = re.compile(
+    r"(ntrips?|https?)://([\w.-]+|\[[\da-fA-F:]+\])(:\d{1,5})?/[\w.%+~/-]+", re.ASCII
+)
+
+
+class NtripConfig(Section):
+    """The caster that gnss_receiver gets corrections from. Its password is no parameter."""
+
+    url: str = ""
+    """ntrip://HOST:PORT/MOUNT, or ntrips:// for TLS. Empty: no caster is contacted."""
+    user: str = ""
+    """The name to log in with. Empty: no login."""
+    password_file: str = ""
+    """A file that holds the password. Empty: the environment's CTXNAV_NTRIP_PASSWORD."""
+    ca_file: str = ""
+    """PEM certificates to trust for TLS. Empty: the system's."""
+    gga_period_s: NonNegativeFloat = 10.0
+    """How often the caster is told the rover's position, as networks need. 0: never."""
+
+    @property
+    def uses_tls(self) -> bool:
+        """Whether the address asks for it."""
+        return self.url.startswith(("ntrips:", "https:"))
+
+    # A rule of the whole section, because the error of a single field would quote its value.
+    @model_validator(mode="after")
+    def _has_no_password(self) -> Self:
+        match = _CASTER_URL.fullmatch(self.url)
+        if ":" in self.user or (self.url and not (match and int((match[3] or ":0")[1:]) < 2**16)):
+            raise ValueError(
+                "give url as ntrip://HOST:PORT/MOUNT and user as a name alone; the password goes"
+                f" into {PASSWORD_VARIABLE} or password_file"
+            )
+        return self
 
 
 class ReceiverConfig(Section):
@@ -17,11 +54,20 @@ class ReceiverConfig(Section):
     enable_ublox_raw: bool = False
     """Switch on a u-blox's raw and satellite messages, in its RAM only, after each connection."""
     corrections_topic: str = ""
-    """A topic of rtcm_msgs/Message whose bytes are passed on to the port."""
+    """A topic of rtcm_msgs/Message with a base's RTCM 3: read, or with a caster written."""
+    base_position: Place | None = None
+    """Latitude, longitude and ellipsoid height of the base's antenna. Unset: as its RTCM states."""
+    ntrip: NtripConfig = NtripConfig()
     driver: Literal["", "ublox_msgs", "ublox_ubx_msgs", "gps_msgs", "nmea_msgs"] = ""
     """Instead of a port: the message package of a driver that is already running."""
     frame: str = Field("gps", min_length=1)
     """The antenna's frame, by which its place is found in the static transforms."""
+
+    @model_validator(mode="after")
+    def _has_no_password(self) -> Self:
+        if "://" in self.port and "@" in self.port:
+            raise ValueError("port takes no login; name a caster in ros.receiver.ntrip.url")
+        return self
 
 
 class BagConfig(Section):
@@ -39,6 +85,8 @@ class BagConfig(Section):
     """A calibrated magnetometer's topic of sensor_msgs/MagneticField."""
     receiver_topic: str = ""
     """A topic of ctxnav/GnssEpoch or of a GNSS driver, whose neighbours are read with it."""
+    corrections_topic: str = ""
+    """A topic of ctxnav/Corrections or, beside a GNSS driver's, of rtcm_msgs/Message."""
     sky_topic: str = ""
     """The upward camera's Image or CompressedImage topic. Empty: sky/image_raw, if there."""
     front_topic: str = ""

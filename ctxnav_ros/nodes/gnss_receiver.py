@@ -4,27 +4,27 @@ import functools
 import logging
 import threading
 import time
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
 from ctxnav import msg
-from rclpy.qos import QoSProfile, ReliabilityPolicy
 
 from ctxnav_ros.errors import ConfigError
 from ctxnav_ros.io.formats.receiver.port_reader import PortReader
 from ctxnav_ros.io.formats.receiver.stream import ReceiverDecoder
 from ctxnav_ros.measurements import GnssEpoch
 from ctxnav_ros.nodes.base import BaseNode, run_node
+from ctxnav_ros.nodes.corrections import BEST_EFFORT, CorrectionLink
 from ctxnav_ros.ros.clocks import ClockOffset
 from ctxnav_ros.ros.drivers import DRIVER_TYPES, GPS_FIX, driver_epochs
 from ctxnav_ros.ros.encoder import Encoder
-from ctxnav_ros.ros.messages import EPOCH_TOPIC, generated_class, header_s
+from ctxnav_ros.ros.messages import CORRECTIONS_TOPIC, EPOCH_TOPIC, generated_class, header_s
 
 _log = logging.getLogger(__name__)
 
 _SILENT_S = 5.0
-_BEST_EFFORT = QoSProfile(depth=200, reliability=ReliabilityPolicy.BEST_EFFORT)
 
 
 class GnssReceiver(BaseNode):
@@ -36,10 +36,14 @@ class GnssReceiver(BaseNode):
         if settings.port and settings.driver:
             raise ConfigError("ros.receiver: has both a port and a driver; set only one")
         self._output = self.publisher(msg.GnssEpoch, EPOCH_TOPIC)
-        self._encoder, self._decoder = Encoder(self.config), ReceiverDecoder()
+        self._corrections = self.publisher(msg.Corrections, CORRECTIONS_TOPIC)
+        skipped: Counter[str] = Counter()
+        self._link = CorrectionLink(self, self._pass_on, skipped)
+        self._encoder = Encoder(self.config)
+        self._decoder = ReceiverDecoder(skipped=skipped, base=self._link.base)
         self._offset = ClockOffset()
-        self._corrections = self._bytes_by_last_report = 0
-        self._epoch_s = self._correction_s = time.monotonic()
+        self._bytes_by_last_report = 0
+        self._epoch_s = time.monotonic()
         self._topics: list[str] = []
         self._reader: PortReader | None = None
         if settings.driver:
@@ -48,32 +52,27 @@ class GnssReceiver(BaseNode):
             self._reader = PortReader(
                 settings, self._decoder, lambda epoch: self._publish(epoch, self.clock_s())
             )
-            if settings.corrections_topic:
-                self._subscribe("rtcm_msgs/Message", settings.corrections_topic, self._on_rtcm)
 
     def spin(self, executor: Any) -> None:
         """Read the port in a thread of its own, so that no byte waits for the executor."""
-        if self._reader is None:
-            super().spin(executor)
-            return
         thread = threading.Thread(target=self._read, args=[self._reader], daemon=True)
-        thread.start()
+        if self._reader:
+            thread.start()
+        self._link.start()
         super().spin(executor)
-        self._reader.stop()
-        thread.join()
+        self._link.stop()
+        if self._reader:
+            self._reader.stop()
+            thread.join()
 
     def health(self) -> tuple[list[str], dict[str, object]]:
         """Say what is missing."""
-        problems = [self._why_silent() or self._why_no_signals(), self._offset.warning]
-        values: dict[str, object] = {}
+        uncorrected, values = self._link.health()
+        problems = [self._why_silent() or self._why_no_signals(), self._offset.warning, uncorrected]
         if self._offset.offset_s is not None:
             values["host_less_gnss_s"] = f"{self._offset.offset_s:.3f}"
         if self._reader:
             values["connections"] = self._reader.connections
-            if topic := self._settings.corrections_topic:
-                values["corrections"] = self._corrections
-                if time.monotonic() - self._correction_s > 2 * _SILENT_S:
-                    problems.append(f"{topic} silent: the receiver gets no corrections")
         values |= {f"skipped: {what}": n for what, n in dict(self._decoder.skipped).items()}
         return [problem for problem in problems if problem], values
 
@@ -117,7 +116,7 @@ class GnssReceiver(BaseNode):
 
     def _subscribe(self, kind: str, topic: str, handle: Callable[[Any], None]) -> None:
         subscription = self.create_subscription(
-            generated_class(kind), topic, lambda m: self.guarded(handle, m), _BEST_EFFORT
+            generated_class(kind), topic, lambda m: self.guarded(handle, m), BEST_EFFORT
         )
         self._topics.append(subscription.topic_name)
 
@@ -140,11 +139,8 @@ class GnssReceiver(BaseNode):
         for epoch in driver_epochs(self._decoder, kind, message, arrival_s):
             self._publish(epoch, arrival_s, is_gnss_time)
 
-    def _on_rtcm(self, message: Any) -> None:
-        self._correction_s = time.monotonic()
-        if self._reader and self._reader.send(bytes(message.message)):
-            self._corrections += 1
-        else:
+    def _pass_on(self, data: bytes) -> None:
+        if self._reader and not self._reader.send(data):
             self._decoder.skipped["corrections that the port could not take"] += 1
 
     def _publish(self, epoch: GnssEpoch, arrival_s: float, is_gnss_time: bool = True) -> None:
@@ -154,8 +150,11 @@ class GnssReceiver(BaseNode):
             self._decoder.skipped["epochs while the clocks' offset was unknown"] += 1
             return
         gnss_utc_s = epoch.utc_s if is_gnss_time else None
+        if epoch.corrections:
+            self._corrections.publish(self._encoder.corrections(host_s, epoch.corrections))
         self._output.publish(self._encoder.epoch(replace(epoch, utc_s=host_s), gnss_utc_s))
         self.messages += 1
+        self._link.tell_position(epoch, host_s)
 
 
 def main() -> int:

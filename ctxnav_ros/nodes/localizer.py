@@ -18,9 +18,10 @@ from ctxnav_ros.nodes.inputs import Input
 from ctxnav_ros.nodes.publishers.outputs import Outputs
 from ctxnav_ros.nodes.stage import CLOCK_GAP_S, REWIND_S, StageNode
 from ctxnav_ros.pipeline.ticks import OutageTicks
-from ctxnav_ros.results import Attitude, Estimate, Whereabouts
+from ctxnav_ros.results import Attitude, Estimate, RtkStatus, Whereabouts
 from ctxnav_ros.ros.messages import (
     AID_TOPIC,
+    CORRECTIONS_TOPIC,
     EPOCH_TOPIC,
     STATIC_TOPIC,
     WHEREABOUTS_TOPIC,
@@ -51,6 +52,7 @@ class LocalizerNode(StageNode):
         self._outputs = outputs = Outputs(self)
         decoder = self.decoder
         epochs = self.measure(msg.GnssEpoch, EPOCH_TOPIC, decoder.epoch, self._on_sample, wake=True)
+        self.listen(msg.Corrections, CORRECTIONS_TOPIC, decoder.corrections)
         self._aids = self.listen(msg.PositionAid, AID_TOPIC, self._on_aid, wake=True)
         self._further: list[Input] = []
         self._clocks = [epochs]
@@ -74,6 +76,7 @@ class LocalizerNode(StageNode):
         self._agreement = LiveAgreement()
         self._outputs.start()
         self._latest: Estimate | None = None
+        self._rtk: RtkStatus | None = None  # as in the last status
         self._output_s, self._followers_led = -math.inf, False
 
     def tick(self, utc_s: float) -> None:
@@ -96,6 +99,9 @@ class LocalizerNode(StageNode):
             else:
                 problems.append("no position")
             values["context"] = estimate.context
+            if rtk := self._rtk:
+                values["correction_age_s"] = f"{rtk.age_s:.1f}"
+                values["fixed_ambiguities"] = rtk.fixed_ambiguities
             for each in estimate.health:
                 problems += [f"{each.source} is {each.verdict}"] * each.is_distrusted
                 values[f"health: {each.source}"] = each.verdict
@@ -261,6 +267,7 @@ class LocalizerNode(StageNode):
 
     def _report(self, estimate: Estimate) -> None:
         self._outputs.report(estimate)
+        self._rtk = estimate.rtk
         if self._whereabouts.get_subscription_count() and (where := Whereabouts.of(estimate)):
             self._whereabouts.publish(self.encoder.stamped(where))
         localizer = self._localizer

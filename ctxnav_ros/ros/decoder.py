@@ -20,6 +20,7 @@ from ctxnav_ros.measurements import (
     ODOMETRY,
     Array,
     Camera,
+    Corrections,
     Fetch,
     Frame,
     GnssEpoch,
@@ -61,6 +62,7 @@ _ABSENT = -1.0  # as the first element of a covariance
 _SAME_CLOCK_S = 0.25
 _EPOCH_TOPIC_SILENT_S = 2.0
 _GRAVITY_SAMPLES = (10, 2000)  # the fewest and the most in the mean specific force
+_MOST_CORRECTIONS = 100  # that wait for their epochs
 _MAX_LEVER_ARM_M = 500.0
 _BY_EPOCH = ("GNSS", "indicator", "motion", "whereabouts")  # streams that may repeat a stamp
 _TURNED_FRAMES = ("optical", "_frd", "_ned")  # by REP 103, x is not forward or z is not up
@@ -111,6 +113,7 @@ class Decoder:
         self._orders |= {name: StampOrder(True) for name in (*_BY_EPOCH, *self._further)}
         self._odometries: dict[str, OdometryReader] = defaultdict(OdometryReader)
         self._recent_parts: list[tuple[float, ...]] = []
+        self._corrections: dict[float, Corrections] = {}  # by their stamp
         self._epoch_arrival_s = self._epoch_fix_arrival_s = -math.inf
         self._announced: list[object] = [None, None, None, {}]
         self._mounting_may_differ = True
@@ -140,7 +143,18 @@ class Decoder:
         recent = [p for p in self._recent_parts if abs(p[0] - epoch.utc_s) < MAX_DISORDER_S]
         self._recent_parts = [*recent, parts]
         self.note_receiver(epoch, message.header.frame_id, now_s)
+        if epoch.signals and (corrections := self._corrections.pop(header_s(message), None)):
+            if len(corrections.groups) == len(epoch.signals.sats):
+                return replace(epoch, corrections=corrections)
+            self.skipped["corrections that do not fit their epoch"] += 1
         return epoch
+
+    @_counting_drops
+    def corrections(self, message: Message) -> None:
+        """Keep a ctxnav/Corrections for the epoch of the same stamp, which follows it."""
+        self._corrections[header_s(message)] = gnss_messages.read_corrections(message)
+        if len(self._corrections) > _MOST_CORRECTIONS:
+            del self._corrections[next(iter(self._corrections))]
 
     def note_receiver(self, epoch: GnssEpoch, frame_id: str, now_s: float) -> None:
         """Note an epoch of a receiver, whose NavSatFix would count the same fix a second time."""

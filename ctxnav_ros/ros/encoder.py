@@ -9,6 +9,7 @@ from ctxnav_ros.gnss.indicators import GnssIndicators
 from ctxnav_ros.measurements import (
     GNSS,
     Array,
+    Corrections,
     Fix,
     FixQuality,
     Frame,
@@ -88,6 +89,11 @@ class Encoder:
         gnss_time = self.time(gnss_utc_s or 0.0)
         return self.make("ctxnav/GnssEpoch", header=header, gnss_time=gnss_time, **parts)
 
+    def corrections(self, utc_s: float, corrections: Corrections) -> Message:
+        """Return a ctxnav/Corrections, which is to be sent before the epoch of that stamp."""
+        header = self.header(utc_s, self._antenna_frame)
+        return to_message(self.make, "Corrections", corrections, header=header)
+
     def status(self, estimate: Estimate, restarts: int, late_epochs: int) -> Message:
         """Return a ctxnav/LocalizerStatus."""
         pose, weights = estimate.pose, estimate.satellites
@@ -104,6 +110,8 @@ class Encoder:
             restarts=restarts,
             late_epochs=late_epochs,
             health=[to_message(self.make, "SourceHealth", each) for each in estimate.health],
+            correction_age_s=float(estimate.rtk.age_s) if estimate.rtk else math.nan,
+            fixed_ambiguities=int(estimate.rtk.fixed_ambiguities) if estimate.rtk else 0,
             **extra,
         )
 

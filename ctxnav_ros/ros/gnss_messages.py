@@ -12,6 +12,7 @@ from ctxnav_ros.io.checks.limits import MAX_SIGMA_M, MAX_SIGNALS_PER_EPOCH, chec
 from ctxnav_ros.measurements import (
     CORRECTED_SIGMA_M,
     Array,
+    Corrections,
     Fix,
     FixQuality,
     GnssEpoch,
@@ -41,6 +42,8 @@ _SATS = re.compile(rf"([{''.join(SYSTEMS)}]\d\d,)*")
 _ORBIT_RADII_M = (2e7, 5e7)
 _MAX_RANGE_M = 1e10
 _MAX_RATE_MPS = 1e6
+_EARTH_RADII_M, _WAVELENGTHS_M = (6.3e6, 6.4e6), (0.1, 0.3)
+_MAX_DIFFERENCE_M, _MAX_AGE_S = 1e12, 3600.0
 
 
 def read_fix(message: Message, status: int) -> Fix | None:
@@ -104,6 +107,30 @@ def read_epoch(message: Message) -> GnssEpoch:
         )
     except ValueError:
         raise UnusableError("malformed GNSS epochs") from None
+
+
+def read_corrections(message: Message) -> Corrections:
+    """Return a ctxnav/Corrections."""
+    read = from_message(Corrections, message)
+    sizes = [read.age_s, read.drift_m_rts]
+    differences_m = [read.pseudorange_m, read.code_m, read.carrier_m]
+    columns = [*sizes, *differences_m, read.wavelength_m, read.arcs]
+    is_sound = (
+        all(len(column) == len(read.groups) for column in columns)
+        and len(read.base_ecef_m) == 3
+        and _EARTH_RADII_M[0] < math.hypot(*read.base_ecef_m) < _EARTH_RADII_M[1]
+        and 0 <= read.base_error_m < MAX_SIGMA_M
+        and (
+            (read.wavelength_m > _WAVELENGTHS_M[0]) & (read.wavelength_m < _WAVELENGTHS_M[1])
+        ).all()
+        and not (np.abs(differences_m) > _MAX_DIFFERENCE_M).any()
+        and not (np.less(sizes, 0) | np.greater(sizes, _MAX_AGE_S)).any()
+        and np.isfinite(read.age_s).any()
+        and np.isfinite([*sizes, read.code_m])[:, np.isfinite(read.carrier_m)].all()
+    )
+    if not is_sound:
+        raise UnusableError("malformed corrections")
+    return read
 
 
 def check_rows(sats: tuple[str, ...], *columns: Array) -> None:

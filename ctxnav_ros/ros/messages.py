@@ -22,6 +22,7 @@ STATIC_TOPIC = "/tf_static"
 AID_TOPIC, WHEREABOUTS_TOPIC, DATUM_TOPIC = "position_aid", "localizer/whereabouts", "gps/datum"
 EPOCH, FIX, IMU = "ctxnav/GnssEpoch", "sensor_msgs/NavSatFix", "sensor_msgs/Imu"
 ODOMETRY, TRANSFORMS = "nav_msgs/Odometry", "tf2_msgs/TFMessage"
+CORRECTIONS_TOPIC, CORRECTIONS, RTCM = "gnss/corrections", "ctxnav/Corrections", "rtcm_msgs/Message"
 IMU_FRAME = "imu_link"
 
 # Drivers mark what they do not measure with a variance from about here upward.

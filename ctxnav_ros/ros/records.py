@@ -55,7 +55,7 @@ def from_message(kind: type[_Record], message: Message) -> _Record:
     """Return a message as a record. Raises ValueError for a value that the record cannot hold."""
     conversions = _conversions(kind)  # type: ignore[arg-type]
     values = {name: read(getattr(message, name)) for name, (_, read) in conversions.items()}
-    if hasattr(message, "header"):
+    if hasattr(message, "header") and hasattr(kind, "utc_s"):
         values["utc_s"] = stamp_s(message.header.stamp)
     return kind(**values)
 

@@ -32,6 +32,9 @@ class SourceEncoder(Encoder):
                 " too; choose another topic"
             )
         if is_main_epoch(measurement):
+            if measurement.corrections:
+                message = self.corrections(measurement.utc_s, measurement.corrections)
+                published.append((messages.CORRECTIONS_TOPIC, message))
             published.append((messages.EPOCH_TOPIC, self.epoch(measurement, measurement.utc_s)))
             if not measurement.fix:
                 return published

@@ -2,6 +2,7 @@
 
 import gzip
 import re
+from collections import Counter
 from itertools import islice
 
 import numpy as np
@@ -11,8 +12,12 @@ from ctxnav_ros.geodesy import LIGHT_SPEED_MPS, enu_from_ecef, to_ecef
 from ctxnav_ros.gnss.geometry import ranges_and_directions
 from ctxnav_ros.gnss.observations import SIGNAL_TYPES
 from ctxnav_ros.io.base.files import open_base
+from ctxnav_ros.io.formats.receiver import ubx
+from ctxnav_ros.io.formats.receiver.framing import Framer
 from ctxnav_ros.io.recording import open_recording
 from ctxnav_ros.pipeline import Pipeline
+
+GALWAY_OVERLAP = slice(4640, 5200)  # the frames of that station as its rover starts
 
 
 def rinex_parts(path):
@@ -38,6 +43,19 @@ def marker(header):
 def written(path, *texts):
     path.write_text("".join(texts))
     return path
+
+
+def frames_of(path):
+    return [frame for _, frame in Framer(Counter()).split(path.read_bytes())]
+
+
+def ubx_cycles(path):
+    """Return a log's frames, cut before each raw epoch."""
+    cycles = [[]]
+    for frame in frames_of(path):
+        cycles += [[]] if frame[2:4] == ubx.RXM_RAWX else []
+        cycles[-1].append(frame)
+    return cycles
 
 
 def epochs_of(inputs, bases, position=None, count=None):

@@ -50,11 +50,7 @@ class BaseFeed:
             if rover.gpst_s - self._next.raw.gpst_s <= MAX_AGE_S:
                 self._take(self._next, rover)
             self._next = next(self._epochs, None)
-        corrections = self._differencer.corrections(
-            rover, self._check.error_m if self._check else 0
-        )
-        if corrections and self._is_near(corrections, rover):
-            self._used = True
+        if corrections := self._corrections(rover):
             return corrections
         if not self._used and not (self._next and self._next.raw.gpst_s < rover.gpst_s + MAX_GAP_S):
             raise self._useless()
@@ -101,6 +97,15 @@ class BaseFeed:
         if not self._check or math.dist(self._check.stated_ecef_m, position_m) > SAME_PLACE_M:
             self._check = PositionCheck(self._name, position_m, rover.orbits.source)
         self._check.add(epoch)
+
+    def _corrections(self, rover: RoverEpoch) -> Corrections | None:
+        corrections = self._differencer.corrections(
+            rover, self._check.error_m if self._check else 0
+        )
+        if corrections and self._is_near(corrections, rover):
+            self._used = True
+            return corrections
+        return None
 
     def _is_near(self, corrections: Corrections, rover: RoverEpoch) -> bool:
         return math.dist(corrections.base_ecef_m, rover.position_ecef_m) <= _FURTHEST_M

@@ -94,27 +94,42 @@ def _rinex(path: Path, reading: ReadPass) -> Iterator[Logged]:
 
 
 def _log(path: Path, reading: ReadPass, near_gpst_s: float) -> Iterator[Logged]:
-    """Join the messages of each instant by their times, since the last one may be lost."""
-    decoder, stated = _Decoder(reading.ephemerides, near_gpst_s), StatedPosition()
-    held: Logged | None = None
-    for protocol, frame in _frames(path, reading):
+    epochs = LogEpochs(path, reading, near_gpst_s)
+    yield from filter(None, itertools.starmap(epochs.add, _frames(path, reading)))
+    if last := epochs.take():
+        yield last
+
+
+class LogEpochs:
+    """Joins the messages of each instant by their times, since the last one may be lost."""
+
+    def __init__(self, path: Path, reading: ReadPass, near_gpst_s: float) -> None:
+        self._path, self._skipped = path, reading.skipped
+        self._decoder = _Decoder(reading.ephemerides, near_gpst_s)
+        self._stated = StatedPosition()
+        self._held: Logged | None = None
+
+    def add(self, protocol: Protocol, frame: bytes) -> Logged | None:
+        """Take a frame. If it begins an epoch, return the one before."""
         try:
-            raw = decoder.decode(protocol, frame)
+            raw = self._decoder.decode(protocol, frame)
         except (ValueError, struct.error):
-            reading.skipped["damaged receiver messages"] += 1
-            continue
+            self._skipped["damaged receiver messages"] += 1
+            return None
         if protocol == "rtcm":
-            stated.take(frame, is_observed=raw is not None)
+            self._stated.take(frame, is_observed=raw is not None)
         if raw is None:
-            continue
-        if held and abs(raw.gpst_s - held.raw.gpst_s) < _SAME_INSTANT_S:
+            return None
+        if (held := self._held) and abs(raw.gpst_s - held.raw.gpst_s) < _SAME_INSTANT_S:
             held.raw.observations.extend(raw.observations)
-            continue
-        if held:
-            yield held
-        held = Logged(raw, stated.position_ecef_m, path)
-    if held:
-        yield held
+            return None
+        self._held = Logged(raw, self._stated.position_ecef_m, self._path)
+        return held
+
+    def take(self) -> Logged | None:
+        """Return the epoch that has begun, as it is."""
+        held, self._held = self._held, None
+        return held
 
 
 class StatedPosition:

@@ -5,7 +5,6 @@ import os
 import socket
 import time
 import tty
-from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -18,12 +17,12 @@ from robot import stamp, values
 from rosbags.rosbag2 import Reader
 from rtcm_msgs.msg import Message
 from sensor_msgs.msg import NavSatFix
+from stations import ubx_cycles
 
 from ctxnav_ros.config import Config
 from ctxnav_ros.geodesy import to_ecef
 from ctxnav_ros.io.formats.bag.writer import write_bag
 from ctxnav_ros.io.formats.receiver import ublox_setup, ubx
-from ctxnav_ros.io.formats.receiver.framing import Framer
 from ctxnav_ros.io.tracks import read_track
 from ctxnav_ros.measurements import Mounting
 from ctxnav_ros.ros.messages import generated_class, stamp_s
@@ -37,11 +36,7 @@ STATUS = "gnss_receiver: status"
 @pytest.fixture(scope="module")
 def cycles(data_dir):
     """The walk's stream at 4 Hz, cut before each raw epoch."""
-    cycles = [[]]
-    for _, frame in Framer(Counter()).split((data_dir / "gnss/walk_ubx/rover.ubx").read_bytes()):
-        cycles += [[]] if frame[2:4] == ubx.RXM_RAWX else []
-        cycles[-1].append(frame)
-    return cycles
+    return ubx_cycles(data_dir / "gnss/walk_ubx/rover.ubx")
 
 
 class Terminal:
@@ -156,7 +151,7 @@ def test_a_running_drivers_sentences_become_epochs(ros, data_dir):
 
 
 def test_a_converted_bag_holds_what_ros_itself_would_serialize(tmp_path):
-    measurements = list(Drive(Scenario(duration_s=1)).measurements())
+    measurements = list(Drive(Scenario(duration_s=1, base=True)).measurements())
     measurements.insert(0, Mounting(measurements[0].utc_s, np.ones(3), np.zeros(3), np.eye(3)))
     write_bag(tmp_path / "bag", measurements, Config())
     encoder = SourceEncoder(Config())

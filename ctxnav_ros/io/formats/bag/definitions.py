@@ -20,7 +20,7 @@ _RAWX_TIME = "float64 rcv_tow; uint16 week; int8 leap_s; uint8 num_meas; "
 _RAWX_VALUES = "float64 pr_mes cp_mes; float32 do_mes; uint8 gnss_id sv_id "
 _SIGHTING = "uint8 gnss_id sv_id cno; int8 elev; int16 azim pr_res; "
 
-# The layouts of ublox 2.3, ublox_dgnss 0.7.4, gps_umd and nmea_msgs: a type, then its fields.
+# The layouts of ublox 2.3, ublox_dgnss 0.7.4, gps_umd, nmea_msgs and rtcm_msgs: type and fields.
 DRIVER_LAYOUTS = {
     "ublox_msgs/RxmRAWX": _RAWX_TIME + "uint8 rec_stat version; uint8[2] reserved1;"
     " RxmRAWXMeas[] meas",
@@ -61,6 +61,7 @@ DRIVER_LAYOUTS = {
     " satellite_visible_azimuth satellite_visible_snr; int16 status;"
     " uint16 motion_source orientation_source position_source",
     "nmea_msgs/Sentence": _HEADER + "string sentence",
+    messages.RTCM: _HEADER + "uint8[] message",
 }
 
 _ZEROS = {"string": "", "bool": False, "float32": 0.0, "float64": 0.0}

@@ -2,13 +2,15 @@
 
 import heapq
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections import deque
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from operator import itemgetter
 from pathlib import Path
 
 from ctxnav_ros.errors import InputError
+from ctxnav_ros.io.base.live import LiveBase
 from ctxnav_ros.io.formats.bag.file import BagFile, readable_parts
 from ctxnav_ros.io.formats.bag.frames import BagCamera
 from ctxnav_ros.io.formats.bag.timeline import BagTimeline
@@ -21,12 +23,17 @@ from ctxnav_ros.ros.clocks import ClockOffset
 from ctxnav_ros.ros.decoder import Decoder
 from ctxnav_ros.ros.drivers import DRIVER_TYPES, driver_epochs
 from ctxnav_ros.ros.messages import (
+    CORRECTIONS,
     EPOCH,
+    RTCM,
     TRANSFORMS,
     Message,
     stamp_s,
 )
 from ctxnav_ros.sources.types import Source
+
+_Record = tuple[float, str, Message]  # the time of arrival, and the topic
+_OVERTAKING_S = 0.5
 
 
 def read_bags(paths: Sequence[Path], reading: ReadPass) -> Iterator[Measurement]:
@@ -47,7 +54,8 @@ def read_bags(paths: Sequence[Path], reading: ReadPass) -> Iterator[Measurement]
         chosen |= {topic: kinds[topic] for topic in cameras}
         replay = _Replay(chosen, reading)
         streams = [bag.messages(chosen, reading) for bag in bags]
-        for arrival_s, topic, message in heapq.merge(*streams, key=itemgetter(0)):
+        records = heapq.merge(*streams, key=itemgetter(0))
+        for arrival_s, topic, message in _corrections_first(records, chosen):
             try:
                 if topic in cameras:
                     replay.add_to_camera(cameras[topic], chosen[topic], message, arrival_s)
@@ -64,13 +72,31 @@ def read_bags(paths: Sequence[Path], reading: ReadPass) -> Iterator[Measurement]
         yield from replay.finish()
 
 
+def _corrections_first(records: Iterable[_Record], kinds: Mapping[str, str]) -> Iterator[_Record]:
+    """Put corrections before their epoch, since a recorder may take the two in either order."""
+    delay_s = _OVERTAKING_S if CORRECTIONS in kinds.values() else 0.0
+    held: deque[_Record] = deque()
+    for record in records:
+        if kinds[record[1]] == CORRECTIONS:
+            yield record
+        else:
+            held.append(record)
+        while held and abs(record[0] - held[0][0]) >= delay_s:
+            yield held.popleft()
+    yield from held
+
+
 class _Replay:
     """Sends each message through its decoder and onto the timeline."""
 
     def __init__(self, chosen: Mapping[str, str], reading: ReadPass) -> None:
         self._decoder = Decoder(reading.config, reading.skipped)
         self._timeline = BagTimeline(reading.skipped)
-        self._receiver = ReceiverDecoder(reading.ephemerides, reading.skipped, base=reading.base)
+        self._base: LiveBase | None = None
+        if not reading.base and (rtcm := [t for t, kind in chosen.items() if kind == RTCM]):
+            self._base = LiveBase(rtcm[0], reading.config.ros.receiver, reading.skipped)
+        base = reading.base or self._base
+        self._receiver = ReceiverDecoder(reading.ephemerides, reading.skipped, base=base)
         self._receiver_clock = ClockOffset()
         self._default_antenna = reading.config.ros.receiver.frame
         self._arrival_s = -math.inf
@@ -94,6 +120,11 @@ class _Replay:
             if epoch := decoder.epoch(message, arrival_s):
                 own = replace(epoch, utc_s=stamp_s(message.gnss_time) or epoch.utc_s)
                 self._timeline.add_epoch(own, epoch.utc_s, arrival_s)
+        elif kind == CORRECTIONS:
+            decoder.corrections(message)
+        elif kind == RTCM:
+            if self._base:
+                self._base.add(bytes(message.message))
         elif kind == TRANSFORMS:
             decoder.transforms(message)
         else:
@@ -119,6 +150,8 @@ class _Replay:
     def finish(self) -> Iterator[Measurement]:
         for epoch in self._receiver.flush():
             self._timeline.add_epoch(epoch, None, self._arrival_s)
+        if self._base and self._base.problem:
+            self._decoder.warn_once(self._base.problem)
         own = self._receiver_clock.warning
         for warning in [own] if own else self._decoder.clock_warnings():
             self._decoder.warn_once(warning)

@@ -12,10 +12,12 @@ from ctxnav_ros.measurements import Camera
 from ctxnav_ros.ros.camera_messages import COMPRESSED, COMPRESSED_IMAGE, IMAGE, image_topic
 from ctxnav_ros.ros.drivers import DRIVER_TYPES
 from ctxnav_ros.ros.messages import (
+    CORRECTIONS,
     EPOCH,
     FIX,
     IMU,
     ODOMETRY,
+    RTCM,
     STATIC_TOPIC,
     TRANSFORMS,
 )
@@ -26,8 +28,10 @@ _LOG = logging.getLogger(__name__)
 
 _WITHOUT = "none"
 _RECEIVER_TYPES = (EPOCH, *DRIVER_TYPES)
-# What ctxnav or robot_localization has estimated is no measurement.
-_OUTPUT = re.compile(r"/(gps/(filtered|datum)|odometry/(filtered[\w/]*|autopilot|gps))$")
+# What ctxnav or robot_localization has estimated is no measurement, nor is what it repeats.
+_OUTPUT = re.compile(
+    r"/(gps/(filtered|datum)|gnss_receiver/(fix|nmea)|odometry/(filtered[\w/]*|autopilot|gps))$"
+)
 
 
 def source_topics(kinds: Mapping[str, str], config: Config, bag: str) -> dict[str, Source]:
@@ -72,7 +76,22 @@ def choose_topics(
             f" (its topics: {listed}); record the receiver's topics, or name a camera's in ros.bag"
         )
     static = [t for t, kind in kinds.items() if kind == TRANSFORMS and t.endswith(STATIC_TOPIC)]
-    return {topic: kinds[topic] for topic in (*receiver, *read, *static)}
+    base = _correction_topics(kinds, receiver, config.corrections_topic, bag)
+    return {topic: kinds[topic] for topic in (*receiver, *base, *read, *static)}
+
+
+def _correction_topics(
+    kinds: Mapping[str, str], receiver: list[str], named: str, bag: str
+) -> list[str]:
+    """Return the topic that corrects a receiver. RTCM needs the raw messages of a driver."""
+    if not receiver:
+        return []
+    wanted = CORRECTIONS if kinds[receiver[0]] == EPOCH else RTCM
+    fitting = _fitting(kinds, (wanted,), "corrections_topic", named, bag)
+    if len(fitting) > 1:
+        _LOG.warning("%s. Meanwhile none is", _which(fitting, "corrections_topic", bag))
+        return []
+    return fitting
 
 
 def camera_topics(kinds: Mapping[str, str], config: BagConfig, bag: str) -> dict[str, Camera]:
