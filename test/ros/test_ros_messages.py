@@ -25,6 +25,7 @@ from ctxnav_ros.sources.encoder import SourceEncoder
 
 MIRRORS = {
     "GnssEpoch": measurements.GnssEpoch,
+    "Corrections": measurements.Corrections,
     "GnssFix": measurements.Fix,
     "SatelliteView": measurements.SatelliteView,
     "Signals": measurements.Signals,
@@ -57,7 +58,9 @@ def test_a_message_has_the_fields_of_its_dataclass(kind):
     names = {name for name, _ in known_types().fielddefs[f"ctxnav/msg/{kind}"][1]}
     if kind == "GnssEpoch":
         names -= {"gnss_time", "has_fix", "has_view", "has_signals"}
-        names |= {"source"}  # which its topic tells
+        names |= {"source", "corrections"}  # which its topic tells, and a message of their own
+    if kind == "Corrections":
+        names -= {"header"}  # that of their epoch
     fields = dataclasses.fields(MIRRORS[kind])
     assert names == {field.name.replace("utc_s", "header") for field in fields}
 
@@ -83,7 +86,12 @@ def test_measurements_come_back_unchanged(drive):
         for measurement in drive
         for topic, message in encoder.measurement(measurement)
     ]
-    assert_equal([item for item in decoded if item], drive)
+    sigma_mps = Config().odometry.speed_sigma_mps  # a message has to state one
+    expected = [
+        dataclasses.replace(each, speed_sigma_mps=sigma_mps) if isinstance(each, Odometry) else each
+        for each in drive
+    ]
+    assert_equal([item for item in decoded if item], expected)
     assert not decoder.skipped
 
 
