@@ -81,7 +81,8 @@ def test_a_stream_in_any_pieces_and_ahead_of_the_rover_corrects_as_its_file(
 
 def test_an_epoch_is_used_without_waiting_for_the_next(cycles, frames):
     last = next(i for i, frame in enumerate(frames) if i > 210 and rtcm.ends_epoch(frame))
-    alone, followed = (corrected(live(cycles, frames[: last + n])[0])[-1] for n in (1, 2))
+    begun = next(i for i in range(last + 1, len(frames)) if rtcm.is_observations(frames[i]))
+    alone, followed = (corrected(live(cycles, frames[: i + 1])[0])[-1] for i in (last, begun))
     assert np.nanmax(alone.corrections.age_s) == np.nanmax(followed.corrections.age_s)
 
 

@@ -20,7 +20,10 @@ _LOG = logging.getLogger(__name__)
 _SOLUTIONS, _SPACING_S = 3, 5.0
 # A single point under an open sky is nearer. The ionosphere's error goes mostly into the height.
 _WRONG_ENU_M = np.array([10.0, 10.0, 22.0])
-_REMEDY = "give its surveyed position with --base-position, and check that it is of the rover's day"
+_REMEDY = (
+    "give its surveyed position with --base-position (live: ros.receiver.base_position), and check"
+    " that it is of the rover's day"
+)
 
 
 class PositionCheck:
