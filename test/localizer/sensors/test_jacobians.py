@@ -60,6 +60,7 @@ def runs():
     yield LEVER_ARMS, merged(driven, rear, aids, vague_priors(drive, times_s))
     speeds = (replace(m, yaw_rate_radps=np.nan) for m in driven if isinstance(m, Odometry))
     yield {}, merged(epochs, speeds)
+    yield {}, Drive(Scenario(duration_s=15, base=True)).measurements()
     yield {"platform": "aerial"}, hover()
     yield (
         {"platform": "pedestrian"},
