@@ -116,4 +116,5 @@ def test_the_jacobian_matches_finite_differences(kind, used):
         if kind is GtsamFactor:  # its rows turn with the unknown attitude, but not their cost
             stated, numeric = rows.residual @ stated, rows.residual @ numeric
         # The direction of a satellite turns by 0.15 mrad a second, which its factors leave out.
-        np.testing.assert_allclose(stated, numeric, atol=1e-3, rtol=1e-3)
+        # A carrier's also leaves out that the troposphere thins by up to 2 mm a metre.
+        np.testing.assert_allclose(stated, numeric, atol=3e-3 if kind.firm else 1e-3, rtol=1e-3)
