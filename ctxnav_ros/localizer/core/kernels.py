@@ -149,7 +149,7 @@ class LearnedMixture(MaxMixture):
         return memberships
 
 
-# `reflection_mixture` needs a context; without one, the best fixed symmetric kernel stands in.
+# `reflection_mixture` needs a context; without one, a symmetric kernel stands in.
 KERNELS: dict[str, type[Kernel]] = {
     "reflection_mixture": Graduated,
     "huber": Huber,
