@@ -54,7 +54,7 @@ def test_a_context_model_recognises_the_run_that_it_did_not_see(data, tmp_path):
 def test_line_of_sight_is_learned_from_a_true_track_alone_and_repeatably(data, tmp_path):
     first, second = tmp_path / "first.onnx", tmp_path / "second.onnx"
     assert train("line_of_sight", data, "--out", first).returncode == 0
-    line_of_sight.RECIPE.main(data, second)
+    assert train("line_of_sight", data, "--out", second).returncode == 0
     assert first.read_bytes() == second.read_bytes()
     model, drive = SignalModel(ContextConfig(line_of_sight_model=str(first))), Drive(scenario(9))
     right = [
