@@ -132,20 +132,16 @@ class Dispute:
 
     def _blame(self) -> Culprit:
         """Return whom two witnesses outvote, or whose fault has an unmistakable signature."""
-        twin, lately = self.twin, self.twin.separation(_LATELY_S)
-        precise = self.gnss is not None and self.gnss.is_precise
-        stays = stays_behind(twin.steps(self.seen_s - _LATELY_S))
-        if twin.keyframe.interval.odometries and misses_turn(twin.steps(self.onset_s - _LATELY_S)):
+        twin, has_wheels = self.twin, bool(self.twin.keyframe.interval.odometries)
+        precise = has_wheels and self.gnss is not None and self.gnss.is_precise
+        if has_wheels and misses_turn(twin.steps(self.onset_s - _LATELY_S)):
             return Culprit.TURN
-        if (
-            precise
-            and twin.keyframe.interval.odometries
-            and turns_with_body(twin.steps(self.onset_s))
-        ):
+        if precise and turns_with_body(twin.steps(self.onset_s)):
             return Culprit.CALIBRATION
         if self.outvoted and not self.curves:
             return Culprit.GNSS
-        if stays and precise and lately.test_ratio > 1 and twin.keyframe.interval.odometries:
+        stays = precise and stays_behind(twin.steps(self.seen_s - _LATELY_S))
+        if stays and twin.separation(_LATELY_S).test_ratio > 1:
             return Culprit.ODOMETRY
         if twin.conflict_s > self.onset_s - _LATELY_S:
             return Culprit.IMU if twin.wheels_fit_gnss(_LATELY_S) else Culprit.ODOMETRY

@@ -79,7 +79,7 @@ class Leaps:
 
     def _fix(self, keyframe: Keyframe) -> FixFactor | None:
         fix = keyframe.find(FixFactor, self._source)
-        return fix if fix and (fix.corrected or not fix.beside_raw) else None
+        return fix if fix and fix.stands_alone else None
 
     def _take(self, keyframe: Keyframe, fix: FixFactor | None, leap_m: Array) -> bool:
         utc_s, defended = keyframe.utc_s, self.defended

@@ -23,7 +23,7 @@ def is_spare(keyframe: Keyframe, factor: Factor) -> bool:
     if not (isinstance(factor, FixFactor | PseudorangeFactor) and is_parked(keyframe)):
         return False
     variance_m2 = keyframe.prior_level_variance_m2 / 2
-    if isinstance(factor, FixFactor) and (factor.corrected or not factor.beside_raw):
+    if isinstance(factor, FixFactor) and factor.stands_alone:
         own_m2 = factor.whole_sigma_m[:2].max() ** 2 + factor.drift_m2
         # RTK sees a nudge or a creep that one witness alone may miss.
         sure = keyframe.interval.not_turning and wheels_rest(keyframe.interval)

@@ -137,7 +137,7 @@ class Recovery:
         newest = {fix.source: fix for fix in keyframe.all(FixFactor) if fix.counts}
         utc_s, asked = keyframe.utc_s, self._asked
         for source, fix in newest.items():
-            if fix.corrected or not fix.beside_raw:
+            if fix.stands_alone:
                 asked[source] = (
                     utc_s,
                     self._watches[source].excess_innovation(keyframe, fix, change),

@@ -99,7 +99,7 @@ def gnss_position(keyframe: Keyframe, source: str = GNSS) -> GnssPosition | None
     if not (has_trusted_gnss(keyframe) or (fix and fix.fixed)):
         return None
     estimate = keyframe.estimate()
-    if fix and (fix.corrected or not fix.beside_raw):
+    if fix and fix.stands_alone:
         lasting_m = math.sqrt(fix.whole_sigma_m[:2].max() ** 2 + fix.drift_m2)
         position_ecef_m = estimate.moved(fix.gap_m(keyframe, estimate)).position_ecef_m
         noise_m = math.hypot(fix.sigma[:2].max(), STAMP_JITTER_S * math.hypot(*estimate[VELOCITY]))

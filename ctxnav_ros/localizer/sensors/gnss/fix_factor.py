@@ -132,6 +132,11 @@ class FixFactor(Factor):
         return bool(np.count_nonzero(self.share)) and not self.excluded
 
     @property
+    def stands_alone(self) -> bool:
+        """Whether it speaks for its receiver: it has no raw signals beside it, or is far finer."""
+        return self.corrected or not self.beside_raw
+
+    @property
     def solution(self) -> Solution:
         """What kind of solution it counts as: by the receiver's word, and by its sigma."""
         quality = self._sample.fix.quality
